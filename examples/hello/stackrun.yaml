@@ -1,0 +1,7 @@
+version: 1
+
+stacks:
+  - dir: infra
+    stack: dev
+    config:
+      greeting: Hello

@@ -1,0 +1,16 @@
+// Command status is the stream handler that posts commit statuses.
+package main
+
+import (
+	"github.com/stackrun/stackrun/internal/cloud"
+	"github.com/stackrun/stackrun/internal/cloud/services"
+	"github.com/stackrun/stackrun/internal/store"
+	"github.com/stackrun/stackrun/internal/wake"
+)
+
+func main() {
+	cloud.Start(func(f *cloud.Function) cloud.StreamHandler {
+		router := &wake.Router{Store: f.Store, Handlers: map[string]wake.Handler{store.HandlerStatus: services.Reporter(f)}}
+		return cloud.Stream(router.Serve)
+	})
+}

@@ -1,0 +1,46 @@
+package api
+
+import (
+	"context"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/objects"
+	"github.com/stackrun/stackrun/internal/protocol"
+)
+
+const finishOperation = "finish-attempt"
+
+// call is a runner's request about its attempt.
+type call[T any] struct {
+	Attempt string `path:"attempt" maxLength:"100"`
+	Body    T
+}
+
+func (s *Server) runnerRoutes(api huma.API) {
+	register(s, api, route{"claim-attempt", "POST /attempts/{attempt}/claim", "Claim an attempt and get its job", open},
+		func(ctx context.Context, in *call[protocol.Claim]) (protocol.Job, error) {
+			return s.Runners.Claim(ctx, in.Attempt, in.Body)
+		})
+	register(s, api, route{"heartbeat", "POST /attempts/{attempt}/heartbeat", "Report progress and hear of a cancel", runner},
+		func(ctx context.Context, in *call[lifecycle.Progress]) (protocol.Directive, error) {
+			return s.Runners.Progress(ctx, runnerOf(ctx), in.Body)
+		})
+	register(s, api, route{"upload", "POST /attempts/{attempt}/uploads", "Get a URL for one artifact", runner}, s.upload)
+	register(s, api, route{finishOperation, "POST /attempts/{attempt}/result", "Report how an attempt ended", runner},
+		func(ctx context.Context, in *call[lifecycle.Result]) (protocol.None, error) {
+			return protocol.None{}, s.Runners.Finish(ctx, runnerOf(ctx), in.Body)
+		})
+}
+
+func (s *Server) upload(ctx context.Context, in *call[protocol.Upload]) (protocol.UploadTarget, error) {
+	attempt := runnerOf(ctx).Attempt.ID
+	key := map[protocol.ArtifactKind]string{
+		protocol.ArtifactLog:     objects.LogKey(attempt, in.Body.Chunk),
+		protocol.ArtifactDiff:    objects.DiffKey(attempt),
+		protocol.ArtifactOutputs: objects.OutputsKey(attempt),
+	}[in.Body.Kind]
+	url, err := s.Artifacts.UploadURL(ctx, key, in.Body.Size)
+	return protocol.UploadTarget{URL: url}, err
+}

@@ -1,0 +1,128 @@
+// Package change describes what a Pulumi operation did or would do: how many
+// resources, which ones, and which of their properties.
+package change
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Op is what happens to a resource, property or output.
+type Op string
+
+// The operations, from the most destructive to the least.
+const (
+	Delete  Op = "delete"
+	Replace Op = "replace"
+	Update  Op = "update"
+	Create  Op = "create"
+	Same    Op = "same"
+)
+
+var severity = []Op{Delete, Replace, Update, Create, Same}
+
+// Counts are the resources by operation. The stack's own root resource is
+// counted, as it is in Pulumi's summary.
+type Counts struct {
+	Create  int `json:"create"`
+	Update  int `json:"update"`
+	Replace int `json:"replace"`
+	Delete  int `json:"delete"`
+	Same    int `json:"same"`
+}
+
+// Add counts one resource.
+func (c *Counts) Add(op Op) {
+	switch op {
+	case Create:
+		c.Create++
+	case Update:
+		c.Update++
+	case Replace:
+		c.Replace++
+	case Delete:
+		c.Delete++
+	case Same:
+		c.Same++
+	}
+}
+
+// String lists the counts that are not zero, as in "1 delete, 2 create".
+func (c Counts) String() string {
+	var parts []string
+	for i, n := range []int{c.Delete, c.Replace, c.Update, c.Create} {
+		if n > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", n, severity[i]))
+		}
+	}
+	if len(parts) == 0 {
+		return "no resource changes"
+	}
+	return strings.Join(parts, ", ")
+}
+
+// Property is a change of one value. Old and New are JSON, with "[secret]" and
+// "[unknown]" in place of such values.
+type Property struct {
+	Path string          `json:"path"`
+	Op   Op              `json:"op"`
+	Old  json.RawMessage `json:"old,omitempty"`
+	New  json.RawMessage `json:"new,omitempty"`
+}
+
+// Resource is a change of one resource.
+type Resource struct {
+	URN        string     `json:"urn"`
+	Type       string     `json:"type"`
+	Op         Op         `json:"op"`
+	Properties []Property `json:"properties,omitempty"`
+}
+
+// Name returns the name that the program gave the resource.
+func (r Resource) Name() string {
+	parts := strings.SplitN(r.URN, "::", 4)
+	return parts[len(parts)-1]
+}
+
+// Diff is everything that an operation changes.
+type Diff struct {
+	Resources []Resource `json:"resources"`
+	Outputs   []Property `json:"outputs"`
+}
+
+// Empty reports whether nothing changes. A change of outputs alone is a change.
+func (d Diff) Empty() bool { return len(d.Resources) == 0 && len(d.Outputs) == 0 }
+
+// Sort puts deletes and replacements first.
+func (d Diff) Sort() {
+	slices.SortFunc(d.Resources, func(a, b Resource) int {
+		if order := slices.Index(severity, a.Op) - slices.Index(severity, b.Op); order != 0 {
+			return order
+		}
+		return strings.Compare(a.URN, b.URN)
+	})
+}
+
+// Digest identifies a sorted diff, so that two previews can be compared. For a
+// resource that is created or replaced it covers the names of the properties
+// but not their values, since Pulumi makes up other auto-names in each preview.
+func (d Diff) Digest() string {
+	h := sha256.New()
+	for _, r := range d.Resources {
+		_, _ = fmt.Fprintf(h, "%q %s\n", r.URN, r.Op)
+		for _, p := range r.Properties {
+			if r.Op != Update {
+				p.New = nil
+			}
+			_, _ = fmt.Fprintf(h, "\t%q %s %q %q\n", p.Path, p.Op, p.Old, p.New)
+		}
+	}
+	for _, p := range d.Outputs {
+		_, _ = fmt.Fprintf(h, "%q %s\n", p.Path, p.Op)
+	}
+	return hex.EncodeToString(h.Sum(nil))
+}

@@ -1,0 +1,152 @@
+// Package cli is the stackrun command.
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackrun/stackrun/internal/protocol"
+	"github.com/stackrun/stackrun/internal/terminal"
+)
+
+// The exit codes.
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// exitError is an error with its exit code. One without a cause has been printed already.
+type exitError struct {
+	code int
+	err  error
+}
+
+func (e *exitError) Error() string { return fmt.Sprint(e.err) }
+
+func usage(format string, args ...any) error {
+	return &exitError{exitUsage, fmt.Errorf(format, args...)}
+}
+
+// errReported ends a command that has said what went wrong.
+var errReported = &exitError{code: exitFailed}
+
+// app is what the commands share.
+type app struct {
+	in       io.Reader
+	out, err io.Writer
+	json     bool
+	dir      string
+	// began is true once the command line has been accepted.
+	began bool
+}
+
+// Main runs the command with the given arguments, and returns its exit code.
+func Main(args []string, in io.Reader, out, errOut io.Writer) int {
+	a := &app{in: in, out: out, err: errOut}
+	root := a.root()
+	root.SetArgs(args)
+	root.SetOut(out)
+	root.SetErr(errOut)
+	command, err := root.ExecuteContextC(context.Background())
+	if err == nil {
+		return 0
+	}
+	code := exitFailed
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		code, err = exit.code, exit.err
+	} else if answer, ok := errors.AsType[*protocol.Error](err); ok && !answer.Temporary() && answer.Status != http.StatusConflict {
+		code = exitUsage
+	} else if !a.began {
+		code, err = exitUsage, fmt.Errorf("%w\nSee `%s --help`", err, command.CommandPath())
+	}
+	if err != nil {
+		a.warn("stackrun: %v", err)
+	}
+	return code
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "stackrun",
+		Short:         "Turn Git pushes into Pulumi runs",
+		Version:       Version(),
+		SilenceErrors: true, SilenceUsage: true,
+		PersistentPreRun: func(*cobra.Command, []string) { a.began = true },
+	}
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
+	root.PersistentFlags().StringVar(&a.dir, "dir", "", "the folder of a local instance (default ~/.stackrun/local, or the one started last)")
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Set up:", []*cobra.Command{a.initCommand(), a.validateCommand(), a.localCommand(), a.secretCommand()}},
+		{"Look:", []*cobra.Command{
+			a.stacksCommand(), a.explainCommand(), a.outputsCommand(), a.runsCommand(), a.showCommand(),
+			a.logsCommand(), a.waitCommand(), a.reposCommand(), a.statusesCommand(),
+		}},
+		{"Act:", []*cobra.Command{
+			a.runCommand(),
+			a.actionCommand("cancel", "Cancel a run, letting what is in flight finish"),
+			a.actionCommand("approve", "Let a run apply the plan that it is waiting with"),
+			a.actionCommand("reject", "End a run that is awaiting approval"),
+		}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			root.AddCommand(command)
+		}
+	}
+	root.AddCommand(runnerCommand())
+	return root
+}
+
+// version is set by the linker in a release.
+var version string
+
+// Version returns the version of this build.
+func Version() string {
+	if info, ok := debug.ReadBuildInfo(); version == "" && ok {
+		return info.Main.Version
+	}
+	return version
+}
+
+// arguments checks how many arguments a command got, and shows its form if that is wrong.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return fmt.Errorf("usage: %s", command.UseLine())
+		}
+		return nil
+	}
+}
+
+// printf prints a line. Most of what it is given comes from repositories and runs.
+func (a *app) printf(format string, args ...any) {
+	_, _ = fmt.Fprintln(a.out, terminal.Text(fmt.Sprintf(format, args...)))
+}
+
+// warn is printf to standard error.
+func (a *app) warn(format string, args ...any) {
+	_, _ = fmt.Fprintln(a.err, terminal.Text(fmt.Sprintf(format, args...)))
+}
+
+// show prints a value as JSON if that was asked for, and otherwise calls text.
+func show[T any](a *app, value T, text func()) error {
+	if !a.json {
+		text()
+		return nil
+	}
+	encoder := json.NewEncoder(a.out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}

@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/stackrun/stackrun/internal/local"
+	"github.com/stackrun/stackrun/internal/protocol"
+)
+
+// client returns the installation that commands talk to: the one that --dir
+// names, else the environment's, else the local one.
+func (a *app) client() (protocol.Client, error) {
+	address, token := strings.TrimSpace(os.Getenv("STACKRUN_URL")), strings.TrimSpace(os.Getenv("STACKRUN_TOKEN"))
+	switch {
+	case a.dir != "" || (address == "" && token == ""):
+	case address == "" || token == "":
+		// Falling back could send a command that is meant for production elsewhere.
+		return protocol.Client{}, usage("set both STACKRUN_URL and STACKRUN_TOKEN, or neither")
+	case !strings.HasPrefix(address, "https://") && !strings.HasPrefix(address, "http://"):
+		return protocol.Client{}, usage("STACKRUN_URL must start with https:// or http://")
+	default:
+		return protocol.Client{URL: address, Token: token}, nil
+	}
+	info, err := local.Find(a.dir)
+	if errors.Is(err, os.ErrNotExist) {
+		return protocol.Client{}, usage("no local instance is running in %s; start `stackrun local`, or set STACKRUN_URL and STACKRUN_TOKEN",
+			cmp.Or(a.dir, "the usual places"))
+	}
+	return protocol.Client{URL: info.URL, Token: info.Token}, err
+}
+
+func unreachable(c protocol.Client, err error) error {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Errorf("cannot reach %s: %w; check that it is running", c.URL, failed.Err)
+	}
+	return err
+}
+
+// get reads from the API. query holds names and values; empty values are left out.
+func get[Out any](ctx context.Context, a *app, path string, query ...string) (out Out, err error) {
+	c, err := a.client()
+	if err != nil {
+		return out, err
+	}
+	values := url.Values{}
+	for i := 0; i+1 < len(query); i += 2 {
+		if query[i+1] != "" {
+			values.Set(query[i], query[i+1])
+		}
+	}
+	if len(values) > 0 {
+		path += "?" + values.Encode()
+	}
+	for try := 1; ; try++ {
+		out, err = protocol.Get[Out](ctx, c, path)
+		if answer, ok := errors.AsType[*protocol.Error](err); !ok || !answer.Temporary() || try == 3 {
+			return out, unreachable(c, err)
+		}
+		time.Sleep(time.Duration(try) * 300 * time.Millisecond)
+	}
+}
+
+func send[Out, In any](ctx context.Context, a *app, method, path string, in In) (out Out, err error) {
+	c, err := a.client()
+	if err != nil {
+		return out, err
+	}
+	out, err = protocol.Send[Out](ctx, c, method, path, in)
+	return out, unreachable(c, err)
+}
+
+func runPath(id string) string { return "/runs/" + url.PathEscape(id) }
+
+// poller paces a loop: quickly at first, and once a second in the end.
+type poller struct{ pause time.Duration }
+
+func (p *poller) wait() {
+	p.pause = min(max(p.pause*5/4, 50*time.Millisecond), time.Second)
+	time.Sleep(p.pause)
+}

@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/stackrun/stackrun/internal/change"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/protocol"
+	"github.com/stackrun/stackrun/internal/terminal"
+)
+
+// table prints rows in aligned columns.
+func (a *app) table(rows [][]string) {
+	var text strings.Builder
+	w := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i := range row {
+			row[i] = terminal.Line(row[i])
+		}
+		_, _ = fmt.Fprintln(w, strings.Join(row, "\t"))
+	}
+	_ = w.Flush()
+	for line := range strings.Lines(text.String()) {
+		a.printf("%s", strings.TrimRight(line, " \n"))
+	}
+}
+
+func commit(sha string) string { return cmp.Or(lifecycle.Short(sha), "-") }
+
+func when(t time.Time) string { return t.Local().Format(time.DateTime) }
+
+func indent(text string) string { return "  " + strings.ReplaceAll(text, "\n", "\n  ") }
+
+// summary says in a line how a run stands.
+func summary(run protocol.Run) string {
+	switch {
+	case run.Error != "":
+		return lifecycle.FirstLine(run.Error)
+	case run.Waiting != "":
+		return run.Waiting
+	case run.State == lifecycle.Succeeded:
+		return run.Changes.String()
+	default:
+		return run.Reason
+	}
+}
+
+func (a *app) printRunLine(run protocol.Run) {
+	a.printf("Run %s (%s of %s at %s) is %s: %s", run.ID, run.Operation, run.Stack, commit(run.Commit), run.State, summary(run))
+}
+
+var signs = map[change.Op]string{change.Create: "+", change.Update: "~", change.Replace: "±", change.Delete: "-"}
+
+func (a *app) printDiff(diff change.Diff) {
+	for _, resource := range diff.Resources {
+		a.printf("  %s %s %s (%s)", signs[resource.Op], resource.Op, terminal.Line(resource.Name()), terminal.Line(resource.Type))
+		a.printProperties(resource.Properties)
+	}
+	if len(diff.Outputs) > 0 {
+		a.printf("  outputs")
+		a.printProperties(diff.Outputs)
+	}
+}
+
+func (a *app) printProperties(properties []change.Property) {
+	for _, p := range properties {
+		value := string(p.Old) + string(p.New)
+		if p.Op == change.Update {
+			value = string(p.Old) + " => " + string(p.New)
+		}
+		a.printf("      %s %s: %s", signs[p.Op], terminal.Line(p.Path), strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&").Replace(value))
+	}
+}
+
+// printTroubles prints what is wrong with a repository.
+func printTroubles(print func(string, ...any), repository protocol.Repository) {
+	if repository.Error != "" {
+		print("%s cannot be read: %s", repository.Name, repository.Error)
+	}
+	for _, problem := range repository.Problems {
+		print("%s at %s: %v", repository.Name, commit(repository.Head), problem)
+	}
+}

@@ -1,0 +1,68 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/stackrun/stackrun/internal/protocol"
+)
+
+func (a *app) reposCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "repos", Short: "List the repositories, and what is wrong with their settings", Args: arguments(0, 0),
+		RunE: func(command *cobra.Command, _ []string) error {
+			repositories, err := get[[]protocol.Repository](command.Context(), a, "/repositories")
+			if err != nil {
+				return err
+			}
+			return show(a, repositories, func() {
+				if len(repositories) == 0 {
+					a.printf("No repositories yet. List one in the installation file, or push to local mode's remote.")
+					return
+				}
+				rows := [][]string{{"REPOSITORY", "DEFAULT BRANCH", "HEAD", "LAST READ"}}
+				for _, r := range repositories {
+					read := "never"
+					if r.Read != nil {
+						read = when(*r.Read)
+					}
+					rows = append(rows, []string{r.Name, r.DefaultBranch, commit(r.Head), read})
+				}
+				a.table(rows)
+				for _, r := range repositories {
+					printTroubles(a.printf, r)
+				}
+			})
+		},
+	}
+}
+
+func (a *app) statusesCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "statuses REPOSITORY [COMMIT]", Short: "List the statuses given to a commit", Args: arguments(1, 2),
+		Example: "  stackrun statuses local/infra\n  stackrun statuses acme/infra $(git rev-parse HEAD~)",
+		RunE: func(command *cobra.Command, args []string) error {
+			statuses, err := get[[]protocol.CommitStatus](command.Context(), a, "/statuses", "repository", args[0], "commit", optional(args, 1))
+			if err != nil {
+				return err
+			}
+			return show(a, statuses, func() {
+				rows := [][]string{{"CONTEXT", "STATE", "DESCRIPTION"}}
+				for _, s := range statuses {
+					if s.Error != "" {
+						s.Description += " (not posted: " + s.Error + ")"
+					}
+					rows = append(rows, []string{s.Context, string(s.State), s.Description})
+				}
+				a.table(rows)
+			})
+		},
+	}
+}
+
+// optional returns an argument that may have been left out.
+func optional(args []string, i int) string {
+	if i < len(args) {
+		return args[i]
+	}
+	return ""
+}

@@ -1,0 +1,173 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/protocol"
+	"github.com/stackrun/stackrun/internal/terminal"
+)
+
+func (a *app) runsCommand() *cobra.Command {
+	var limit int
+	command := &cobra.Command{
+		Use: "runs [STACK]", Short: "List runs, newest first", Args: arguments(0, 1),
+		Example: "  stackrun runs\n  stackrun runs network/prod --limit 5",
+		RunE: func(command *cobra.Command, args []string) error {
+			runs, err := a.listRuns(command.Context(), optional(args, 0), limit)
+			if err != nil {
+				return err
+			}
+			return show(a, runs, func() {
+				if len(runs) == 0 {
+					a.printf("No runs yet.")
+					return
+				}
+				rows := [][]string{{"RUN", "STACK", "OPERATION", "STATE", "COMMIT", "CREATED", "SUMMARY"}}
+				for _, r := range runs {
+					rows = append(rows, []string{
+						r.ID, r.Stack, string(r.Operation), string(r.State), commit(r.Commit), when(r.Created), lifecycle.Clip(summary(r), 80),
+					})
+				}
+				a.table(rows)
+			})
+		},
+	}
+	command.Flags().IntVar(&limit, "limit", 200, "the most runs to list; 0 for all")
+	return command
+}
+
+func (a *app) listRuns(ctx context.Context, stack string, limit int) ([]protocol.Run, error) {
+	if limit < 0 {
+		return nil, usage("--limit cannot be negative")
+	}
+	runs := []protocol.Run{}
+	for before := ""; ; before = runs[len(runs)-1].ID {
+		size := 200
+		if limit > 0 {
+			size = min(size, limit-len(runs))
+		}
+		page, err := get[[]protocol.Run](ctx, a, "/runs", "stack", stack, "before", before, "limit", strconv.Itoa(size))
+		if runs = append(runs, page...); err != nil || len(page) < size || len(runs) == limit {
+			return runs, err
+		}
+	}
+}
+
+func (a *app) showCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "show RUN", Short: "Show a run: its result, diff and timeline", Args: arguments(1, 1),
+		RunE: func(command *cobra.Command, args []string) error {
+			run, err := get[protocol.RunDetail](command.Context(), a, runPath(args[0]))
+			if err != nil {
+				return err
+			}
+			return show(a, run, func() { a.printRun(run) })
+		},
+	}
+}
+
+func (a *app) printRun(run protocol.RunDetail) {
+	a.table([][]string{
+		{"Run", run.ID},
+		{"Stack", run.Stack},
+		{"Operation", string(run.Operation)},
+		{"State", string(run.State)},
+		{"Commit", run.Commit + " of " + run.Repository},
+		{"Why", run.Reason},
+	})
+	if run.Waiting != "" {
+		a.printf("\nWaiting\n%s", indent(run.Waiting))
+	}
+	if run.Error != "" {
+		a.printf("\nError\n%s", indent(run.Error))
+	}
+	if run.Diff != nil || run.State == lifecycle.Succeeded {
+		a.printf("\nChanges: %s; %d unchanged", run.Changes, run.Changes.Same)
+	}
+	if run.Diff != nil {
+		a.printDiff(*run.Diff)
+	}
+	a.printf("\nTimeline, from %s", when(run.Created))
+	for _, event := range run.Events {
+		a.printf("  %7.1fs  %s", event.At.Sub(run.Created).Seconds(), terminal.Line(event.Text))
+	}
+}
+
+func (a *app) logsCommand() *cobra.Command {
+	var follow bool
+	command := &cobra.Command{
+		Use: "logs RUN", Short: "Print a run's log", Args: arguments(1, 1),
+		RunE: func(command *cobra.Command, args []string) error {
+			if !a.json {
+				return a.copyLog(command.Context(), a.out, args[0], follow)
+			}
+			var text strings.Builder
+			if err := a.copyLog(command.Context(), &text, args[0], follow); err != nil {
+				return err
+			}
+			return show(a, struct {
+				Text string `json:"text"`
+			}{text.String()}, nil)
+		},
+	}
+	command.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the run ends or needs a person")
+	return command
+}
+
+func (a *app) copyLog(ctx context.Context, w io.Writer, run string, follow bool) error {
+	var poll poller
+	for cursor, empty := "", true; ; {
+		page, err := get[protocol.LogPage](ctx, a, runPath(run)+"/log", "cursor", cursor)
+		if err != nil {
+			return err
+		}
+		if _, err := io.WriteString(w, terminal.Text(page.Text)); err != nil {
+			return err
+		}
+		cursor, empty = page.Cursor, empty && page.Text == ""
+		switch {
+		case page.More:
+		case follow && !page.Done:
+			poll.wait()
+		case empty:
+			a.warn("Run %s has no log; `stackrun show %[1]s` says how it stands.", run)
+			return nil
+		default:
+			return nil
+		}
+	}
+}
+
+func (a *app) waitCommand() *cobra.Command {
+	var timeout time.Duration
+	command := &cobra.Command{
+		Use: "wait", Short: "Wait until nothing is left that can go on without a person", Args: arguments(0, 0),
+		Example: "  git push && stackrun wait --timeout 10m && stackrun stacks",
+		RunE: func(command *cobra.Command, _ []string) error {
+			deadline := time.Now().Add(timeout)
+			for poll := (poller{}); ; poll.wait() {
+				activity, err := get[protocol.Activity](command.Context(), a, "/activity")
+				if err != nil {
+					return err
+				}
+				if len(activity.Pending) == 0 {
+					return show(a, activity, func() {})
+				}
+				if !time.Now().Before(deadline) {
+					a.warn("Still going on after %s:\n%s", timeout, indent(strings.Join(activity.Pending, "\n")))
+					_ = show(a, activity, func() {})
+					return errReported
+				}
+			}
+		},
+	}
+	command.Flags().DurationVar(&timeout, "timeout", time.Minute, "how long to wait")
+	return command
+}

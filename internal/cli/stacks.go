@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"encoding/json"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackrun/stackrun/internal/protocol"
+)
+
+func (a *app) stacksCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "stacks", Short: "List the stacks, with the commit that each has deployed", Args: arguments(0, 0),
+		RunE: func(command *cobra.Command, _ []string) error {
+			stacks, err := get[[]protocol.Stack](command.Context(), a, "/stacks")
+			if err != nil {
+				return err
+			}
+			return show(a, stacks, func() {
+				a.printStacks(stacks)
+				// A missing or stale stack is most often down to its repository.
+				repositories, _ := get[[]protocol.Repository](command.Context(), a, "/repositories")
+				for _, repository := range repositories {
+					printTroubles(a.warn, repository)
+				}
+			})
+		},
+	}
+}
+
+func (a *app) printStacks(stacks []protocol.Stack) {
+	if len(stacks) == 0 {
+		a.printf("No stacks yet. Push a repository that has a stackrun.yaml; `stackrun init` writes one.")
+		return
+	}
+	rows := [][]string{{"STACK", "STATE", "COMMIT", "REPOSITORY", "FOLLOWS", "OPEN RUNS"}}
+	for _, s := range stacks {
+		if s.Removed {
+			s.Follows = "nothing (removed)"
+		}
+		rows = append(rows, []string{s.Name, string(s.State), commit(s.Commit), s.Repository, s.Follows, strings.Join(s.OpenRuns, " ")})
+	}
+	a.table(rows)
+}
+
+func (a *app) explainCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "explain STACK", Short: "Say why the last push did or did not run a stack", Args: arguments(1, 1),
+		Example: "  stackrun explain network/prod",
+		RunE: func(command *cobra.Command, args []string) error {
+			e, err := get[protocol.Explanation](command.Context(), a, "/explanation", "stack", args[0])
+			if err != nil {
+				return err
+			}
+			return show(a, e, func() { a.printExplanation(e) })
+		},
+	}
+}
+
+func (a *app) printExplanation(e protocol.Explanation) {
+	a.printf("%s is %s. It follows %s of %s, in the folder %q.", e.Stack.Name, e.Stack.State, e.Stack.Follows, e.Stack.Repository, e.Stack.Dir)
+	switch {
+	case e.Run != nil:
+		a.printf("Commit %s runs it: %s.", commit(e.Commit), e.Reason)
+		a.printRunLine(*e.Run)
+	case e.Commit != "":
+		a.printf("Commit %s did not run it: %s.", commit(e.Commit), e.Reason)
+	default:
+		a.printf("It does not run: %s.", e.Reason)
+	}
+	for _, run := range e.Open {
+		if e.Run == nil || run.ID != e.Run.ID {
+			a.printRunLine(run)
+		}
+	}
+	printTroubles(a.printf, e.Repository)
+	if len(e.Repository.Problems) > 0 {
+		a.printf("The last good settings stay in force.")
+	}
+}
+
+func (a *app) outputsCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "outputs STACK", Short: "Print a stack's outputs, with secrets masked", Args: arguments(1, 1),
+		Example: "  stackrun outputs network/prod --json | jq -r .vpcId",
+		RunE: func(command *cobra.Command, args []string) error {
+			outputs, err := get[map[string]json.RawMessage](command.Context(), a, "/outputs", "stack", args[0])
+			if err != nil {
+				return err
+			}
+			// Outputs are JSON values, so this is also the form that reads best.
+			a.json = true
+			return show(a, outputs, nil)
+		},
+	}
+}

@@ -1,0 +1,153 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/selection"
+)
+
+// verdict is what validate found.
+type verdict struct {
+	Valid    bool             `json:"valid"`
+	Stacks   []checkedStack   `json:"stacks"`
+	Problems []config.Problem `json:"problems"`
+	Warnings []config.Problem `json:"warnings"`
+}
+
+type checkedStack struct {
+	// Name is empty if the stack's project could not be read.
+	Name    string `json:"name"`
+	Dir     string `json:"dir"`
+	Stack   string `json:"stack"`
+	Follows string `json:"follows"`
+	Profile string `json:"profile"`
+}
+
+func (a *app) validateCommand() *cobra.Command {
+	var installation bool
+	command := &cobra.Command{
+		Use: "validate [FILE]", Short: "Check a stackrun.yaml and the projects that it names, offline", Args: arguments(0, 1),
+		Example: "  stackrun validate\n  stackrun validate --installation installation.yaml",
+		RunE: func(command *cobra.Command, args []string) error {
+			file := optional(args, 0)
+			if file == "" && installation {
+				file = "installation.yaml"
+			} else if file == "" {
+				file, _ = settingsFile(repositoryRoot(command.Context()))
+			}
+			data, err := os.ReadFile(file)
+			if errors.Is(err, os.ErrNotExist) && len(args) == 0 && !installation {
+				return usage("there is no %s; `stackrun init` writes one", file)
+			} else if err != nil {
+				return usage("%w", err)
+			}
+			v := verdict{Stacks: []checkedStack{}, Problems: []config.Problem{}, Warnings: []config.Problem{}}
+			if installation {
+				_, err = config.ParseInstallation(file, data)
+			} else {
+				err = v.checkStacks(command.Context(), file, data)
+			}
+			if problems, ok := errors.AsType[config.Problems](err); ok {
+				v.Problems = problems
+			} else if err != nil {
+				return err
+			}
+			v.Valid = len(v.Problems) == 0
+			if err := show(a, v, func() { a.printVerdict(file, v) }); err != nil || v.Valid {
+				return err
+			}
+			return errReported
+		},
+	}
+	command.Flags().BoolVar(&installation, "installation", false, "check an installation file instead")
+	return command
+}
+
+// settingsFile returns the stackrun.yaml under root, and whether it exists.
+func settingsFile(root string) (string, bool) {
+	for _, name := range config.FileNames {
+		if _, err := os.Lstat(filepath.Join(root, name)); err == nil {
+			return filepath.Join(root, name), true
+		}
+	}
+	return filepath.Join(root, config.FileNames[0]), false
+}
+
+// checkStacks checks a file as a push would, with the folder that it is in
+// standing for the repository.
+func (v *verdict) checkStacks(ctx context.Context, file string, data []byte) error {
+	stacks, err := config.ParseStacks(file, data)
+	if err != nil {
+		return err
+	}
+	root := filepath.Dir(file)
+	tree, err := readWorkTree(ctx, root)
+	if err != nil {
+		return err
+	}
+	// A file on its own, away from its repository, is checked as far as it can be.
+	_, gitErr := os.Stat(filepath.Join(root, ".git"))
+	alone := gitErr != nil && len(tree.ProjectDirs()) == 0
+
+	var claims selection.Claims
+	for _, s := range stacks {
+		checked := checkedStack{Dir: s.Dir, Stack: s.Stack, Follows: s.Source.String(), Profile: s.Profile}
+		checked.Name, err = claim(tree, s, &claims)
+		fault, isFault := errors.AsType[*selection.Fault](err)
+		switch {
+		case err == nil:
+		case !isFault:
+			return err
+		case fault.Absent && alone:
+			v.Warnings = append(v.Warnings, config.Problem{File: file, Line: s.Line, Message: fmt.Sprintf("dir %q was not checked, as the file is not in its repository", s.Dir)})
+		case fault.Absent && s.Source != config.Source{}:
+			v.Warnings = append(v.Warnings, config.Problem{File: file, Line: s.Line, Message: fmt.Sprintf("%s (it may exist on %s)", fault, s.Source)})
+		default:
+			v.Problems = append(v.Problems, config.Problem{File: file, Line: s.Line, Message: fault.Message})
+		}
+		v.Stacks = append(v.Stacks, checked)
+	}
+	return nil
+}
+
+func claim(tree *selection.Tree, s config.Stack, claims *selection.Claims) (name string, err error) {
+	project, err := selection.Locate(tree, s.Dir)
+	if err != nil {
+		return "", err
+	}
+	target, err := selection.NewTarget(s, project)
+	if err != nil {
+		return "", err
+	}
+	return target.Name(), claims.Add(target)
+}
+
+func (a *app) printVerdict(file string, v verdict) {
+	for _, warning := range v.Warnings {
+		a.warn("warning: %v", warning)
+	}
+	for _, problem := range v.Problems {
+		a.warn("%v", problem)
+	}
+	if !v.Valid {
+		return
+	}
+	a.printf("%s is valid.", file)
+	if len(v.Stacks) > 0 {
+		rows := [][]string{{"STACK", "DIR", "FOLLOWS", "PROFILE"}}
+		for _, s := range v.Stacks {
+			if s.Name == "" {
+				s.Name = "?/" + s.Stack
+			}
+			rows = append(rows, []string{s.Name, s.Dir, s.Follows, s.Profile})
+		}
+		a.table(rows)
+	}
+}

@@ -1,0 +1,83 @@
+// Package services builds stackrun's services on their AWS edges.
+package services
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awsecs "github.com/aws/aws-sdk-go-v2/service/ecs"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/ssm"
+	ssmtypes "github.com/aws/aws-sdk-go-v2/service/ssm/types"
+
+	"github.com/stackrun/stackrun/internal/api"
+	"github.com/stackrun/stackrun/internal/cloud"
+	"github.com/stackrun/stackrun/internal/control"
+	"github.com/stackrun/stackrun/internal/forge/hosts"
+	"github.com/stackrun/stackrun/internal/gitrepo"
+	"github.com/stackrun/stackrun/internal/launch"
+	"github.com/stackrun/stackrun/internal/launch/ecs"
+	"github.com/stackrun/stackrun/internal/objects"
+	"github.com/stackrun/stackrun/internal/protocol"
+	"github.com/stackrun/stackrun/internal/report"
+)
+
+// heartbeat weighs how soon a cancel is heard and a log line seen against the
+// invocations that each running task costs.
+const heartbeat = 3 * time.Second
+
+// Dispatcher returns the service that reads Git and launches tasks.
+func Dispatcher(f *cloud.Function) *control.Dispatcher {
+	return &control.Dispatcher{
+		Store: f.Store, Installation: f.Installation, Hosts: hosts.New(f.Installation, f.HostSecret), Git: gitrepo.Reader{},
+		Launcher: &ecs.Launcher{
+			Client: awsecs.NewFromConfig(f.AWS), Cluster: f.Setting(protocol.EnvCluster), APIURL: f.Setting(protocol.EnvURL),
+			Placement: placements(f),
+		},
+	}
+}
+
+// Reporter returns the service that posts commit statuses.
+func Reporter(f *cloud.Function) *report.Reporter {
+	return &report.Reporter{Store: f.Store, Hosts: hosts.New(f.Installation, f.HostSecret)}
+}
+
+// API returns the HTTP API.
+func API(f *cloud.Function) http.Handler {
+	bucket := s3.NewFromConfig(f.AWS, func(o *s3.Options) {
+		// A stand-in for S3 has no DNS name for each bucket, and the SDK has no
+		// variable for saying so.
+		o.UsePathStyle = o.BaseEndpoint != nil
+		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+	})
+	server := &api.Server{
+		Store: f.Store, Installation: f.Installation, Secrets: f.Secrets,
+		Artifacts: objects.New(bucket, f.Setting(protocol.EnvArtifacts)),
+		Runners: &control.Runners{
+			Store: f.Store, Installation: f.Installation, Hosts: hosts.New(f.Installation, f.HostSecret), Secrets: f.Secrets,
+			Backend: f.Setting(protocol.EnvBackend), Heartbeat: heartbeat,
+		},
+	}
+	return server.Handler()
+}
+
+// placements reads where a profile's tasks run. It is not cached: after a
+// deployment the task definition that a stale one names is inactive.
+func placements(f *cloud.Function) func(context.Context, string) (launch.Placement, error) {
+	client := ssm.NewFromConfig(f.AWS)
+	return func(ctx context.Context, profile string) (placement launch.Placement, err error) {
+		name := f.Installation.PlacementParameter(profile)
+		out, err := client.GetParameter(ctx, &ssm.GetParameterInput{Name: &name})
+		if _, missing := errors.AsType[*ssmtypes.ParameterNotFound](err); missing {
+			return placement, &launch.Refused{Reason: fmt.Sprintf("profile %s is not deployed (there is no parameter %s); deploy the installation again", profile, name)}
+		} else if err != nil {
+			return placement, fmt.Errorf("reading %s: %w", name, err)
+		}
+		return placement, json.Unmarshal([]byte(aws.ToString(out.Parameter.Value)), &placement)
+	}
+}

@@ -1,0 +1,149 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"sort"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+)
+
+// Limits on a YAML file. They are far above what people write, and bound the
+// work that a small file full of aliases can ask for.
+const (
+	MaxFileSize = 1 << 20
+	maxDepth    = 32
+	maxNodes    = 500_000
+)
+
+// readDocument returns the root of the one YAML document in data, or nil for a
+// file that holds only comments and blank lines.
+func readDocument(file string, data []byte) (*yaml.Node, *Problem) {
+	if len(data) > MaxFileSize {
+		return nil, &Problem{file, 0, "the file is larger than 1 MiB; move repeated settings to defaults or presets"}
+	}
+	text := toUTF8(data)
+	for i, line := range strings.Split(text, "\n") {
+		if !utf8.ValidString(line) {
+			return nil, &Problem{file, i + 1, "this line is not valid UTF-8; save the file as UTF-8"}
+		}
+	}
+	documents, err := parseYAML(text)
+	switch {
+	case err != nil:
+		return nil, syntaxProblem(file, text, err)
+	case len(documents) == 0:
+		return nil, nil
+	case len(documents) > 1:
+		return nil, &Problem{file, documents[1].Line, "a second YAML document starts here; remove the --- before it"}
+	}
+	budget := maxNodes
+	if line, message := checkExpansion(documents[0], 0, &budget); message != "" {
+		return nil, &Problem{file, line, message}
+	}
+	return documents[0], nil
+}
+
+// toUTF8 undoes what editors and shells do to a text file: byte order marks,
+// UTF-16 (which PowerShell's > writes) and CR or CRLF line ends.
+func toUTF8(data []byte) string {
+	var decoder *encoding.Decoder
+	if len(data) >= 2 {
+		switch {
+		case data[0] == 0xFF && data[1] == 0xFE, data[0] != 0 && data[1] == 0:
+			decoder = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder()
+		case data[0] == 0xFE && data[1] == 0xFF, data[0] == 0 && data[1] != 0:
+			decoder = unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder()
+		}
+	}
+	if decoder != nil {
+		if decoded, err := decoder.Bytes(data); err == nil {
+			data = decoded
+		}
+	}
+	data = bytes.TrimLeft(data, "\uFEFF")
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
+}
+
+func parseYAML(text string) ([]*yaml.Node, error) {
+	var documents []*yaml.Node
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return documents, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if len(document.Content) == 1 && !isNull(document.Content[0]) {
+			documents = append(documents, document.Content[0])
+		}
+	}
+}
+
+var parserPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+
+// syntaxProblem locates a parser error. The parser names the line where the
+// enclosing block began, or none, so the real one is found as the shortest
+// beginning of the file that fails in the same way.
+func syntaxProblem(file, text string, err error) *Problem {
+	lines := strings.SplitAfter(text, "\n")
+	index := sort.Search(len(lines)-1, func(i int) bool {
+		_, partErr := parseYAML(strings.Join(lines[:i+1], ""))
+		return partErr != nil && partErr.Error() == err.Error()
+	})
+	cause := clip(parserPrefix.ReplaceAllString(err.Error(), ""))
+	return &Problem{file, index + 1, fmt.Sprintf("invalid YAML (%s); %s", cause, syntaxRemedy(cause, lines[index]))}
+}
+
+func syntaxRemedy(cause, line string) string {
+	indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
+	switch {
+	case strings.Contains(indent, "\t"):
+		return "indent with spaces, not tabs"
+	case strings.HasPrefix(line, "<<<<<<<"), strings.HasPrefix(line, "======="), strings.HasPrefix(line, ">>>>>>>"):
+		return "resolve the merge conflict"
+	case strings.Contains(cause, "unknown anchor"):
+		return "define the anchor above its use, or quote a value that starts with *"
+	case strings.Contains(cause, "alphabetic or numeric") && strings.Contains(line, "*"):
+		return "put quotes around a value that starts with *"
+	default:
+		return "check the indentation, quotes and brackets here"
+	}
+}
+
+// checkExpansion walks a document with its aliases expanded, which also finds
+// an anchor that contains itself.
+func checkExpansion(n *yaml.Node, depth int, budget *int) (line int, message string) {
+	if *budget--; *budget < 0 {
+		return n.Line, fmt.Sprintf("aliases expand to more than %d values; use defaults or presets instead", maxNodes)
+	}
+	if depth > maxDepth {
+		return n.Line, fmt.Sprintf("values are nested more than %d deep; flatten them", maxDepth)
+	}
+	for _, child := range resolve(n).Content {
+		if line, message := checkExpansion(child, depth+1, budget); message != "" {
+			return line, message
+		}
+	}
+	return 0, ""
+}
+
+func resolve(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+func isNull(n *yaml.Node) bool {
+	n = resolve(n)
+	return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null"
+}

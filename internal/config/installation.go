@@ -1,0 +1,117 @@
+package config
+
+import (
+	"strings"
+	"time"
+)
+
+// DefaultPoll is how often a repository's refs are read in case a webhook was lost.
+const DefaultPoll = 5 * time.Minute
+
+// Installation is the operator's file: which repositories may deploy, and with
+// what rights.
+type Installation struct {
+	// Name prefixes what the installation owns in its AWS account.
+	Name         string
+	Hosts        map[string]Host
+	Repositories []Repository
+	Profiles     map[string]Profile
+	// Secrets maps names to secrets that are kept outside stackrun.
+	Secrets map[string]ExternalSecret
+}
+
+// HostType is the product that a Git host runs.
+type HostType string
+
+// The Git hosts. Forgejo speaks Gitea's API.
+const (
+	GitHub HostType = "github"
+	GitLab HostType = "gitlab"
+	Gitea  HostType = "gitea"
+)
+
+// Host is a connection to a Git host. Its credentials are names of secrets.
+type Host struct {
+	Name string
+	Type HostType
+	// URL is the address of the host's web pages, with no final slash.
+	URL           string
+	WebhookSecret string
+	// Token posts statuses; ReadToken reads code and is handed to runners.
+	Token, ReadToken string
+	// App takes the place of both tokens on GitHub.
+	App *GitHubApp
+}
+
+// GitHubApp identifies a GitHub App.
+type GitHubApp struct {
+	ID         int64
+	PrivateKey string
+}
+
+// Repository is a repository that the installation serves.
+type Repository struct {
+	// Name is its path on the host, such as acme/infra.
+	Name string
+	Host string
+	Poll time.Duration
+}
+
+// ExternalSecret locates a secret in AWS. Exactly one of the first two fields is set.
+type ExternalSecret struct {
+	Parameter      string
+	SecretsManager string
+	// Key picks one member of a value that is a JSON object.
+	Key string
+}
+
+// Repository finds a repository. Git hosts ignore case in names, so this does too.
+func (in *Installation) Repository(name string) (Repository, bool) {
+	for _, repository := range in.Repositories {
+		if strings.EqualFold(repository.Name, name) {
+			return repository, true
+		}
+	}
+	return Repository{}, false
+}
+
+// Current returns the installation itself: one read from a file never changes.
+func (in *Installation) Current() *Installation { return in }
+
+// Provider gives the installation as it is now. In local mode it gains a
+// repository whenever a new one is pushed.
+type Provider interface {
+	Current() *Installation
+}
+
+// CloneURL returns the address from which Git reads a repository of the host.
+func (h Host) CloneURL(repository string) string {
+	return h.URL + "/" + repository + ".git"
+}
+
+// ownsSecret reports whether a secret is one of the installation's own
+// credentials, which no stack may read.
+func (in *Installation) ownsSecret(name string) bool {
+	for _, h := range in.Hosts {
+		if name == h.WebhookSecret || name == h.Token || name == h.ReadToken || (h.App != nil && name == h.App.PrivateKey) {
+			return true
+		}
+	}
+	for _, p := range in.Profiles {
+		if name == p.Passphrase {
+			return true
+		}
+	}
+	return false
+}
+
+// SecretParameter returns the Parameter Store name of a secret that stackrun keeps.
+func (in *Installation) SecretParameter(name string) string {
+	return "/" + in.Name + "/secrets/" + name
+}
+
+// PlacementParameter returns the Parameter Store name under which the deployment
+// says where a profile's tasks run.
+func (in *Installation) PlacementParameter(profile string) string {
+	return "/" + in.Name + "/profiles/" + profile
+}

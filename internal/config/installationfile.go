@@ -1,0 +1,196 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+// ParseInstallation reads an installation file. Its error is always [Problems].
+func ParseInstallation(file string, data []byte) (*Installation, error) {
+	root, problem := readDocument(file, data)
+	if problem != nil {
+		return nil, Problems{*problem}
+	}
+	if root == nil {
+		return nil, Problems{{file, 1, "the file is empty; list hosts, repositories and profiles"}}
+	}
+	r := &reader{file: file}
+	in := &Installation{
+		Name:     "stackrun",
+		Hosts:    map[string]Host{},
+		Profiles: map[string]Profile{},
+		Secrets:  map[string]ExternalSecret{},
+	}
+	var repositories []field
+	r.object(field{file, root.Line, root}, fields{
+		"version":      r.version,
+		"name":         func(f field) { in.Name = r.checked(f, checkLabel) },
+		"hosts":        func(f field) { readNamed(r, f, in.Hosts, checkLabel, r.host) },
+		"profiles":     func(f field) { readNamed(r, f, in.Profiles, checkLabel, r.profile) },
+		"secrets":      func(f field) { readNamed(r, f, in.Secrets, CheckSecretName, r.externalSecret) },
+		"repositories": func(f field) { repositories = r.items(f) },
+	})
+	for _, f := range repositories {
+		in.Repositories = append(in.Repositories, r.repository(f, in))
+	}
+	if len(in.Profiles) == 0 {
+		in.Profiles[DefaultProfile] = NewProfile(DefaultProfile)
+	}
+	if err := r.err(); err != nil {
+		return nil, err
+	}
+	return in, nil
+}
+
+// readNamed reads a mapping from names to things.
+func readNamed[T any](r *reader, f field, into map[string]T, check func(string) (string, error), read func(field) T) {
+	for _, entry := range r.entries(f) {
+		if _, err := check(entry.key); err != nil {
+			r.fail(entry.line, "%v", err)
+		}
+		into[entry.key] = read(entry)
+	}
+}
+
+var (
+	hostTypes  = map[string]HostType{"github": GitHub, "gitlab": GitLab, "gitea": Gitea, "forgejo": Gitea}
+	publicURLs = map[HostType]string{GitHub: "https://github.com", GitLab: "https://gitlab.com"}
+)
+
+func (r *reader) host(f field) Host {
+	h := Host{Name: f.key, Type: hostTypes[f.key]}
+	before := len(r.problems)
+	r.object(f, fields{
+		"type":          func(f field) { h.Type = hostTypes[r.oneOf(f, slices.Sorted(maps.Keys(hostTypes))...)] },
+		"url":           func(f field) { h.URL = r.checked(f, checkHostURL) },
+		"webhookSecret": func(f field) { h.WebhookSecret = r.secret(f) },
+		"token":         func(f field) { h.Token = r.secret(f) },
+		"readToken":     func(f field) { h.ReadToken = r.secret(f) },
+		"app": func(f field) {
+			h.App = &GitHubApp{}
+			r.object(f, fields{
+				"id":         func(f field) { h.App.ID = int64(r.integer(f, 1, math.MaxInt32)) },
+				"privateKey": func(f field) { h.App.PrivateKey = r.secret(f) },
+			})
+		},
+	})
+	if h.URL == "" {
+		h.URL = publicURLs[h.Type]
+	}
+	if lack := h.lack(); lack != "" && len(r.problems) == before {
+		r.fail(f.line, "host %s %s", clip(f.key), lack)
+	}
+	return h
+}
+
+// lack says what keeps a host's settings from being complete.
+func (h Host) lack() string {
+	switch {
+	case h.Type == "":
+		return "needs a type: github, gitlab, gitea or forgejo"
+	case h.URL == "":
+		return "needs a url, such as https://git.example.com"
+	case h.WebhookSecret == "":
+		return "needs webhookSecret: {secret: NAME}, with which its deliveries are signed"
+	case h.App == nil && (h.Token == "" || h.ReadToken == ""):
+		return "needs a token, which posts statuses, and a readToken, which reads code and is handed to runners"
+	case h.App == nil:
+		return ""
+	case h.Type != GitHub:
+		return "has an app, which only GitHub has; use token and readToken"
+	case h.Token != "" || h.ReadToken != "":
+		return "has both an app and tokens; keep one"
+	case h.App.ID == 0 || h.App.PrivateKey == "":
+		return "needs both id and privateKey under app"
+	default:
+		return ""
+	}
+}
+
+func checkHostURL(address string) (string, error) {
+	u, err := url.Parse(address)
+	if err != nil || (u.Scheme != "https" && u.Scheme != "http") || u.Host == "" || u.RawQuery != "" || u.User != nil {
+		return "", errors.New("url must be the host's web address with no credentials, such as https://git.example.com")
+	}
+	return strings.TrimRight(address, "/"), nil
+}
+
+func checkRepositoryName(name string) (string, error) {
+	if strings.Contains(name, ":") {
+		return "", errors.New("a repository is named by its path, such as acme/infra; the address belongs to its host")
+	}
+	name = strings.TrimSuffix(strings.Trim(name, "/"), ".git")
+	if !strings.Contains(name, "/") || !isSlashedName(name, 21) || len(name) > 255 {
+		return "", fmt.Errorf("%q is not a repository's path; write owner/name", clip(name))
+	}
+	return name, nil
+}
+
+func (r *reader) repository(f field, in *Installation) Repository {
+	repository := Repository{Poll: DefaultPoll}
+	hosts := slices.Collect(maps.Keys(in.Hosts))
+	if len(hosts) == 1 {
+		repository.Host = hosts[0]
+	}
+	before := len(r.problems)
+	known := fields{
+		"name": func(f field) { repository.Name = r.checked(f, checkRepositoryName) },
+		"host": func(f field) { repository.Host = r.text(f) },
+		"poll": func(f field) { repository.Poll = r.duration(f, time.Minute, 24*time.Hour) },
+	}
+	if len(resolve(f.value).Content) == 0 {
+		known["name"](f)
+	} else {
+		r.object(f, known)
+	}
+	_, repeated := in.Repository(repository.Name)
+	switch {
+	case len(r.problems) > before:
+	case repository.Name == "":
+		r.fail(f.line, "this repository has no name; add one, such as acme/infra")
+	case repeated:
+		r.fail(f.line, "repository %s is listed twice; keep one entry", repository.Name)
+	case len(hosts) == 0:
+		r.fail(f.line, "repository %s needs a host; add one under hosts", repository.Name)
+	case repository.Host == "":
+		r.fail(f.line, "repository %s must say which host it is on, as there are several", repository.Name)
+	case !slices.Contains(hosts, repository.Host):
+		r.fail(f.line, "unknown host %q; did you mean %q?", clip(repository.Host), Nearest(repository.Host, hosts))
+	}
+	return repository
+}
+
+func (r *reader) profile(f field) Profile {
+	p := NewProfile(f.key)
+	r.object(f, fields{
+		"repositories":  func(f field) { p.Repositories = r.list(f, checkPattern) },
+		"branches":      func(f field) { p.Branches = r.list(f, checkPattern) },
+		"tags":          func(f field) { p.Tags = r.list(f, checkTagPattern) },
+		"commits":       func(f field) { p.Commits = r.boolean(f) },
+		"stacks":        func(f field) { p.Stacks = r.list(f, checkPattern) },
+		"secrets":       func(f field) { p.Secrets = r.list(f, checkPattern) },
+		"passphrase":    func(f field) { p.Passphrase = r.secret(f) },
+		"staticAwsKeys": func(f field) { p.StaticAWSKeys = r.boolean(f) },
+	})
+	return p
+}
+
+func (r *reader) externalSecret(f field) ExternalSecret {
+	var s ExternalSecret
+	before := len(r.problems)
+	r.object(f, fields{
+		"parameter":      func(f field) { s.Parameter = r.text(f) },
+		"secretsManager": func(f field) { s.SecretsManager = r.text(f) },
+		"key":            func(f field) { s.Key = r.text(f) },
+	})
+	if (s.Parameter == "") == (s.SecretsManager == "") && len(r.problems) == before {
+		r.fail(f.line, "secret %s needs either parameter or secretsManager, with a name or an ARN", clip(f.key))
+	}
+	return s
+}

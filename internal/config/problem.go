@@ -1,0 +1,68 @@
+// Package config reads the files that people write: a repository's
+// stackrun.yaml, the operator's installation file, and the few fields of
+// Pulumi.yaml that decide what a stack is called and where its state lives.
+//
+// It does no I/O. A file is accepted whole or refused with every [Problem]
+// found in it, and no problem repeats a value that may be a credential.
+package config
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Problem is one fault in a file, with its remedy.
+type Problem struct {
+	File    string `json:"file"`
+	Line    int    `json:"line,omitempty"`
+	Message string `json:"message"`
+}
+
+func (p Problem) Error() string {
+	if p.Line == 0 {
+		return p.File + ": " + p.Message
+	}
+	return fmt.Sprintf("%s:%d: %s", p.File, p.Line, p.Message)
+}
+
+// Problems are the faults of a file, in the order of their lines.
+type Problems []Problem
+
+func (ps Problems) Error() string {
+	lines := make([]string, len(ps))
+	for i, p := range ps {
+		lines[i] = p.Error()
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Nearest returns the candidate that is the fewest edits away from word, or ""
+// when there are no candidates.
+func Nearest(word string, candidates []string) string {
+	word = strings.ToLower(clip(word))
+	best, bestDistance := "", 0
+	for _, candidate := range slices.Sorted(slices.Values(candidates)) {
+		lower := strings.ToLower(candidate)
+		distance := levenshtein.ComputeDistance(word, lower)
+		// "directory" is many edits from "dir", yet clearly means it.
+		if len(word) >= 3 && (strings.HasPrefix(word, lower) || strings.HasPrefix(lower, word)) {
+			distance = min(distance, 2)
+		}
+		if best == "" || distance < bestDistance {
+			best, bestDistance = candidate, distance
+		}
+	}
+	return best
+}
+
+// clip shortens text from a file so that it can be quoted in a message.
+func clip(text string) string {
+	const most = 80
+	if runes := []rune(text); len(runes) > most {
+		return string(runes[:most]) + "..."
+	}
+	return text
+}

@@ -1,0 +1,105 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/bmatcuk/doublestar/v4"
+)
+
+// Profile is a set of rights, and who may use them. Its lists hold patterns.
+type Profile struct {
+	Name         string
+	Repositories []string
+	// Branches is nil when only the repository's default branch may deploy.
+	Branches []string
+	Tags     []string
+	// Commits allows pinned commits. A commit can be fetched without being on
+	// any branch, so pinning one gets around branch protection.
+	Commits bool
+	// Stacks are the <project>/<stack> names whose state it may write.
+	Stacks  []string
+	Secrets []string
+	// Passphrase names the secret that encrypts its stacks. When it is empty,
+	// stackrun makes one.
+	Passphrase string
+	// StaticAWSKeys lets a stack's env take the place of the task role.
+	StaticAWSKeys bool
+}
+
+// NewProfile returns a profile that any repository may use from its default branch.
+func NewProfile(name string) Profile {
+	return Profile{Name: name, Repositories: []string{"**"}, Stacks: []string{"**"}, Secrets: []string{"**"}}
+}
+
+// Use is a stack's request to run under its profile.
+type Use struct {
+	Repository string
+	Project    string
+	Stack      Stack
+	// At is where the code comes from: a branch's name, the tag that the
+	// stack's pattern chose, or a pinned commit.
+	At              Source
+	OnDefaultBranch bool
+}
+
+// awsKeyVariables come before the task role in the AWS SDKs' search for
+// credentials. The last two are older spellings that the Go SDK still reads.
+var awsKeyVariables = []string{
+	"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_ACCESS_KEY", "AWS_SECRET_KEY",
+}
+
+// Permit returns the profile under which a stack runs, or says why it may not.
+func (in *Installation) Permit(use Use) (Profile, error) {
+	p, ok := in.Profiles[use.Stack.Profile]
+	if !ok {
+		return Profile{}, fmt.Errorf("unknown profile %q; did you mean %q?",
+			use.Stack.Profile, Nearest(use.Stack.Profile, slices.Collect(maps.Keys(in.Profiles))))
+	}
+	if what, key := p.refusal(use); what != "" {
+		return Profile{}, fmt.Errorf("profile %s does not allow %s; the operator can change its %q in the installation file", p.Name, what, key)
+	}
+	for _, name := range use.Stack.Secrets() {
+		if in.ownsSecret(name) {
+			return Profile{}, fmt.Errorf("secret %s is one of the installation's own credentials; store one for the stack under another name", name)
+		}
+	}
+	return p, nil
+}
+
+// refusal returns what the profile refuses in a use, and the key that would allow it.
+func (p Profile) refusal(use Use) (what, key string) {
+	state := use.Project + "/" + use.Stack.ShortName()
+	switch at := use.At; {
+	case !matchesAny(p.Repositories, use.Repository):
+		return "repository " + use.Repository, "repositories"
+	case at.Commit != "" && !p.Commits:
+		return "pinned commits", "commits"
+	case at.Tag != "" && !matchesAny(p.Tags, at.Tag):
+		return at.String(), "tags"
+	case at.Branch != "" && !matchesAny(p.Branches, at.Branch) && (p.Branches != nil || !use.OnDefaultBranch):
+		return at.String(), "branches"
+	case !matchesAny(p.Stacks, state):
+		return "stack " + state, "stacks"
+	}
+	for _, name := range use.Stack.Secrets() {
+		if !matchesAny(p.Secrets, name) {
+			return "secret " + name, "secrets"
+		}
+	}
+	for _, name := range awsKeyVariables {
+		if _, set := use.Stack.Env[name]; set && !p.StaticAWSKeys {
+			return name + " in env, which would shadow the task role", "staticAwsKeys"
+		}
+	}
+	return "", ""
+}
+
+// matchesAny treats a lone * as "everything", which is what people mean by it
+// even where names hold slashes.
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		return pattern == "*" || doublestar.MatchUnvalidated(pattern, name)
+	})
+}

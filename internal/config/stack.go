@@ -1,0 +1,97 @@
+package config
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// FileNames are the names that a repository's settings may have, at its root.
+var FileNames = []string{"stackrun.yaml", "stackrun.yml"}
+
+// Defaults of a stack's settings.
+const (
+	DefaultStack   = "dev"
+	DefaultProfile = "default"
+	DefaultTimeout = time.Hour
+)
+
+// Stack is one stack's settings, with defaults and presets applied.
+type Stack struct {
+	// Name overrides <project>/<stack> as the stack's name in stackrun.
+	Name string `json:"name,omitempty"`
+	// Dir is a clean path from the repository's root; "." is the root.
+	Dir string `json:"dir"`
+	// Stack is the Pulumi name as written: prod, org/prod or org/project/prod.
+	Stack   string   `json:"stack"`
+	Source  Source   `json:"source,omitzero"`
+	Watch   []string `json:"watch,omitempty"`
+	Ignore  []string `json:"ignore,omitempty"`
+	Profile string   `json:"profile"`
+	Backend string   `json:"backend,omitempty"`
+	// Create allows or forbids creating a stack that has no state. When it is
+	// nil, one is created unless there are signs that its state is elsewhere.
+	Create   *bool            `json:"create,omitempty"`
+	Parallel int              `json:"parallel,omitempty"`
+	Refresh  bool             `json:"refresh,omitempty"`
+	Timeout  time.Duration    `json:"timeout"`
+	Config   map[string]Value `json:"config,omitempty"`
+	Env      map[string]Value `json:"env,omitempty"`
+	// Line is where the stack's entry starts in stackrun.yaml.
+	Line int `json:"line,omitempty"`
+}
+
+// Source says which commit a stack follows. At most one field is set; none
+// means the default branch.
+type Source struct {
+	Branch string `json:"branch,omitempty"`
+	Tag    string `json:"tag,omitempty"`
+	Commit string `json:"commit,omitempty"`
+}
+
+func (s Source) String() string {
+	switch {
+	case s.Branch != "":
+		return "branch " + s.Branch
+	case s.Tag != "":
+		return "tag " + s.Tag
+	case s.Commit != "":
+		return "commit " + s.Commit
+	default:
+		return "the default branch"
+	}
+}
+
+// Ref returns the full name of the branch or tag, or "" if the source has neither.
+func (s Source) Ref() string {
+	switch {
+	case s.Branch != "":
+		return "refs/heads/" + s.Branch
+	case s.Tag != "":
+		return "refs/tags/" + s.Tag
+	default:
+		return ""
+	}
+}
+
+// ShortName is the Pulumi stack's name without organization or project.
+func (s Stack) ShortName() string {
+	return s.Stack[strings.LastIndex(s.Stack, "/")+1:]
+}
+
+// Secrets returns the sorted names of the secrets that the stack refers to.
+func (s Stack) Secrets() []string {
+	var names []string
+	for _, values := range []map[string]Value{s.Config, s.Env} {
+		for _, value := range values {
+			if value.Secret != "" {
+				names = append(names, value.Secret)
+			}
+			for _, nested := range value.Nested {
+				names = append(names, nested.Secret)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

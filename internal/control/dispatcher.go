@@ -1,0 +1,191 @@
+// Package control connects the lifecycle to the world. The [Dispatcher] reads
+// Git and launches tasks, and [Runners] answers the runners. Neither decides
+// anything about a stack: they gather facts, and carry out what is stored.
+//
+// Any call may be repeated, run beside itself, or be cut off at any point.
+package control
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/forge"
+	"github.com/stackrun/stackrun/internal/launch"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/selection"
+	"github.com/stackrun/stackrun/internal/store"
+	"github.com/stackrun/stackrun/internal/table"
+)
+
+// launcherTimeout bounds one call to the launcher.
+const launcherTimeout = 20 * time.Second
+
+// Git reads repositories.
+type Git interface {
+	Refs(ctx context.Context, remote forge.Remote) (selection.Refs, error)
+	Tree(ctx context.Context, remote forge.Remote, commit string) (*selection.Tree, error)
+}
+
+// Dispatcher turns requests into runs, and runs into tasks.
+type Dispatcher struct {
+	Store        *store.Store
+	Installation config.Provider
+	Hosts        forge.Directory
+	Git          Git
+	Launcher     launch.Launcher
+	// LastingDisk is true where a file:// backend outlives the task that wrote it.
+	LastingDisk bool
+}
+
+// Serve does what is due on a request, a repository or a stack.
+func (d *Dispatcher) Serve(ctx context.Context, key table.Key) error {
+	switch kind, name := store.Parse(key); kind {
+	case store.KindRequest:
+		// Folding makes the repository due, and its own wake-up follows.
+		return d.Store.FoldRequests(ctx, name)
+	case store.KindRepository:
+		return d.serveRepository(ctx, name)
+	case store.KindStack:
+		return d.serveStack(ctx, name)
+	default:
+		return fmt.Errorf("nothing serves a record of the kind %q", kind)
+	}
+}
+
+func (d *Dispatcher) serveStack(ctx context.Context, name string) error {
+	state, err := d.Store.UpdateStack(ctx, name, func(s *lifecycle.State) error {
+		s.Advance()
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, action := range state.Actions() {
+		err = errors.Join(err, d.perform(ctx, action))
+	}
+	return err
+}
+
+// perform makes a call to the launcher and tells the stack what came of it.
+func (d *Dispatcher) perform(ctx context.Context, action lifecycle.Action) error {
+	callCtx, cancel := context.WithTimeout(ctx, launcherTimeout)
+	defer cancel()
+	call := d.describe
+	if action.Kind == lifecycle.ActionLaunch {
+		call = d.launch
+	}
+	outcome := call(callCtx, action)
+	_, err := d.Store.UpdateStack(ctx, action.Run.Stack, func(s *lifecycle.State) error {
+		outcome(s)
+		return nil
+	})
+	return err
+}
+
+func (d *Dispatcher) launch(ctx context.Context, action lifecycle.Action) func(*lifecycle.State) {
+	attempt := action.Attempt
+	task, err := d.Launcher.Start(ctx, launch.Task{
+		Attempt: attempt.ID, Code: attempt.Code,
+		Profile: action.Run.Revision.Target.Settings.Profile, Writes: action.Run.Operation.Writes(),
+	})
+	if err == nil {
+		slog.InfoContext(ctx, "launched", "stack", action.Run.Stack, "attempt", attempt.ID, "task", task)
+		return func(s *lifecycle.State) { s.TaskLaunched(attempt.ID, task) }
+	}
+	slog.WarnContext(ctx, "launching a task", "stack", action.Run.Stack, "attempt", attempt.ID, "error", err)
+	if refused, ok := errors.AsType[*launch.Refused](err); ok {
+		return func(s *lifecycle.State) { s.LaunchRefused(attempt.ID, refused.Reason, refused.Capacity) }
+	}
+	return func(s *lifecycle.State) { s.LaunchUncertain(attempt.ID, err.Error()) }
+}
+
+// describe looks at a task, after stopping it if the action says so.
+func (d *Dispatcher) describe(ctx context.Context, action lifecycle.Action) func(*lifecycle.State) {
+	attempt := action.Attempt
+	if action.Kind == lifecycle.ActionStop {
+		if err := d.Launcher.Stop(ctx, attempt.Task, action.Reason); err != nil {
+			slog.WarnContext(ctx, "stopping a task", "attempt", attempt.ID, "error", err)
+		}
+	}
+	status, err := d.Launcher.Describe(ctx, attempt.Task)
+	if err != nil {
+		// Not knowing is no proof that it stopped.
+		slog.WarnContext(ctx, "describing a task", "attempt", attempt.ID, "error", err)
+		status.Phase = launch.Alive
+	}
+	return func(s *lifecycle.State) {
+		switch status.Phase {
+		case launch.Stopped:
+			s.TaskStopped(attempt.ID, attempt.Task, status.Reason)
+		case launch.Missing:
+			s.TaskMissing(attempt.ID, attempt.Task)
+		case launch.Alive:
+			s.TaskAlive(attempt.ID, action.Reason)
+		}
+	}
+}
+
+// TaskStopped takes proof that an attempt's task has stopped. A task that is
+// not stackrun's is ignored.
+func (d *Dispatcher) TaskStopped(ctx context.Context, attempt, task, reason string) error {
+	run, err := d.Store.Run(ctx, lifecycle.RunOf(attempt))
+	if errors.Is(err, store.ErrNotFound) || (err == nil && run.State.Final()) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	_, err = d.Store.UpdateStack(ctx, run.Stack, func(s *lifecycle.State) error {
+		s.TaskStopped(attempt, task, reason)
+		return nil
+	})
+	return err
+}
+
+// Resume looks at every task and repository now, rather than when it is next
+// due. It is for a control plane that knows that it has been away.
+func (d *Dispatcher) Resume(ctx context.Context) error {
+	for _, repository := range d.Installation.Current().Repositories {
+		err := d.Store.UpdateRepository(ctx, repository.Name, func(r *store.Repository) ([]lifecycle.Notice, error) {
+			r.Busy = time.Time{}
+			r.Request()
+			return nil, nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	stacks, err := d.Store.Stacks(ctx, "")
+	for _, stack := range stacks {
+		runs, runsErr := d.Store.RunsByID(ctx, stack.Open)
+		if runsErr != nil {
+			return runsErr
+		}
+		for _, run := range runs {
+			if a := run.Current(); a != nil && a.Task != "" {
+				err = errors.Join(err, d.perform(ctx, lifecycle.Action{Kind: lifecycle.ActionDescribe, Run: run, Attempt: *a}))
+			}
+		}
+	}
+	return err
+}
+
+// Enrol starts the polling of each repository that is not being polled, so that
+// one works before, or without, its first webhook.
+func (d *Dispatcher) Enrol(ctx context.Context) error {
+	for _, repository := range d.Installation.Current().Repositories {
+		err := d.Store.UpdateRepository(ctx, repository.Name, func(r *store.Repository) ([]lifecycle.Notice, error) {
+			if r.Next.IsZero() && !r.Behind() {
+				r.Request()
+			}
+			return nil, nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

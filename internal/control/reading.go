@@ -1,0 +1,211 @@
+package control
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/forge"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/selection"
+	"github.com/stackrun/stackrun/internal/store"
+)
+
+const (
+	// ReadingTimeout bounds one reading of a repository, stacks and all.
+	ReadingTimeout = 2 * time.Minute
+	maxProblems    = 20
+	// With more sources than this, every reading tells every stack.
+	maxSources = 200
+)
+
+// reading is one look at a repository.
+//
+// Its number orders it among the others. The number is taken after Git has been
+// read, and only if no other reading took one since before Git was read, so a
+// higher number always means refs that are at least as new.
+type reading struct {
+	*Dispatcher
+	installation *config.Installation
+	repository   config.Repository
+	// before is the record as it was before Git was read.
+	before store.Repository
+	// number is 0 until it has been taken.
+	number int64
+	remote forge.Remote
+	refs   selection.Refs
+	trees  map[string]*selection.Tree
+}
+
+func (d *Dispatcher) serveRepository(ctx context.Context, name string) error {
+	for {
+		before, err := d.Store.Repository(ctx, name)
+		now := d.Store.Now()
+		if due := before.Due(now); err != nil || due.IsZero() || due.After(now) {
+			return err
+		}
+		r := &reading{Dispatcher: d, installation: d.Installation.Current(), before: before, trees: map[string]*selection.Tree{}}
+		var installed bool
+		if r.repository, installed = r.installation.Repository(name); !installed || r.repository.Name != name {
+			return r.update(ctx, func(record *store.Repository) {
+				record.Served, record.Next, record.Busy = record.Requested, time.Time{}, time.Time{}
+			})
+		}
+		if err = r.read(ctx); err != nil && !errors.Is(err, store.ErrOvertaken) {
+			err = r.fail(ctx, err)
+		}
+		if !errors.Is(err, store.ErrOvertaken) {
+			return err
+		}
+	}
+}
+
+// update changes the repository's record, unless another reading has come after this one.
+func (r *reading) update(ctx context.Context, change func(*store.Repository), notices ...lifecycle.Notice) error {
+	return r.Store.UpdateRepository(ctx, r.before.Name, func(record *store.Repository) ([]lifecycle.Notice, error) {
+		if record.Observation != max(r.number, r.before.Observation) {
+			return nil, store.ErrOvertaken
+		}
+		change(record)
+		return notices, nil
+	})
+}
+
+func (r *reading) read(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, ReadingTimeout)
+	defer cancel()
+	host, err := r.Hosts.Host(r.repository.Name)
+	if err != nil {
+		return err
+	}
+	if r.remote, err = host.Remote(ctx, r.repository.Name); err != nil {
+		return err
+	}
+	if r.refs, err = r.Git.Refs(ctx, r.remote); err != nil {
+		return err
+	}
+	unchanged := r.before.Heard == r.digest(r.before.Sources)
+	err = r.update(ctx, func(record *store.Repository) {
+		// Even a reading that found nothing new takes a number, to turn away a
+		// slower one that saw a commit which has been reverted since.
+		record.Observation++
+		if unchanged && record.Heard == r.before.Heard {
+			r.complete(record)
+		} else {
+			unchanged, record.Heard, record.Busy = false, "", r.Store.Now().Add(ReadingTimeout)
+		}
+	})
+	if err != nil || unchanged {
+		return err
+	}
+	r.number = r.before.Observation + 1
+	return r.tellStacks(ctx)
+}
+
+// digest covers all that a reading depends on.
+func (r *reading) digest(sources []config.Source) string {
+	h := sha256.New()
+	encoder := json.NewEncoder(h)
+	_ = encoder.Encode(r.installation.Profiles)
+	for _, source := range append([]config.Source{{}}, sources...) {
+		head, _ := r.refs.Head(source)
+		_ = encoder.Encode(head)
+	}
+	return hex.EncodeToString(h.Sum(nil))
+}
+
+// complete marks the requests as served that were there before Git was read.
+func (r *reading) complete(record *store.Repository) {
+	now := r.Store.Now()
+	record.Served, record.Read, record.Next = r.before.Requested, now, now.Add(r.repository.Poll)
+	record.Busy, record.Error, record.Failures = time.Time{}, "", 0
+}
+
+func (r *reading) fail(ctx context.Context, cause error) error {
+	slog.WarnContext(ctx, "reading a repository", "repository", r.repository.Name, "error", cause)
+	return r.update(ctx, func(record *store.Repository) {
+		record.Failures++
+		record.Error = lifecycle.Clip(cause.Error(), 1000)
+		record.Busy, record.Next = time.Time{}, r.Store.Now().Add(lifecycle.Backoff(record.Failures))
+	})
+}
+
+func (r *reading) tellStacks(ctx context.Context) error {
+	known, err := r.Store.Stacks(ctx, r.repository.Name)
+	if err != nil {
+		return err
+	}
+	p, err := r.plan(ctx, known)
+	if err != nil {
+		return err
+	}
+	if err := r.deliver(ctx, p); err != nil {
+		return err
+	}
+	head, _ := r.refs.Head(config.Source{})
+	problems := p.problems[:min(len(p.problems), maxProblems)]
+	var notices []lifecycle.Notice
+	// A repository that has never had a stackrun.yaml is not doing anything wrong.
+	if head.Commit != "" && (len(known) > 0 || !p.unconfigured) {
+		notices = append(notices, settingsNotice(head.Commit, problems))
+	}
+	return r.update(ctx, func(record *store.Repository) {
+		r.complete(record)
+		record.DefaultBranch, record.Head, record.Problems, record.Sources = r.refs.DefaultBranch, head.Commit, problems, nil
+		if !p.provisional && len(p.sources) <= maxSources {
+			record.Heard, record.Sources = r.digest(p.sources), p.sources
+		}
+	}, notices...)
+}
+
+func settingsNotice(commit string, problems config.Problems) lifecycle.Notice {
+	notice := lifecycle.Notice{Commit: commit, Context: lifecycle.SettingsContext, Status: lifecycle.StatusFailure}
+	switch n := len(problems); n {
+	case 0:
+		notice.Status, notice.Description = lifecycle.StatusSuccess, "The settings are valid"
+	case 1:
+		notice.Description = problems[0].Error()
+	default:
+		notice.Description = fmt.Sprintf("%v (and %d more)", problems[0], n-1)
+	}
+	return notice
+}
+
+// deliver tells each stack what the plan says about it, those that will run first.
+func (r *reading) deliver(ctx context.Context, p *plan) error {
+	installed := func(repository string) bool {
+		found, ok := r.installation.Repository(repository)
+		return ok && found.Name == repository
+	}
+	sightings := slices.Clone(p.sightings)
+	slices.SortStableFunc(sightings, func(a, b sighting) int { return a.order() - b.order() })
+	var mu sync.Mutex
+	// One stack's failure must not keep the others from hearing.
+	var group errgroup.Group
+	group.SetLimit(8)
+	for _, s := range sightings {
+		group.Go(func() error {
+			s.Number = r.number
+			err := r.Store.ObserveStack(ctx, r.repository.Name, s.name, s.Observation, installed)
+			if taken, ok := errors.AsType[*store.NameTaken](err); ok {
+				mu.Lock()
+				defer mu.Unlock()
+				p.refuse(s.line, fmt.Sprintf("the name %s belongs to a stack of %s; remove it there first, or rename the project", s.name, taken.Repository))
+				p.provisional = true
+				return nil
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}

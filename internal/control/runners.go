@@ -1,0 +1,166 @@
+package control
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/forge"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/protocol"
+	"github.com/stackrun/stackrun/internal/secrets"
+	"github.com/stackrun/stackrun/internal/store"
+)
+
+// Runners answers the calls of runners. A [*lifecycle.Refusal] is final for the
+// caller; any other error is worth another try.
+type Runners struct {
+	Store        *store.Store
+	Installation config.Provider
+	Hosts        forge.Directory
+	Secrets      secrets.Store
+	// Backend is the installation's, for stacks that name none.
+	Backend string
+	// Masks are values that no log may show, besides a run's own secrets.
+	Masks []string
+	// Heartbeat is how often runners call, which is how soon they hear of a cancel.
+	Heartbeat time.Duration
+}
+
+// Caller is a runner that has shown its attempt's token.
+type Caller struct {
+	Stack     string
+	Attempt   lifecycle.Attempt
+	tokenHash string
+}
+
+var errUnknownAttempt = &lifecycle.Refusal{Reason: "the attempt does not exist, is over, or belongs to another runner"}
+
+func (c *Runners) run(ctx context.Context, attempt string) (*lifecycle.Run, error) {
+	if lifecycle.RunOf(attempt) == "" {
+		return nil, errUnknownAttempt
+	}
+	run, err := c.Store.Run(ctx, lifecycle.RunOf(attempt))
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, errUnknownAttempt
+	}
+	return run, err
+}
+
+// Claim gives an attempt to a runner, with its job.
+func (c *Runners) Claim(ctx context.Context, attempt string, claim protocol.Claim) (protocol.Job, error) {
+	run, err := c.run(ctx, attempt)
+	if err != nil {
+		return protocol.Job{}, err
+	}
+	// Derived rather than drawn, so that a repeated claim gets the same token
+	// though only its hash is stored.
+	mac := hmac.New(sha256.New, []byte(claim.Nonce))
+	mac.Write([]byte(attempt + " " + claim.Code))
+	token := hex.EncodeToString(mac.Sum(nil))
+	state, err := c.Store.UpdateStack(ctx, run.Stack, func(s *lifecycle.State) (err error) {
+		run, err = s.Claim(attempt, claim.Code, store.HashToken(token), claim.Task)
+		return err
+	})
+	if err != nil {
+		return protocol.Job{}, err
+	}
+
+	job, err := c.job(ctx, state.Stack, run)
+	if err != nil && hopeless(err) {
+		// The runner gets no job and so can do nothing, which makes it safe to
+		// end the attempt for it.
+		caller := Caller{run.Stack, *run.Attempt(attempt), store.HashToken(token)}
+		if err := c.Finish(ctx, caller, lifecycle.Result{Verdict: lifecycle.VerdictFailed, Message: err.Error()}); err != nil {
+			return protocol.Job{}, err
+		}
+		return protocol.Job{}, &lifecycle.Refusal{Reason: err.Error()}
+	}
+	job.Token = token
+	return job, err
+}
+
+// hopeless reports whether only a person can clear an error.
+func hopeless(err error) bool {
+	_, refused := errors.AsType[*lifecycle.Refusal](err)
+	_, unusable := errors.AsType[*secrets.Unusable](err)
+	answer, answered := errors.AsType[*forge.Error](err)
+	return refused || unusable || (answered && answer.Refused)
+}
+
+func (c *Runners) job(ctx context.Context, stack lifecycle.Stack, run *lifecycle.Run) (protocol.Job, error) {
+	revision, target := run.Revision, run.Revision.Target
+	// Asked again, since the operator may have changed the profile while the run waited.
+	profile, err := c.Installation.Current().Permit(revision.Use(run.Repository))
+	if err != nil {
+		return protocol.Job{}, &lifecycle.Refusal{Reason: err.Error()}
+	}
+	job := protocol.Job{
+		Run: run.ID, Stack: run.Stack, Operation: run.Operation,
+		Commit: revision.Commit, Ref: revision.At.Ref(), Dir: target.Dir, ConfigDir: target.ConfigDir,
+		Settings: target.Settings, PulumiStack: target.PulumiName(), Backend: target.Backend,
+		Secrets: map[string]string{}, Masks: c.Masks, Heartbeat: c.Heartbeat,
+		Deployed: stack.Deployed != nil, Managed: stack.Managed == target.State(),
+	}
+	if job.Backend == "" {
+		job.Backend = c.Backend
+	}
+	if run.Approval != nil && !job.Managed {
+		job.Approved = run.Approval.Digest
+	}
+	host, err := c.Hosts.Host(run.Repository)
+	if err != nil {
+		return job, err
+	}
+	if job.Remote, err = host.Remote(ctx, run.Repository); err != nil {
+		return job, fmt.Errorf("getting a credential for %s: %w", run.Repository, err)
+	}
+	if job.Passphrase, err = secrets.Passphrase(ctx, c.Secrets, profile); err != nil {
+		return job, err
+	}
+	for _, name := range target.Settings.Secrets() {
+		if job.Secrets[name], err = c.Secrets.Get(ctx, name); err != nil {
+			return job, fmt.Errorf("%w, then `stackrun run %s %s`", err, run.Stack, run.Operation)
+		}
+	}
+	return job, nil
+}
+
+// Authenticate returns the runner that holds an attempt's token. The attempt may
+// be over, so that a result can be repeated.
+func (c *Runners) Authenticate(ctx context.Context, attempt, token string) (Caller, error) {
+	run, err := c.run(ctx, attempt)
+	if err != nil {
+		return Caller{}, err
+	}
+	hash := store.HashToken(token)
+	if a := run.Attempt(attempt); a.HeldBy(hash) {
+		return Caller{run.Stack, *a, hash}, nil
+	}
+	return Caller{}, errUnknownAttempt
+}
+
+// Progress takes a heartbeat.
+func (c *Runners) Progress(ctx context.Context, caller Caller, p lifecycle.Progress) (directive protocol.Directive, err error) {
+	_, err = c.Store.UpdateStack(ctx, caller.Stack, func(s *lifecycle.State) (err error) {
+		directive.Cancel, err = s.Heartbeat(caller.Attempt.ID, caller.tokenHash, p)
+		return err
+	})
+	return directive, err
+}
+
+// Finish takes a result. Only the first counts.
+func (c *Runners) Finish(ctx context.Context, caller Caller, result lifecycle.Result) error {
+	if caller.Attempt.Finished {
+		return nil
+	}
+	_, err := c.Store.UpdateStack(ctx, caller.Stack, func(s *lifecycle.State) error {
+		return s.Finish(caller.Attempt.ID, caller.tokenHash, result)
+	})
+	return err
+}

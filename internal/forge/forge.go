@@ -1,0 +1,96 @@
+// Package forge is what stackrun needs from a Git host. Its subpackages hold one
+// client for each product, and hook, which reads their webhooks without any SDK.
+package forge
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/stackrun/stackrun/internal/lifecycle"
+)
+
+// Remote is a repository's address with a credential that can only read it.
+type Remote struct {
+	URL      string `json:"url"`
+	Username string `json:"username"`
+	Password string `json:"password"`
+}
+
+// Host is a Git host. Repositories are named by their paths on it.
+type Host interface {
+	Remote(ctx context.Context, repository string) (Remote, error)
+	// PostStatus sets a commit status. Posting the same one again is harmless.
+	PostStatus(ctx context.Context, repository string, notice lifecycle.Notice) error
+}
+
+// Directory finds the host of each of the installation's repositories.
+type Directory interface {
+	Host(repository string) (Host, error)
+}
+
+// Secret returns the current value of a credential.
+type Secret func(context.Context) (string, error)
+
+// Error is a request that a host refused.
+type Error struct {
+	Err error
+	// RetryAfter is how long the host asked to be left alone, if it did.
+	RetryAfter time.Duration
+	// Refused is true when the host understood and said no, so that trying
+	// again helps only if someone changes a setting.
+	Refused bool
+}
+
+func (e *Error) Error() string { return e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+// Classify adds to an SDK's error what the response says about trying again.
+func Classify(err error, response *http.Response) error {
+	if err == nil || response == nil {
+		return err
+	}
+	status, header := response.StatusCode, response.Header
+	limited := status == http.StatusTooManyRequests || (status == http.StatusForbidden &&
+		(header.Get("X-Ratelimit-Remaining") == "0" || strings.Contains(err.Error(), "rate limit")))
+	e := &Error{Err: err}
+	if seconds, parseErr := strconv.Atoi(header.Get("Retry-After")); parseErr == nil {
+		e.RetryAfter = time.Duration(seconds) * time.Second
+	} else if reset, parseErr := strconv.ParseInt(header.Get("X-Ratelimit-Reset"), 10, 64); parseErr == nil && limited && header.Get("X-Ratelimit-Remaining") == "0" {
+		e.RetryAfter = time.Until(time.Unix(reset, 0))
+	} else if limited {
+		e.RetryAfter = time.Minute
+	}
+	e.Refused = status/100 == 4 && !limited && e.RetryAfter == 0 && status != http.StatusConflict
+	return e
+}
+
+// Describe returns a notice's description as one line of at most limit
+// characters, ending with its run's ID. GitHub refuses characters outside the
+// Basic Multilingual Plane, so no host gets them.
+func Describe(notice lifecycle.Notice, limit int) string {
+	suffix := ""
+	if notice.Run != "" {
+		suffix = " (run " + notice.Run + ")"
+	}
+	text := []rune(strings.Join(strings.Fields(strings.Map(func(r rune) rune {
+		switch {
+		case r > 0xFFFF:
+			return '?'
+		case unicode.IsControl(r):
+			return ' '
+		default:
+			return r
+		}
+	}, notice.Description)), " "))
+	if room := limit - len(suffix); len(text) > room {
+		text = append(text[:room-1], '…')
+	}
+	return string(text) + suffix
+}
+
+// HTTPClient is the client of every call to a host.
+var HTTPClient = &http.Client{Timeout: 20 * time.Second}

@@ -1,0 +1,66 @@
+// Package gitea talks to Gitea and Forgejo.
+package gitea
+
+import (
+	"context"
+	"strings"
+
+	"code.gitea.io/sdk/gitea"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/forge"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+)
+
+// Host is a [forge.Host].
+type Host struct {
+	host             config.Host
+	token, readToken forge.Secret
+}
+
+// New returns a host.
+func New(host config.Host, token, readToken forge.Secret) *Host { return &Host{host, token, readToken} }
+
+// Remote implements [forge.Host].
+func (h *Host) Remote(ctx context.Context, repository string) (forge.Remote, error) {
+	token, err := h.readToken(ctx)
+	return forge.Remote{URL: h.host.CloneURL(repository), Username: "oauth2", Password: token}, err
+}
+
+func (h *Host) client(ctx context.Context) (*gitea.Client, error) {
+	token, err := h.token(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// The empty version turns off the SDK's version check, an extra request that
+	// Forgejo's numbering would only mislead.
+	return gitea.NewClient(h.host.URL,
+		gitea.SetToken(token), gitea.SetContext(ctx), gitea.SetHTTPClient(forge.HTTPClient), gitea.SetGiteaVersion(""))
+}
+
+func classify(err error, response *gitea.Response) error {
+	if response == nil {
+		return err
+	}
+	return forge.Classify(err, response.Response)
+}
+
+// Only newer versions know "skipped", so a superseded commit is shown as on GitHub.
+var states = map[lifecycle.Status]gitea.StatusState{
+	lifecycle.StatusPending: gitea.StatusPending, lifecycle.StatusRunning: gitea.StatusPending,
+	lifecycle.StatusSuccess: gitea.StatusSuccess, lifecycle.StatusSkipped: gitea.StatusSuccess,
+	lifecycle.StatusFailure: gitea.StatusFailure, lifecycle.StatusCancelled: gitea.StatusError,
+}
+
+// PostStatus implements [forge.Host].
+func (h *Host) PostStatus(ctx context.Context, repository string, notice lifecycle.Notice) error {
+	client, err := h.client(ctx)
+	if err != nil {
+		return err
+	}
+	owner, name, _ := strings.Cut(repository, "/")
+	_, response, err := client.CreateStatus(owner, name, notice.Commit, gitea.CreateStatusOption{
+		State: states[notice.Status], Context: notice.Context, Description: forge.Describe(notice, 255),
+	})
+	return classify(err, response)
+}

@@ -1,0 +1,90 @@
+// Package github talks to GitHub and GitHub Enterprise, with tokens or as an App.
+package github
+
+import (
+	"context"
+	"net/url"
+	"strings"
+
+	"github.com/google/go-github/v93/github"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/forge"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+)
+
+// access is what a token is wanted for.
+type access int
+
+const (
+	readCode access = iota
+	writeStatuses
+)
+
+// Host is a [forge.Host].
+type Host struct {
+	host  config.Host
+	token func(ctx context.Context, repository string, need access) (string, error)
+}
+
+// WithTokens returns a host that uses fixed tokens.
+func WithTokens(host config.Host, token, readToken forge.Secret) *Host {
+	return &Host{host, func(ctx context.Context, _ string, need access) (string, error) {
+		if need == readCode {
+			return readToken(ctx)
+		}
+		return token(ctx)
+	}}
+}
+
+// APIURL returns the REST API's address for a host's web address.
+func APIURL(web string) string {
+	if u, err := url.Parse(web); err == nil && (u.Host == "github.com" || strings.HasSuffix(u.Host, ".ghe.com")) {
+		return "https://api." + u.Host + "/"
+	}
+	return web + "/api/v3/"
+}
+
+func newClient(host config.Host, token string) (*github.Client, error) {
+	return github.NewClient(
+		github.WithHTTPClient(forge.HTTPClient), github.WithURLs(new(APIURL(host.URL)), nil), github.WithAuthToken(token),
+	)
+}
+
+func classify(err error, response *github.Response) error {
+	if response == nil {
+		return err
+	}
+	return forge.Classify(err, response.Response)
+}
+
+// Remote implements [forge.Host].
+func (h *Host) Remote(ctx context.Context, repository string) (forge.Remote, error) {
+	token, err := h.token(ctx, repository, readCode)
+	return forge.Remote{URL: h.host.CloneURL(repository), Username: "x-access-token", Password: token}, err
+}
+
+// GitHub has no state for "not needed", and a red mark on every superseded
+// commit would teach people to ignore red.
+var states = map[lifecycle.Status]string{
+	lifecycle.StatusPending: "pending", lifecycle.StatusRunning: "pending",
+	lifecycle.StatusSuccess: "success", lifecycle.StatusSkipped: "success",
+	lifecycle.StatusFailure: "failure", lifecycle.StatusCancelled: "error",
+}
+
+// PostStatus implements [forge.Host].
+func (h *Host) PostStatus(ctx context.Context, repository string, notice lifecycle.Notice) error {
+	token, err := h.token(ctx, repository, writeStatuses)
+	if err != nil {
+		return err
+	}
+	client, err := newClient(h.host, token)
+	if err != nil {
+		return err
+	}
+	owner, name, _ := strings.Cut(repository, "/")
+	_, response, err := client.Repositories.CreateStatus(ctx, owner, name, notice.Commit, github.RepoStatus{
+		State: new(states[notice.Status]), Context: &notice.Context, Description: new(forge.Describe(notice, 140)),
+	})
+	return classify(err, response)
+}

@@ -1,0 +1,69 @@
+// Package gitlab talks to GitLab.com and self-managed GitLab.
+package gitlab
+
+import (
+	"context"
+	"strings"
+
+	gitlab "gitlab.com/gitlab-org/api/client-go/v3"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/forge"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+)
+
+// Host is a [forge.Host].
+type Host struct {
+	host             config.Host
+	token, readToken forge.Secret
+}
+
+// New returns a host.
+func New(host config.Host, token, readToken forge.Secret) *Host { return &Host{host, token, readToken} }
+
+// Remote implements [forge.Host].
+func (h *Host) Remote(ctx context.Context, repository string) (forge.Remote, error) {
+	token, err := h.readToken(ctx)
+	return forge.Remote{URL: h.host.CloneURL(repository), Username: "oauth2", Password: token}, err
+}
+
+func (h *Host) client(ctx context.Context) (*gitlab.Client, error) {
+	token, err := h.token(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Retries are the caller's: it can wait without holding a function open.
+	return gitlab.NewClient(token, gitlab.WithBaseURL(h.host.URL), gitlab.WithHTTPClient(forge.HTTPClient), gitlab.WithoutRetries())
+}
+
+func classify(err error, response *gitlab.Response) error {
+	if response == nil {
+		return err
+	}
+	return forge.Classify(err, response.Response)
+}
+
+// GitLab's "skipped" cannot follow "running", and "canceled" can follow anything.
+var states = map[lifecycle.Status]gitlab.BuildStateValue{
+	lifecycle.StatusPending: gitlab.Pending, lifecycle.StatusRunning: gitlab.Running,
+	lifecycle.StatusSuccess: gitlab.Success, lifecycle.StatusFailure: gitlab.Failed,
+	lifecycle.StatusCancelled: gitlab.Canceled, lifecycle.StatusSkipped: gitlab.Canceled,
+}
+
+// PostStatus implements [forge.Host].
+func (h *Host) PostStatus(ctx context.Context, repository string, notice lifecycle.Notice) error {
+	client, err := h.client(ctx)
+	if err != nil {
+		return err
+	}
+	_, response, err := client.Commits.SetCommitStatus(repository, notice.Commit, &gitlab.SetCommitStatusOptions{
+		State: states[notice.Status], Name: &notice.Context, Description: new(forge.Describe(notice, 255)),
+	}, gitlab.WithContext(ctx))
+	// GitLab refuses to repeat pending or running, or to go back from one to the
+	// other. The status is then still open, which is all that those two say.
+	open := notice.Status == lifecycle.StatusPending || notice.Status == lifecycle.StatusRunning
+	if err != nil && open && strings.Contains(err.Error(), "Cannot transition status") {
+		return nil
+	}
+	return classify(err, response)
+}

@@ -1,0 +1,56 @@
+// Package hosts connects an installation's Git hosts to their clients.
+package hosts
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/forge"
+	"github.com/stackrun/stackrun/internal/forge/gitea"
+	"github.com/stackrun/stackrun/internal/forge/github"
+	"github.com/stackrun/stackrun/internal/forge/gitlab"
+)
+
+// Directory is a [forge.Directory].
+type Directory struct {
+	installation config.Provider
+	hosts        map[string]forge.Host
+}
+
+// New returns the directory of an installation, whose credentials read fetches by name.
+func New(installation config.Provider, read func(ctx context.Context, name string) (string, error)) *Directory {
+	secret := func(name string) forge.Secret {
+		return func(ctx context.Context) (string, error) {
+			value, err := read(ctx, name)
+			return strings.TrimSpace(value), err
+		}
+	}
+	d := &Directory{installation, map[string]forge.Host{}}
+	for name, h := range installation.Current().Hosts {
+		switch token, readToken := secret(h.Token), secret(h.ReadToken); {
+		case h.App != nil:
+			d.hosts[name] = github.WithApp(h, secret(h.App.PrivateKey))
+		case h.Type == config.GitHub:
+			d.hosts[name] = github.WithTokens(h, token, readToken)
+		case h.Type == config.GitLab:
+			d.hosts[name] = gitlab.New(h, token, readToken)
+		default:
+			d.hosts[name] = gitea.New(h, token, readToken)
+		}
+	}
+	return d
+}
+
+// Replace puts another client in the place of a host's. Call it before any use.
+func (d *Directory) Replace(name string, host forge.Host) { d.hosts[name] = host }
+
+// Host implements [forge.Directory].
+func (d *Directory) Host(repository string) (forge.Host, error) {
+	r, ok := d.installation.Current().Repository(repository)
+	if !ok {
+		return nil, &forge.Error{Err: fmt.Errorf("repository %s is not in the installation file", repository), Refused: true}
+	}
+	return d.hosts[r.Host], nil
+}

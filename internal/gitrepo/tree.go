@@ -1,0 +1,136 @@
+package gitrepo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/go-git/go-git/v6/plumbing"
+	"github.com/go-git/go-git/v6/plumbing/filemode"
+	"github.com/go-git/go-git/v6/plumbing/object"
+	"github.com/go-git/go-git/v6/plumbing/protocol/packp"
+	"github.com/go-git/go-git/v6/plumbing/transport"
+	"github.com/go-git/go-git/v6/storage/memory"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/forge"
+	"github.com/stackrun/stackrun/internal/selection"
+)
+
+// A few tree objects that name each other can describe billions of files.
+const (
+	maxEntries = 1_000_000
+	maxDepth   = 200
+)
+
+// fetcher holds what has been fetched of one commit.
+type fetcher struct {
+	session transport.Session
+	storage *memory.Storage
+	commit  plumbing.Hash
+	entries []selection.Entry
+	visited int
+}
+
+// Tree returns the files of a commit. It takes two requests: one for the commit
+// without history or file contents, and one for the few contents that matter.
+// The tree may fetch again, so it is usable only while ctx is.
+func (Reader) Tree(ctx context.Context, remote forge.Remote, commit string) (*selection.Tree, error) {
+	session, err := connect(ctx, remote)
+	if err != nil {
+		return nil, err
+	}
+	// A session over HTTP holds nothing open, so the tree can go on using it.
+	f := &fetcher{session: session, storage: memory.NewStorage(), commit: plumbing.NewHash(commit)}
+	if err := f.load(ctx); err != nil {
+		return nil, fmt.Errorf("reading commit %.7s of %s: %w", commit, remote.URL, err)
+	}
+	return selection.NewTree(f.entries, func(e selection.Entry) ([]byte, error) {
+		content, err := f.read(ctx, e)
+		if err != nil {
+			return nil, fmt.Errorf("reading %q at %.7s: %w", e.Path, commit, err)
+		}
+		return content, nil
+	}), nil
+}
+
+func (f *fetcher) load(ctx context.Context) error {
+	err := f.fetchCommit(ctx, packp.FilterBlobNone())
+	if errors.Is(err, transport.ErrFilterNotSupported) {
+		err = f.fetchCommit(ctx, "")
+	}
+	if err != nil {
+		return err
+	}
+	commit, err := object.GetCommit(f.storage, f.commit)
+	if err != nil {
+		return err
+	}
+	if err := f.walk(commit.TreeHash, "", 0); err != nil {
+		return err
+	}
+	return f.fetchContents(ctx, slices.DeleteFunc(slices.Clone(f.entries), func(e selection.Entry) bool { return !selection.Needed(e) })...)
+}
+
+func (f *fetcher) fetchCommit(ctx context.Context, filter packp.Filter) error {
+	// A server sends nothing for a commit that the client lists as its shallow end.
+	if err := f.storage.SetShallow(nil); err != nil {
+		return err
+	}
+	return f.session.Fetch(ctx, f.storage, &transport.FetchRequest{Wants: []plumbing.Hash{f.commit}, Depth: 1, Filter: filter})
+}
+
+func (f *fetcher) fetchContents(ctx context.Context, entries ...selection.Entry) error {
+	var wants []plumbing.Hash
+	for _, e := range entries {
+		if hash := plumbing.NewHash(e.Hash); f.storage.HasEncodedObject(hash) != nil {
+			wants = append(wants, hash)
+		}
+	}
+	if len(wants) == 0 {
+		return nil
+	}
+	plumbing.HashesSort(wants)
+	if err := f.session.Fetch(ctx, f.storage, &transport.FetchRequest{Wants: slices.Compact(wants)}); err != nil {
+		// Some servers hand out commits only.
+		return f.fetchCommit(ctx, "")
+	}
+	return nil
+}
+
+func (f *fetcher) walk(hash plumbing.Hash, prefix string, depth int) error {
+	tree, err := object.GetTree(f.storage, hash)
+	if err != nil {
+		return err
+	}
+	if f.visited += len(tree.Entries); f.visited > maxEntries || depth > maxDepth {
+		return fmt.Errorf("it has more than %d files, or folders more than %d deep; move the stacks to a smaller repository", maxEntries, maxDepth)
+	}
+	for _, e := range tree.Entries {
+		if e.Mode != filemode.Dir {
+			f.entries = append(f.entries, selection.Entry{Path: prefix + e.Name, Mode: selection.Mode(e.Mode), Hash: e.Hash.String()})
+		} else if err := f.walk(e.Hash, prefix+e.Name+"/", depth+1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// read returns an entry's content, or enough of it to show that it is too large.
+func (f *fetcher) read(ctx context.Context, e selection.Entry) ([]byte, error) {
+	if err := f.fetchContents(ctx, e); err != nil {
+		return nil, err
+	}
+	blob, err := f.storage.EncodedObject(plumbing.BlobObject, plumbing.NewHash(e.Hash))
+	if err != nil {
+		return nil, err
+	}
+	content, err := blob.Reader()
+	if err != nil {
+		return nil, err
+	}
+	defer content.Close()
+	return io.ReadAll(io.LimitReader(content, config.MaxFileSize+1))
+}

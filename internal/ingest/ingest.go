@@ -1,0 +1,108 @@
+// Package ingest receives webhooks: it verifies one, reads it, and stores one
+// request. It answers 202 only when the request is in the table.
+//
+// Whatever is valid but of no interest gets a 2xx too, because GitLab disables a
+// hook after four failures in a row.
+package ingest
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/forge/hook"
+	"github.com/stackrun/stackrun/internal/store"
+)
+
+// Path is where deliveries go. The name of their host follows it.
+const Path = "/hooks/"
+
+// MaxBody is GitHub's own limit. On AWS, Lambda's 6 MB is met first.
+const MaxBody = 25 << 20
+
+// Handler is the webhook endpoint.
+type Handler struct {
+	Store        *store.Store
+	Installation config.Provider
+	// Secret reads a secret, and should cache it.
+	Secret func(ctx context.Context, name string) (string, error)
+}
+
+// answer is what a host shows in its list of deliveries.
+type answer struct {
+	status  int
+	Message string `json:"message"`
+	Request string `json:"request,omitempty"`
+}
+
+func say(status int, format string, args ...any) answer {
+	return answer{status: status, Message: fmt.Sprintf(format, args...)}
+}
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	a := h.receive(w, r)
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(a.status)
+	_ = json.NewEncoder(w).Encode(a)
+}
+
+func (h *Handler) receive(w http.ResponseWriter, r *http.Request) answer {
+	ctx, installation := r.Context(), h.Installation.Current()
+	host, known := installation.Hosts[strings.TrimSuffix(strings.TrimPrefix(r.URL.Path, Path), "/")]
+	if !known {
+		return say(http.StatusNotFound, "no such host; a webhook's URL ends in %sNAME, with a name from hosts in the installation file", Path)
+	}
+	if r.Method != http.MethodPost {
+		w.Header().Set("Allow", http.MethodPost)
+		return say(http.StatusMethodNotAllowed, "deliveries are sent with POST")
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxBody))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return say(http.StatusRequestEntityTooLarge, "the body is larger than 25 MiB; the push will be found by the next poll")
+	} else if err != nil {
+		return say(http.StatusBadRequest, "the body could not be read: %v", err)
+	}
+
+	secret, err := h.Secret(ctx, host.WebhookSecret)
+	if err != nil {
+		slog.ErrorContext(ctx, "reading the webhook secret", "host", host.Name, "error", err)
+		return say(http.StatusServiceUnavailable, "the host's webhookSecret cannot be read; check that it is set")
+	}
+	if !hook.Verify(host.Type, strings.TrimSpace(secret), r.Header, body) {
+		return say(http.StatusUnauthorized,
+			"the signature is missing or wrong; give the webhook the value of the host's webhookSecret, and the content type application/json")
+	}
+	delivery, err := hook.Parse(host.Type, r.Header, body)
+	if err != nil {
+		return say(http.StatusBadRequest, "%v", err)
+	}
+	return h.accept(ctx, installation, host, delivery)
+}
+
+func (h *Handler) accept(ctx context.Context, installation *config.Installation, host config.Host, delivery hook.Delivery) answer {
+	push := delivery.Push
+	if push == nil {
+		return say(http.StatusOK, "ignored: %.50q is not a push", delivery.Event)
+	}
+	repository, known := installation.Repository(push.Repository)
+	if !known || repository.Host != host.Name {
+		return say(http.StatusOK, "ignored: the installation file lists no repository %.255q on host %s", push.Repository, host.Name)
+	}
+	branch, isBranch := strings.CutPrefix(push.Ref, "refs/heads/")
+	if strings.HasPrefix(branch, "gh-readonly-queue/") || (!isBranch && !strings.HasPrefix(push.Ref, "refs/tags/")) {
+		return say(http.StatusOK, "ignored: no stack can follow %.255q", push.Ref)
+	}
+	id, err := h.Store.AddRequest(ctx, repository.Name, store.Request{Ref: push.Ref, Delivery: delivery.ID})
+	if err != nil {
+		slog.ErrorContext(ctx, "storing a request", "delivery", delivery.ID, "error", err)
+		return say(http.StatusServiceUnavailable, "the request could not be stored; deliver it again, or wait for the next poll")
+	}
+	slog.InfoContext(ctx, "accepted", "delivery", delivery.ID, "request", id, "repository", repository.Name, "ref", push.Ref)
+	return answer{http.StatusAccepted, "accepted", id}
+}

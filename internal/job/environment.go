@@ -1,0 +1,59 @@
+package job
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/stackrun/stackrun/internal/protocol"
+)
+
+// allowed are the runner's variables that Git, Pulumi and programs get. A name
+// that ends in * is a prefix.
+//
+// Static AWS keys and AWS_PROFILE are absent on purpose: the AWS SDKs would
+// prefer them to the task role.
+var allowed = []string{
+	"PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "TZ", "LANG", "LC_*", "XDG_*",
+	"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy",
+	"SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE",
+	"AWS_REGION", "AWS_DEFAULT_REGION", "AWS_CONTAINER_*", "AWS_EC2_METADATA_DISABLED", "AWS_ENDPOINT_URL*",
+	"PULUMI_HOME", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION", "PULUMI_PLUGIN_DOWNLOAD_URL_OVERRIDES",
+	// Where an image keeps its language runtimes.
+	"GOROOT", "GOPATH", "GOCACHE", "GOMODCACHE", "GOPROXY", "GOTOOLCHAIN",
+	"JAVA_HOME", "DOTNET_*", "PYENV_ROOT", "FNM_*", "NVM_DIR",
+	// The mark by which the attempt's processes are found.
+	protocol.EnvAttempt,
+}
+
+// inherited returns the variables of environ that may be passed on.
+func inherited(environ []string) []string {
+	patterns := slices.Clone(allowed)
+	for _, variable := range environ {
+		if names, ok := strings.CutPrefix(variable, protocol.EnvPassEnv+"="); ok {
+			patterns = append(patterns, strings.Split(names, ",")...)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(environ), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return name == protocol.EnvClaimCode || !slices.ContainsFunc(patterns, func(pattern string) bool {
+			prefix, open := strings.CutSuffix(pattern, "*")
+			return name == pattern || (open && strings.HasPrefix(name, prefix))
+		})
+	})
+}
+
+// programEnv returns the environment of Pulumi and the program. Of two entries
+// for one name, the later counts.
+func programEnv(environ []string, job protocol.Job) []string {
+	env := append(inherited(environ), "PULUMI_CONFIG_PASSPHRASE="+job.Passphrase)
+	for _, name := range slices.Sorted(maps.Keys(job.Settings.Env)) {
+		value := job.Settings.Env[name]
+		env = append(env, name+"="+cmp.Or(job.Secrets[value.Secret], value.Text))
+	}
+	return append(env,
+		"PULUMI_BACKEND_URL="+job.Backend,
+		"STACKRUN_RUN="+job.Run, "STACKRUN_STACK="+job.Stack, "STACKRUN_COMMIT="+job.Commit,
+	)
+}

@@ -1,0 +1,191 @@
+// Package job is the runner: it claims one attempt, checks out its commit, drives
+// Pulumi and reports the result. It reaches stackrun only through the API.
+//
+// Whatever happens, the result is sent from one place, and only after every
+// process that the attempt started is gone, because it frees the stack's slot.
+package job
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/proc"
+	"github.com/stackrun/stackrun/internal/protocol"
+)
+
+// The reasons for which an attempt is cut short.
+var (
+	errCancelled   = errors.New("the run was cancelled")
+	errTimedOut    = errors.New("the run timed out")
+	errInterrupted = errors.New("the task was told to stop")
+	errRevoked     = errors.New("stackrun has given up on this attempt")
+)
+
+// patience is how long the runner waits for an API that does not answer.
+const patience = 30 * time.Minute
+
+// Main runs the attempt that the environment names. It returns an error only if
+// it could not report: a failed run is a result like any other.
+func Main() error {
+	url, attempt, code := os.Getenv(protocol.EnvURL), os.Getenv(protocol.EnvAttempt), os.Getenv(protocol.EnvClaimCode)
+	if url == "" || attempt == "" || code == "" {
+		return fmt.Errorf("the runner is started by stackrun, with %s, %s and %s set", protocol.EnvURL, protocol.EnvAttempt, protocol.EnvClaimCode)
+	}
+	// Pulumi inherits this; see the pulumi package.
+	signal.Ignore(os.Interrupt)
+	ctx, stop := context.WithCancelCause(context.Background())
+	defer stop(nil)
+	terminated := make(chan os.Signal, 1)
+	signal.Notify(terminated, syscall.SIGTERM)
+	go func() {
+		<-terminated
+		stop(errInterrupted)
+	}()
+
+	api := &session{client: protocol.Client{URL: url}, attempt: attempt}
+	job, err := api.claim(ctx, code)
+	if err != nil {
+		return fmt.Errorf("claiming attempt %s: %w", attempt, err)
+	}
+	slog.Info("claimed", "attempt", attempt, "stack", job.Stack, "operation", job.Operation, "commit", job.Commit)
+
+	r := newRunner(api, job)
+	alive, end := context.WithCancel(context.Background())
+	defer end()
+	go r.heartbeats(alive, stop)
+	go r.log.stream(alive, job.Heartbeat)
+
+	return r.finish(r.attempt(ctx, stop))
+}
+
+// attempt does the work, and says how it went.
+func (r *runner) attempt(ctx context.Context, stop context.CancelCauseFunc) lifecycle.Result {
+	timeout := r.job.Settings.Timeout
+	ctx, release := context.WithTimeoutCause(ctx, timeout, errTimedOut)
+	defer release()
+	defer context.AfterFunc(ctx, func() {
+		r.log.say("Stopping: %v. What is in flight will finish first.", context.Cause(ctx))
+	})()
+
+	err := r.work(ctx, stop)
+	result := lifecycle.Result{Verdict: lifecycle.VerdictSucceeded}
+	if r.report != nil {
+		result.Changes = r.report.Counts
+	}
+	switch approval, cause := (*needsApproval)(nil), context.Cause(ctx); {
+	case err == nil:
+	case errors.As(err, &approval):
+		result.Verdict, result.Message, result.Digest = lifecycle.VerdictPlanned, approval.reason, approval.digest
+	case errors.Is(cause, errTimedOut):
+		result.Verdict = lifecycle.VerdictFailed
+		result.Message = fmt.Sprintf("timed out after %s; what was in flight finished first. Raise timeout in stackrun.yaml, then `stackrun run %s %s`",
+			timeout, r.job.Stack, r.job.Operation)
+	case errors.Is(cause, errCancelled):
+		result.Verdict = lifecycle.VerdictCancelled
+	case cause != nil:
+		result.Verdict, result.Message = lifecycle.VerdictInterrupted, cause.Error()
+	default:
+		result.Verdict, result.Message = lifecycle.VerdictFailed, withRemedy(err.Error())
+	}
+	result.Message = lifecycle.Clip(r.redactor.String(result.Message), 4000)
+	return result
+}
+
+// finish clears up, stores the artifacts and sends the result.
+func (r *runner) finish(result lifecycle.Result) error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	if err := proc.KillAll(ctx, protocol.Mark(r.api.attempt)); err != nil {
+		// Without a result the slot stays taken until the task is proven stopped.
+		return fmt.Errorf("ending the attempt's processes: %w", err)
+	}
+	if err := os.RemoveAll(r.dir); err != nil {
+		slog.Warn("removing the checkout", "error", err)
+	}
+	// Uploads get only a few tries, so first wait out an API that is away.
+	if _, err := r.api.progress(ctx, lifecycle.Progress{}); err != nil {
+		return fmt.Errorf("reporting the result: %w", err)
+	}
+	if r.report != nil {
+		result.Diff = r.store(ctx, protocol.ArtifactDiff, encodeDiff(r.report.Diff))
+	}
+	if r.outputs != nil {
+		result.Outputs = r.store(ctx, protocol.ArtifactOutputs, r.outputs)
+	}
+	r.log.say("%s", closingLine(result))
+	r.log.close(ctx)
+	slog.Info("finished", "attempt", r.api.attempt, "verdict", result.Verdict)
+	return r.api.finish(ctx, result)
+}
+
+func closingLine(result lifecycle.Result) string {
+	switch result.Verdict {
+	case lifecycle.VerdictSucceeded:
+		return "Succeeded: " + result.Changes.String() + "."
+	case lifecycle.VerdictPlanned:
+		return "Nothing was changed. Approval is needed: " + result.Message
+	case lifecycle.VerdictFailed:
+		return "Failed: " + result.Message
+	default:
+		return "Stopped after " + result.Changes.String() + "."
+	}
+}
+
+// store uploads an artifact. A failure is noted and holds nothing up.
+func (r *runner) store(ctx context.Context, kind protocol.ArtifactKind, data []byte) bool {
+	err := errors.New("it is larger than 4 MiB")
+	if len(data) <= protocol.MaxArtifactSize {
+		err = r.api.upload(ctx, kind, 0, data)
+	}
+	if err != nil {
+		r.log.say("The %s could not be stored: %v", kind, err)
+	}
+	return err == nil
+}
+
+// heartbeats tells stackrun that the runner lives, and passes on what it answers.
+func (r *runner) heartbeats(ctx context.Context, stop context.CancelCauseFunc) {
+	for pause(ctx, r.job.Heartbeat) {
+		directive, err := r.api.tryProgress(ctx, lifecycle.Progress{})
+		switch {
+		case refused(err):
+			stop(errRevoked)
+		case directive.Cancel:
+			stop(errCancelled)
+		}
+	}
+}
+
+// taskID returns the launcher's name for this task: its ARN on ECS, and otherwise
+// the attempt's ID.
+func taskID(ctx context.Context, attempt string) (string, error) {
+	metadata := os.Getenv("ECS_CONTAINER_METADATA_URI_V4")
+	if metadata == "" {
+		return attempt, nil
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, metadata+"/task", nil)
+	if err != nil {
+		return "", err
+	}
+	// The address is the task's own, so no proxy applies.
+	response, err := (&http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{}}).Do(request)
+	if err != nil {
+		return "", fmt.Errorf("reading the task's metadata: %w", err)
+	}
+	defer response.Body.Close()
+	var task struct{ TaskARN string }
+	if err := json.NewDecoder(response.Body).Decode(&task); err != nil || task.TaskARN == "" {
+		return "", cmp.Or(err, errors.New("the task's metadata has no ARN"))
+	}
+	return task.TaskARN, nil
+}

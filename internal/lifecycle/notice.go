@@ -1,0 +1,97 @@
+package lifecycle
+
+import (
+	"slices"
+	"strings"
+)
+
+// Status is the state of a commit status. Each Git host has its own words for these.
+type Status string
+
+// The statuses.
+const (
+	StatusPending   Status = "pending"
+	StatusRunning   Status = "running"
+	StatusSuccess   Status = "success"
+	StatusFailure   Status = "failure"
+	StatusCancelled Status = "cancelled"
+	// StatusSkipped is for a commit that a later one made unnecessary.
+	StatusSkipped Status = "skipped"
+)
+
+// Notice is a commit status to post.
+type Notice struct {
+	Commit      string `json:"commit"`
+	Context     string `json:"context"`
+	Status      Status `json:"status"`
+	Description string `json:"description"`
+	Run         string `json:"run,omitempty"`
+}
+
+// SettingsContext names the status of a commit's stackrun.yaml. A stack's
+// status is named SettingsContext/<stack>.
+const SettingsContext = "stackrun"
+
+// notify asks for a status, in place of any asked for earlier on the same commit.
+func (s *State) notify(commit, run string, status Status, description string) {
+	s.Notices = slices.DeleteFunc(s.Notices, func(n Notice) bool { return n.Commit == commit })
+	s.Notices = append(s.Notices, Notice{commit, SettingsContext + "/" + s.Stack.Name, status, description, run})
+}
+
+// follow makes a commit's status show a run from now on.
+func (s *State) follow(r *Run, commit string) {
+	if slices.Contains(r.Commits, commit) {
+		return
+	}
+	if len(r.Commits) >= maxCommits {
+		// The first commit is the one that caused the run, so the second makes room.
+		s.notify(r.Commits[1], r.ID, StatusSkipped, "See the later commits")
+		r.Commits = slices.Delete(r.Commits, 1, 2)
+	}
+	r.Commits = append(r.Commits, commit)
+	status, description := r.describe()
+	s.notify(commit, r.ID, status, description)
+}
+
+// report asks for the statuses of a run whose description has changed.
+func (s *State) report(r *Run) {
+	status, description := r.describe()
+	if len(r.Commits) == 0 || description == r.Reported {
+		return
+	}
+	r.Reported = description
+	for _, commit := range r.Commits {
+		s.notify(commit, r.ID, status, description)
+	}
+}
+
+func (r *Run) describe() (Status, string) {
+	switch r.State {
+	case Queued, Starting:
+		if r.Wait != nil && r.Wait.Gate == GateRetry || r.Wait == nil && r.LaunchFailures > 0 {
+			return StatusPending, "Waiting for a task to start"
+		}
+		return StatusPending, "Queued"
+	case AwaitingApproval:
+		return StatusPending, "Awaiting approval: " + r.Changes.String()
+	case Running:
+		return StatusRunning, "Deploying"
+	case Succeeded:
+		return StatusSuccess, "Deployed: " + r.Changes.String()
+	default:
+		return describeEnd(r.State, r.Error)
+	}
+}
+
+// describeEnd describes a run that ended without success.
+func describeEnd(state RunState, reason string) (Status, string) {
+	reason = Clip(FirstLine(reason), maxEventText)
+	switch state {
+	case Superseded:
+		return StatusSkipped, "Not deployed: " + reason
+	case Cancelled, Rejected:
+		return StatusCancelled, "Not deployed: " + reason
+	default:
+		return StatusFailure, strings.ToUpper(string(state[:1])) + string(state[1:]) + ": " + reason
+	}
+}

@@ -1,0 +1,167 @@
+package lifecycle
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/selection"
+)
+
+// Observation is what one reading of a repository says about one stack. It has
+// either a revision or a hold.
+type Observation struct {
+	// Number orders the readings of a repository.
+	Number   int64
+	Revision *Revision
+	Hold     *Hold
+	// Settings go with a hold if they are good, and Commit if it is at fault.
+	Settings *config.Stack
+	Commit   string
+}
+
+// Observe tells the stack what Git says. It ignores a reading that is not newer
+// than the last, which is what keeps a slow handler from deploying an old commit.
+func (s *State) Observe(o Observation) {
+	if o.Number <= s.Stack.Observation {
+		return
+	}
+	s.Stack.Observation = o.Number
+	if o.Hold != nil {
+		s.hold(o)
+	} else {
+		s.desire(*o.Revision)
+	}
+	s.Advance()
+}
+
+func (s *State) decide(commit, run, format string, args ...any) {
+	s.Stack.Decision = Decision{At: s.Env.Now, Commit: commit, Run: run, Reason: fmt.Sprintf(format, args...)}
+}
+
+func (s *State) hold(o Observation) {
+	if o.Settings != nil {
+		s.Stack.Settings = *o.Settings
+	}
+	if o.Hold.Kind == NoRef {
+		s.Stack.HighestTag, s.Stack.TagDeleted = "", false
+	}
+	if s.Stack.Hold != nil && *s.Stack.Hold == *o.Hold && s.Stack.Decision.Commit == o.Commit {
+		return
+	}
+	s.Stack.Hold = o.Hold
+	s.decide(o.Commit, "", "%s", o.Hold.Reason)
+}
+
+func (s *State) desire(revision Revision) {
+	previous, held := s.Stack.Desired, s.Stack.Hold
+	deletedTag := s.followTag(revision)
+	s.Stack.Settings, s.Stack.Hold = revision.Target.Settings, nil
+	if deletedTag {
+		s.decide(previous.Commit, "", "tag %s was deleted, which rolls nothing back; push a tag above %s to deploy",
+			previous.At.Tag, revision.At.Tag)
+		return
+	}
+	s.Stack.Desired = &revision
+
+	switch {
+	case previous == nil:
+		s.deploy(revision, "the stack is new")
+	case previous.Fingerprint != revision.Fingerprint:
+		s.deploy(revision, joinWords(revision.Fingerprint.Changes(previous.Fingerprint))+" changed")
+	case held != nil && held.Kind == Removed:
+		s.deploy(revision, "the stack is listed again")
+	case s.Stack.failure() != nil && !reflect.DeepEqual(previous.Target.Settings.Create, revision.Target.Settings.Create):
+		// Setting create is the remedy that a refused creation names.
+		s.deploy(revision, "create changed")
+	case previous.Commit != revision.Commit || held != nil:
+		s.pass(revision)
+	}
+}
+
+// followTag reports whether a revision is an older tag that is the highest only
+// because a newer one was deleted.
+func (s *State) followTag(revision Revision) bool {
+	tag, stack := revision.At.Tag, &s.Stack
+	if tag != "" && stack.HighestTag != "" && stack.Settings.Source == revision.Target.Settings.Source {
+		order := selection.CompareTags(tag, stack.HighestTag)
+		stack.TagDeleted = order < 0 || (order == 0 && stack.TagDeleted)
+	} else {
+		stack.TagDeleted = false
+	}
+	stack.HighestTag = tag
+	return stack.TagDeleted
+}
+
+// lastDeploy returns the open up or destroy that will end last, or nil.
+func (s *State) lastDeploy() *Run {
+	for _, r := range slices.Backward(s.open()) {
+		if r.Operation.deploys() {
+			return r
+		}
+	}
+	return nil
+}
+
+// delivers reports whether a run is on its way to deploying a revision.
+func (r *Run) delivers(revision Revision) bool {
+	return r != nil && r.Operation == Up && r.Cancel == nil && r.Revision.Fingerprint == revision.Fingerprint
+}
+
+// deploy sees to it that a new desired revision ends up deployed.
+func (s *State) deploy(revision Revision, why string) {
+	for _, r := range s.open() {
+		s.supersedeIfStale(r)
+	}
+	deployed := s.Stack.Deployed
+	switch last := s.lastDeploy(); {
+	case last.delivers(revision):
+		s.follow(last, revision.Commit)
+		s.decide(revision.Commit, last.ID, "%s, to what run %s is already deploying", why, last.ID)
+	case last == nil && !s.Stack.Dirty && deployed != nil && deployed.Fingerprint == revision.Fingerprint:
+		s.Stack.Attempted = deployed
+		s.decide(revision.Commit, "", "%s, but run %s already deployed exactly this", why, deployed.Run)
+		s.notify(revision.Commit, deployed.Run, StatusSuccess, "Already deployed")
+	default:
+		r := s.newRun(Up, revision, "", why)
+		s.decide(revision.Commit, r.ID, "%s", why)
+	}
+}
+
+// pass handles a commit that changes nothing for the stack. Such a commit shows
+// the status of the run that it is still waiting for, or that failed, so that
+// an unrelated push cannot turn a red branch green.
+func (s *State) pass(revision Revision) {
+	const unchanged = "nothing that the stack watches changed"
+	last, failure := s.lastDeploy(), s.Stack.failure()
+	switch {
+	case last.delivers(revision):
+		if last.State == Queued && last.Approval == nil {
+			// The older commit may be gone after a force-push.
+			last.Revision = revision
+		}
+		s.follow(last, revision.Commit)
+		s.decide(revision.Commit, last.ID, "%s since the commit for which run %s was queued", unchanged, last.ID)
+	case last != nil && last.Operation == Up && last.Cancel != nil:
+		s.follow(last, revision.Commit)
+		s.decide(revision.Commit, "", "%s, and run %s is being cancelled", unchanged, last.ID)
+	case failure != nil:
+		s.decide(revision.Commit, "", "%s since run %s, which ended as %s; push a fix, or repeat it with `stackrun run %s %s`",
+			unchanged, failure.Run, failure.State, s.Stack.Name, failure.Operation)
+		status, description := describeEnd(failure.State, failure.Error)
+		s.notify(revision.Commit, failure.Run, status, description)
+	case s.Stack.Deployed != nil:
+		s.decide(revision.Commit, "", "%s since %s, which is deployed", unchanged, Short(s.Stack.Deployed.Commit))
+	default:
+		s.decide(revision.Commit, "", "%s; deploy it with `stackrun run %s up`", unchanged, s.Stack.Name)
+	}
+}
+
+func joinWords(words []string) string {
+	if n := len(words); n > 1 {
+		return strings.Join(words[:n-1], ", ") + " and " + words[n-1]
+	}
+	return strings.Join(words, "")
+}

@@ -1,0 +1,180 @@
+package lifecycle
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/stackrun/stackrun/internal/change"
+)
+
+// Operation is what a run asks of Pulumi.
+type Operation string
+
+// The operations.
+const (
+	Preview Operation = "preview"
+	Up      Operation = "up"
+	Refresh Operation = "refresh"
+	Destroy Operation = "destroy"
+)
+
+// Operations lists those that a person can start.
+var Operations = []Operation{Preview, Up, Refresh, Destroy}
+
+// Writes reports whether the operation changes the state, and so needs the slot.
+func (o Operation) Writes() bool { return o != Preview }
+
+// deploys reports whether the operation changes resources.
+func (o Operation) deploys() bool { return o == Up || o == Destroy }
+
+// RunState is where a run stands.
+type RunState string
+
+// The states of a run.
+const (
+	Queued           RunState = "queued"
+	Starting         RunState = "starting"
+	Running          RunState = "running"
+	AwaitingApproval RunState = "awaiting_approval"
+	Succeeded        RunState = "succeeded"
+	Failed           RunState = "failed"
+	Cancelled        RunState = "cancelled"
+	Crashed          RunState = "crashed"
+	Rejected         RunState = "rejected"
+	Superseded       RunState = "superseded"
+)
+
+// Waiting reports whether a run is open and has no task.
+func (s RunState) Waiting() bool { return s == Queued || s == AwaitingApproval }
+
+// Active reports whether a run has a task, or is getting one.
+func (s RunState) Active() bool { return s == Starting || s == Running }
+
+// Final reports whether a run has ended. An ended run never changes again.
+func (s RunState) Final() bool { return !s.Waiting() && !s.Active() }
+
+// Run is one operation on one revision of a stack.
+type Run struct {
+	ID         string    `json:"id"`
+	Stack      string    `json:"stack"`
+	Repository string    `json:"repository"`
+	Operation  Operation `json:"operation"`
+	State      RunState  `json:"state"`
+	Revision   Revision  `json:"revision"`
+	// By is who started the run. It is empty for a push.
+	By      string    `json:"by,omitempty"`
+	Reason  string    `json:"reason"`
+	Created time.Time `json:"created"`
+	Ended   time.Time `json:"ended,omitzero"`
+
+	Wait     *Wait     `json:"wait,omitempty"`
+	Retry    *Wait     `json:"retry,omitempty"`
+	Approval *Approval `json:"approval,omitempty"`
+	Cancel   *Request  `json:"cancel,omitempty"`
+
+	Attempts []Attempt `json:"attempts,omitempty"`
+	// LaunchFailures counts the attempts in a row that never ran, and Repeats
+	// those that ran and had to be done again.
+	LaunchFailures int `json:"launchFailures,omitempty"`
+	Repeats        int `json:"repeats,omitempty"`
+
+	Changes change.Counts `json:"changes"`
+	// Diff names the attempt that stored the run's diff.
+	Diff   string  `json:"diff,omitempty"`
+	Error  string  `json:"error,omitempty"`
+	Events []Event `json:"events"`
+
+	// Commits are those whose status shows this run, and Reported is what they
+	// were last told.
+	Commits  []string `json:"commits,omitempty"`
+	Reported string   `json:"reported,omitempty"`
+}
+
+// Event is a line of a run's timeline.
+type Event struct {
+	At   time.Time `json:"at"`
+	Text string    `json:"text"`
+}
+
+// Request records that a person asked for something.
+type Request struct {
+	By string    `json:"by"`
+	At time.Time `json:"at"`
+}
+
+// Approval is a plan that a person has to agree to.
+type Approval struct {
+	Reason string `json:"reason"`
+	// Digest identifies the plan and the state that it started from.
+	Digest  string   `json:"digest"`
+	Granted *Request `json:"granted,omitempty"`
+}
+
+// AttemptState is where an attempt stands.
+type AttemptState string
+
+// The states of an attempt.
+const (
+	// Launching: a task is wanted, and may or may not have been started.
+	Launching AttemptState = "launching"
+	// Launched: a task exists and has not claimed the attempt yet.
+	Launched AttemptState = "launched"
+	// Claimed: a runner holds the attempt.
+	Claimed AttemptState = "claimed"
+	// Over: its code and its token are void.
+	Over AttemptState = "over"
+)
+
+// Attempt is one task's go at a run.
+type Attempt struct {
+	ID      string       `json:"id"`
+	Number  int          `json:"number"`
+	State   AttemptState `json:"state"`
+	Created time.Time    `json:"created"`
+	Code    string       `json:"code,omitempty"`
+	Task    string       `json:"task,omitempty"`
+	// TokenHash is set by the claim, and identifies the runner that made it.
+	TokenHash string    `json:"tokenHash,omitempty"`
+	Claimed   time.Time `json:"claimed,omitzero"`
+	Heard     time.Time `json:"heard,omitzero"`
+	// Silent is when the task was first found running without heartbeats.
+	Silent time.Time `json:"silent,omitzero"`
+	// Check is when the task should next be launched or looked at. Zero means at
+	// once, by any machine's clock.
+	Check time.Time `json:"check,omitzero"`
+	// Stopping says why stackrun stopped the task, if it did.
+	Stopping string `json:"stopping,omitempty"`
+	// WritesBefore is the stack's Writes when the attempt was claimed.
+	WritesBefore int64 `json:"writesBefore,omitempty"`
+	Wrote        bool  `json:"wrote,omitempty"`
+	// Finished is true once the runner's result is in.
+	Finished bool `json:"finished,omitempty"`
+}
+
+// AttemptID returns the ID of a run's attempt with the given number.
+func AttemptID(run string, number int) string { return run + "-" + strconv.Itoa(number) }
+
+// RunOf returns the ID of the run that an attempt belongs to.
+func RunOf(attempt string) string {
+	run, _, _ := strings.Cut(attempt, "-")
+	return run
+}
+
+// Attempt returns the attempt with the given ID, or nil.
+func (r *Run) Attempt(id string) *Attempt {
+	for i := range r.Attempts {
+		if r.Attempts[i].ID == id {
+			return &r.Attempts[i]
+		}
+	}
+	return nil
+}
+
+// Current returns the attempt that is not over, or nil.
+func (r *Run) Current() *Attempt {
+	if n := len(r.Attempts); n > 0 && r.Attempts[n-1].State != Over {
+		return &r.Attempts[n-1]
+	}
+	return nil
+}

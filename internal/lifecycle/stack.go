@@ -1,0 +1,135 @@
+package lifecycle
+
+import (
+	"time"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/selection"
+)
+
+// Stack is what stackrun knows about one Pulumi stack.
+type Stack struct {
+	Name       string `json:"name"`
+	Repository string `json:"repository"`
+	// Observation numbers the latest reading of the repository that it has heard.
+	Observation int64 `json:"observation"`
+	// Settings are the last good ones. They stay in force while stackrun.yaml is broken.
+	Settings config.Stack `json:"settings"`
+	// Hold is set while Git gives the stack nothing to deploy.
+	Hold     *Hold    `json:"hold,omitempty"`
+	Decision Decision `json:"decision"`
+	// HighestTag is the best tag last seen. TagDeleted is true when it is the
+	// best only because a better one was deleted.
+	HighestTag string `json:"highestTag,omitempty"`
+	TagDeleted bool   `json:"tagDeleted,omitempty"`
+
+	// Desired is what Git asks for, Attempted the last up or destroy to end, and
+	// Deployed the last up to succeed.
+	Desired   *Revision `json:"desired,omitempty"`
+	Attempted *Outcome  `json:"attempted,omitempty"`
+	Deployed  *Outcome  `json:"deployed,omitempty"`
+	// Dirty is true from the moment an up or destroy may have changed something
+	// until one succeeds.
+	Dirty bool `json:"dirty,omitempty"`
+	// Managed identifies the Pulumi state that an up of stackrun's has written.
+	// Resources in any other state were made by someone else.
+	Managed string `json:"managed,omitempty"`
+	// Outputs names the attempt that stored the current outputs.
+	Outputs string `json:"outputs,omitempty"`
+
+	// Slot names the one run that may write.
+	Slot string `json:"slot,omitempty"`
+	// Writes counts the attempts that began writing, so that a preview can tell
+	// that it overlapped one.
+	Writes int64 `json:"writes,omitempty"`
+	// Open names the runs that have not ended, oldest first.
+	Open []string `json:"open,omitempty"`
+}
+
+// Revision is one version of a stack: a commit and the settings that go with it.
+type Revision struct {
+	selection.Head
+	Target      selection.Target      `json:"target"`
+	Fingerprint selection.Fingerprint `json:"fingerprint"`
+}
+
+// Use returns the revision's request to run under its profile.
+func (r Revision) Use(repository string) config.Use {
+	return config.Use{
+		Repository: repository, Project: r.Target.Project, Stack: r.Target.Settings,
+		At: r.At, OnDefaultBranch: r.OnDefaultBranch,
+	}
+}
+
+// HoldKind is why Git gives a stack nothing to deploy.
+type HoldKind string
+
+// The kinds of hold.
+const (
+	// NoRef: the stack's branch or tag does not exist.
+	NoRef HoldKind = "no_ref"
+	// Broken: its commit has no usable project, or its profile refuses it.
+	Broken HoldKind = "broken"
+	// Removed: a good stackrun.yaml no longer lists it.
+	Removed HoldKind = "removed"
+)
+
+// Hold says why a stack has nothing to deploy.
+type Hold struct {
+	Kind   HoldKind `json:"kind"`
+	Reason string   `json:"reason"`
+}
+
+// Decision says why the last push did or did not run a stack.
+type Decision struct {
+	At     time.Time `json:"at"`
+	Commit string    `json:"commit,omitempty"`
+	Reason string    `json:"reason"`
+	// Run is the run that deploys the commit, if one does.
+	Run string `json:"run,omitempty"`
+}
+
+// Outcome is how an up or destroy ended.
+type Outcome struct {
+	Run         string                `json:"run"`
+	Operation   Operation             `json:"operation"`
+	State       RunState              `json:"state"`
+	Error       string                `json:"error,omitempty"`
+	Commit      string                `json:"commit"`
+	Fingerprint selection.Fingerprint `json:"fingerprint"`
+	At          time.Time             `json:"at"`
+}
+
+// Health sums a stack up in a word.
+type Health string
+
+// The healths of a stack.
+const (
+	HealthNew    Health = "new"
+	HealthOK     Health = "ok"
+	HealthFailed Health = "failed"
+)
+
+// Health is failed while a person has something to fix, ok when the stack is
+// deployed, and new before that or after a destroy.
+func (s Stack) Health() Health {
+	switch {
+	case s.Held(Broken), s.failure() != nil:
+		return HealthFailed
+	case s.Deployed != nil:
+		return HealthOK
+	default:
+		return HealthNew
+	}
+}
+
+// Held reports whether the stack has a hold of the given kind.
+func (s Stack) Held(kind HoldKind) bool { return s.Hold != nil && s.Hold.Kind == kind }
+
+// failure returns the last up or destroy if it did not succeed.
+func (s Stack) failure() *Outcome {
+	if s.Attempted != nil && s.Attempted.State != Succeeded {
+		return s.Attempted
+	}
+	return nil
+}

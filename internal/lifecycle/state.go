@@ -1,0 +1,110 @@
+// Package lifecycle holds every decision about one stack and its runs.
+//
+// Each event is a method of [State] that records the facts and then walks the
+// open runs through the gates. Nothing here does I/O or reads a clock. What
+// should happen outside is part of the state ([State.Actions], [State.Notices]),
+// so it is stored in the same transaction as its cause and a crash cannot lose
+// it. Every event tolerates being repeated or arriving late.
+package lifecycle
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Env is what decisions need from outside.
+type Env struct {
+	Now time.Time
+	// NewRunID returns an ID that sorts after those made earlier.
+	NewRunID func() string
+	// NewCode returns a string that cannot be guessed.
+	NewCode func() string
+}
+
+// State is a stack with its open runs.
+type State struct {
+	Stack Stack
+	// Runs are the runs that were open when the state was loaded, oldest first,
+	// and those created since.
+	Runs []*Run
+	// Notices are the commit statuses that the events so far call for.
+	Notices []Notice
+	Env     Env
+}
+
+// Refusal is an event that the state does not allow. Repeating it will not help.
+type Refusal struct{ Reason string }
+
+func (r *Refusal) Error() string { return r.Reason }
+
+func refuse(format string, args ...any) error {
+	return &Refusal{fmt.Sprintf(format, args...)}
+}
+
+// Run returns the run with the given ID, or nil if the state does not hold it.
+func (s *State) Run(id string) *Run {
+	if i := slices.IndexFunc(s.Runs, func(r *Run) bool { return r.ID == id }); i >= 0 {
+		return s.Runs[i]
+	}
+	return nil
+}
+
+// open returns the runs that have not ended, oldest first.
+func (s *State) open() []*Run {
+	return slices.DeleteFunc(slices.Clone(s.Runs), func(r *Run) bool { return r.State.Final() })
+}
+
+func (s *State) newRun(operation Operation, revision Revision, by, reason string) *Run {
+	r := &Run{
+		ID:         s.Env.NewRunID(),
+		Stack:      s.Stack.Name,
+		Repository: s.Stack.Repository,
+		Operation:  operation,
+		State:      Queued,
+		Revision:   revision,
+		By:         by,
+		Reason:     reason,
+		Created:    s.Env.Now,
+	}
+	if operation == Up {
+		r.Commits = []string{revision.Commit}
+	}
+	s.record(r, "queued: %s", reason)
+	s.Runs = append(s.Runs, r)
+	return r
+}
+
+// record adds an event to a run's timeline.
+func (s *State) record(r *Run, format string, args ...any) {
+	if len(r.Events) >= maxEvents {
+		// How a run began and where it stands matter more than its middle.
+		r.Events = slices.Delete(r.Events, maxEvents/4, maxEvents/4+1)
+	}
+	r.Events = append(r.Events, Event{s.Env.Now, Clip(fmt.Sprintf(format, args...), maxEventText)})
+}
+
+// end gives a run its final state, and the stack what follows from it.
+func (s *State) end(r *Run, state RunState, reason string) {
+	r.State, r.Ended, r.Wait = state, s.Env.Now, nil
+	if state == Succeeded {
+		s.record(r, "succeeded: %s", r.Changes)
+	} else {
+		r.Error = Clip(reason, maxErrorText)
+		s.record(r, "%s: %s", state, FirstLine(reason))
+	}
+	if state == Superseded || !r.Operation.deploys() {
+		return
+	}
+	outcome := &Outcome{
+		Run: r.ID, Operation: r.Operation, State: state, Error: Clip(FirstLine(r.Error), maxEventText),
+		Commit: r.Revision.Commit, Fingerprint: r.Revision.Fingerprint, At: s.Env.Now,
+	}
+	s.Stack.Attempted = outcome
+	if state == Succeeded {
+		s.Stack.Dirty, s.Stack.Deployed = false, nil
+		if r.Operation == Up {
+			s.Stack.Deployed = outcome
+		}
+	}
+}

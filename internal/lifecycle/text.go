@@ -1,0 +1,30 @@
+package lifecycle
+
+import "strings"
+
+// Bounds on what a record may hold, which keep it far below DynamoDB's 400 KB.
+const (
+	maxEvents    = 100
+	maxEventText = 400
+	maxErrorText = 4000
+	maxAttempts  = 20
+	maxCommits   = 8
+	maxOpenRuns  = 8
+)
+
+// Clip shortens text to at most limit bytes, without splitting a character.
+func Clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit-3], "") + "..."
+}
+
+// FirstLine returns the first line of text.
+func FirstLine(text string) string {
+	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	return line
+}
+
+// Short abbreviates a commit for people.
+func Short(commit string) string { return commit[:min(len(commit), 7)] }

@@ -1,0 +1,66 @@
+// Package objects keeps a run's artifacts, which are too large for the table, in
+// an S3 bucket. Runners hold no rights to it: they upload through URLs that are
+// signed for one object each.
+package objects
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+
+	"github.com/stackrun/stackrun/internal/protocol"
+)
+
+// ErrNotFound means that there is no such object.
+var ErrNotFound = errors.New("no such object")
+
+// RunsPrefix holds what may expire. Outputs are elsewhere, since a stack's
+// current ones can be of any age.
+const RunsPrefix = "runs/"
+
+// LogKey names one chunk of an attempt's log. Chunks are numbered from 0 without gaps.
+func LogKey(attempt string, chunk int) string {
+	return fmt.Sprintf("%s%s/log-%06d.txt", RunsPrefix, attempt, chunk)
+}
+
+// DiffKey names an attempt's diff.
+func DiffKey(attempt string) string { return RunsPrefix + attempt + "/diff.json" }
+
+// OutputsKey names the stack's outputs after an attempt.
+func OutputsKey(attempt string) string { return "outputs/" + attempt + ".json" }
+
+// Bucket is the artifact bucket.
+type Bucket struct {
+	client *s3.Client
+	name   string
+}
+
+// New returns the bucket of the given name.
+func New(client *s3.Client, name string) *Bucket { return &Bucket{client, name} }
+
+// Get returns an object.
+func (b *Bucket) Get(ctx context.Context, key string) ([]byte, error) {
+	out, err := b.client.GetObject(ctx, &s3.GetObjectInput{Bucket: &b.name, Key: &key})
+	if _, missing := errors.AsType[*types.NoSuchKey](err); missing {
+		return nil, ErrNotFound
+	} else if err != nil {
+		return nil, fmt.Errorf("reading %s: %w", key, err)
+	}
+	defer out.Body.Close()
+	return io.ReadAll(io.LimitReader(out.Body, protocol.MaxArtifactSize))
+}
+
+// UploadURL returns a URL to which exactly size bytes can be PUT for a short time.
+func (b *Bucket) UploadURL(ctx context.Context, key string, size int64) (string, error) {
+	request, err := s3.NewPresignClient(b.client).PresignPutObject(ctx,
+		&s3.PutObjectInput{Bucket: &b.name, Key: &key, ContentLength: &size}, s3.WithPresignExpires(5*time.Minute))
+	if err != nil {
+		return "", fmt.Errorf("signing the upload of %s: %w", key, err)
+	}
+	return request.URL, nil
+}

@@ -1,0 +1,103 @@
+package protocol
+
+import (
+	"time"
+
+	"github.com/stackrun/stackrun/internal/change"
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+)
+
+// Stack is a stack in a list.
+type Stack struct {
+	Name       string           `json:"name"`
+	State      lifecycle.Health `json:"state"`
+	Commit     string           `json:"commit" doc:"The commit last deployed; empty if there is none."`
+	Repository string           `json:"repository"`
+	Dir        string           `json:"dir"`
+	Follows    string           `json:"follows" doc:"The branch, tag pattern or commit."`
+	Profile    string           `json:"profile"`
+	OpenRuns   []string         `json:"openRuns"`
+	Removed    bool             `json:"removed" doc:"True when stackrun.yaml no longer lists the stack."`
+}
+
+// Run is a run in a list.
+type Run struct {
+	ID         string              `json:"id"`
+	Stack      string              `json:"stack"`
+	Operation  lifecycle.Operation `json:"operation"`
+	State      lifecycle.RunState  `json:"state"`
+	Commit     string              `json:"commit"`
+	Error      string              `json:"error"`
+	Changes    change.Counts       `json:"changes"`
+	Repository string              `json:"repository"`
+	Reason     string              `json:"reason" doc:"Why the run exists."`
+	Waiting    string              `json:"waiting,omitempty" doc:"Why it has not begun."`
+	Created    time.Time           `json:"created"`
+	Ended      *time.Time          `json:"ended,omitempty"`
+}
+
+// RunDetail is a run with its timeline and diff.
+type RunDetail struct {
+	Run
+	Events []lifecycle.Event `json:"events"`
+	Diff   *change.Diff      `json:"diff,omitempty"`
+}
+
+// Explanation says why the last push did or did not run a stack.
+type Explanation struct {
+	Stack Stack `json:"stack"`
+	// Commit is the last one that the stack heard of.
+	Commit string    `json:"commit"`
+	At     time.Time `json:"at"`
+	Reason string    `json:"reason"`
+	Run    *Run      `json:"run,omitempty" doc:"The run that deploys the commit, if one does."`
+	Open   []Run     `json:"open" doc:"The runs that have not ended."`
+	// Repository carries what is wrong with stackrun.yaml or with reading Git.
+	Repository Repository `json:"repository"`
+}
+
+// Repository is a repository that the installation serves.
+type Repository struct {
+	Name          string           `json:"name"`
+	DefaultBranch string           `json:"defaultBranch"`
+	Head          string           `json:"head"`
+	Read          *time.Time       `json:"read,omitempty" doc:"When its refs were last read."`
+	Problems      []config.Problem `json:"problems" doc:"Faults in its settings."`
+	Error         string           `json:"error,omitempty" doc:"Why it cannot be read."`
+}
+
+// CommitStatus is a status that stackrun gave a commit.
+type CommitStatus struct {
+	Context     string           `json:"context"`
+	State       lifecycle.Status `json:"state"`
+	Description string           `json:"description"`
+	Run         string           `json:"run,omitempty"`
+	Posted      bool             `json:"posted" doc:"True once the Git host has it."`
+	Error       string           `json:"error,omitempty" doc:"Why the Git host does not."`
+}
+
+// LogPage is the next part of a run's log.
+type LogPage struct {
+	Text string `json:"text"`
+	// Cursor asks for what follows.
+	Cursor string `json:"cursor"`
+	More   bool   `json:"more" doc:"True when more can be read at once."`
+	Done   bool   `json:"done" doc:"True when nothing follows until a person acts."`
+}
+
+// Activity lists what can still go on without a person or a later date.
+type Activity struct {
+	Pending []string `json:"pending"`
+}
+
+// NewRun asks for a run.
+type NewRun struct {
+	Stack     string              `json:"stack" minLength:"1" maxLength:"300"`
+	Operation lifecycle.Operation `json:"operation" enum:"preview,up,refresh,destroy"`
+}
+
+// SecretValue sets a secret.
+type SecretValue struct {
+	Value string `json:"value"`
+}

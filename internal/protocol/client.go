@@ -1,0 +1,103 @@
+package protocol
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// Client calls the API. It does not retry: only its caller knows whether it may.
+type Client struct {
+	URL   string
+	Token string
+}
+
+// Error is an answer other than success.
+type Error struct {
+	Status int
+	Detail string
+}
+
+func (e *Error) Error() string { return e.Detail }
+
+// Temporary reports whether the same request may succeed later.
+func (e *Error) Temporary() bool {
+	return e.Status >= http.StatusInternalServerError || e.Status == http.StatusTooManyRequests
+}
+
+// None is the body of a request or a response that has none.
+type None struct{}
+
+var httpClient = &http.Client{Timeout: time.Minute}
+
+// Get reads from a path under [Prefix].
+func Get[Out any](ctx context.Context, c Client, path string) (Out, error) {
+	return do[Out](ctx, c, http.MethodGet, path, nil)
+}
+
+// Send sends a body to a path under [Prefix].
+func Send[Out, In any](ctx context.Context, c Client, method, path string, in In) (Out, error) {
+	body, err := json.Marshal(in)
+	if err != nil {
+		var zero Out
+		return zero, err
+	}
+	return do[Out](ctx, c, method, path, body)
+}
+
+func do[Out any](ctx context.Context, c Client, method, path string, body []byte) (out Out, err error) {
+	request, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(c.URL, "/")+Prefix+path, bytes.NewReader(body))
+	if err != nil {
+		return out, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if c.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.Token)
+	}
+	answer, err := roundTrip(request)
+	if err != nil || len(answer) == 0 {
+		return out, err
+	}
+	if err := json.Unmarshal(answer, &out); err != nil {
+		return out, fmt.Errorf("%s does not answer like stackrun: %w", c.URL, err)
+	}
+	return out, nil
+}
+
+// Put uploads an artifact to the URL of an [UploadTarget].
+func Put(ctx context.Context, url string, data []byte) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPut, url, bytes.NewReader(data))
+	if err != nil {
+		return err
+	}
+	_, err = roundTrip(request)
+	return err
+}
+
+func roundTrip(request *http.Request) ([]byte, error) {
+	response, err := httpClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode < http.StatusMultipleChoices {
+		return answer, err
+	}
+	var problem struct {
+		Detail string `json:"detail"`
+		Errors []struct{ Message, Location string }
+	}
+	_ = json.Unmarshal(answer, &problem)
+	detail := cmp.Or(problem.Detail, "the server answered "+response.Status)
+	for _, e := range problem.Errors {
+		detail += fmt.Sprintf("; %s: %s", e.Location, e.Message)
+	}
+	return nil, &Error{response.StatusCode, detail}
+}

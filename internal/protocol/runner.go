@@ -1,0 +1,103 @@
+// Package protocol is the HTTP API's vocabulary, with a client. The types in
+// api.go are public: fields may be added, and none may change its meaning.
+package protocol
+
+import (
+	"time"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/forge"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+)
+
+// Prefix is the path under which the API lives.
+const Prefix = "/api/v1"
+
+// The variables that a runner is started with.
+const (
+	EnvURL       = "STACKRUN_URL"
+	EnvAttempt   = "STACKRUN_ATTEMPT"
+	EnvClaimCode = "STACKRUN_CLAIM_CODE"
+	// EnvWorkDir is the folder under which the runner checks out.
+	EnvWorkDir = "STACKRUN_WORK_DIR"
+	// EnvPassEnv lists, with commas, more of the runner's variables that programs get.
+	EnvPassEnv = "STACKRUN_PASS_ENV"
+)
+
+// Mark returns the variable that every process of an attempt inherits.
+func Mark(attempt string) string { return EnvAttempt + "=" + attempt }
+
+// Claim is a runner's first request.
+type Claim struct {
+	Code string `json:"code" maxLength:"100"`
+	// Nonce is made by the runner. It tells a repeat from another runner's claim.
+	Nonce string `json:"nonce" minLength:"16" maxLength:"100"`
+	// Task is the launcher's ID for the task in which the runner is.
+	Task string `json:"task" minLength:"1" maxLength:"300"`
+}
+
+// Job is the answer to a claim: all that the attempt needs.
+type Job struct {
+	// Token is good for this attempt's calls, until it ends.
+	Token     string              `json:"token"`
+	Run       string              `json:"run"`
+	Stack     string              `json:"stack"`
+	Operation lifecycle.Operation `json:"operation"`
+
+	Remote forge.Remote `json:"remote"`
+	Commit string       `json:"commit"`
+	// Ref is the full name of the branch or tag that led to the commit, if any.
+	Ref string `json:"ref,omitempty"`
+	// Dir holds the project, and ConfigDir its Pulumi.<stack>.yaml files.
+	Dir       string `json:"dir"`
+	ConfigDir string `json:"configDir"`
+
+	Settings    config.Stack `json:"settings"`
+	PulumiStack string       `json:"pulumiStack"`
+	Backend     string       `json:"backend"`
+	Passphrase  string       `json:"passphrase"`
+	// Secrets are the values of the secrets that the settings name.
+	Secrets map[string]string `json:"secrets,omitempty"`
+	// Masks are further values to keep out of the log.
+	Masks []string `json:"masks,omitempty"`
+
+	// Deployed is true when stackrun has deployed the stack, so that its state must exist.
+	Deployed bool `json:"deployed,omitempty"`
+	// Managed is false when any resources in the state are someone else's work.
+	Managed bool `json:"managed,omitempty"`
+	// Approved is the digest of the plan that a person agreed to, if one did.
+	Approved string `json:"approved,omitempty"`
+
+	Heartbeat time.Duration `json:"heartbeat"`
+}
+
+// Directive is the answer to a heartbeat.
+type Directive struct {
+	Cancel bool `json:"cancel"`
+}
+
+// ArtifactKind is something that a runner uploads.
+type ArtifactKind string
+
+// The artifacts.
+const (
+	ArtifactLog     ArtifactKind = "log"
+	ArtifactDiff    ArtifactKind = "diff"
+	ArtifactOutputs ArtifactKind = "outputs"
+)
+
+// MaxArtifactSize bounds an upload, so that it fits in a function's response.
+const MaxArtifactSize = 4 << 20
+
+// Upload asks where to put an artifact.
+type Upload struct {
+	Kind ArtifactKind `json:"kind" enum:"log,diff,outputs"`
+	// Chunk numbers the parts of a log.
+	Chunk int   `json:"chunk,omitempty" minimum:"0" maximum:"999999"`
+	Size  int64 `json:"size" minimum:"1" maximum:"4194304"`
+}
+
+// UploadTarget is the URL to PUT an artifact to.
+type UploadTarget struct {
+	URL string `json:"url"`
+}

@@ -1,0 +1,145 @@
+package pulumi
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/blang/semver"
+
+	"github.com/stackrun/stackrun/internal/proc"
+	"github.com/stackrun/stackrun/internal/redact"
+)
+
+// command starts the Pulumi CLI for the Automation API. The API's own command
+// would not do: it passes on the whole environment, keeps all output in memory,
+// and kills Pulumi ten seconds after a cancel, which strands a lock and a
+// half-created resource.
+type command struct {
+	env      []string
+	log      io.Writer
+	redactor *redact.Redactor
+	version  semver.Version
+	// operation is set while the engine runs.
+	operation *operation
+}
+
+// operation is what a command needs to know about a preview, up, refresh or destroy.
+type operation struct {
+	flags []string
+	// engineStarted is closed at the first engine event.
+	engineStarted <-chan struct{}
+}
+
+// exitError is a Pulumi process that failed, with the end of what it said.
+type exitError struct {
+	command string
+	stderr  string
+	err     error
+}
+
+func (e *exitError) Error() string {
+	if text := strings.TrimSpace(e.stderr); text != "" {
+		if _, cause, found := strings.Cut("\n"+text, "\nerror: "); found {
+			return cause
+		}
+		return text
+	}
+	return fmt.Sprintf("pulumi %s: %v", e.command, e.err)
+}
+
+func (e *exitError) Unwrap() error { return e.err }
+
+// Version implements the Automation API's PulumiCommand.
+func (c *command) Version() semver.Version { return c.version }
+
+// Run implements the Automation API's PulumiCommand.
+func (c *command) Run(
+	ctx context.Context, dir string, stdin io.Reader, _, _ []io.Writer, env []string, args ...string,
+) (stdout, stderr string, code int, err error) {
+	if c.operation != nil && args[0] == "stack" {
+		// After an operation the API also fetches the history and the outputs, once
+		// with their secrets in the clear. Nothing here wants them.
+		if args[1] == "history" {
+			return "[]", "", 0, nil
+		}
+		return "{}", "", 0, nil
+	}
+	if err := ctx.Err(); err != nil {
+		return "", "", -1, err
+	}
+	flags := []string{"--non-interactive", "--color=never"}
+	if c.operation != nil {
+		flags = append(flags, c.operation.flags...)
+	}
+	cmd := exec.Command("pulumi", slices.Insert(slices.Clone(args), 1, flags...)...) //nolint:noctx // wait decides what a cancel does.
+	cmd.Dir, cmd.Env, cmd.Stdin = dir, slices.Concat(c.env, env), stdin
+	// A plugin that outlives Pulumi would otherwise keep the pipes open for ever.
+	cmd.WaitDelay = 2 * time.Second
+	proc.NewGroup(cmd)
+
+	var answer bytes.Buffer
+	var complaints tail
+	// Masking comes before the tail is cut, or the cut could split a secret.
+	out, errOut := c.redactor.Writer(c.log), c.redactor.Writer(&complaints)
+	cmd.Stdout = &answer
+	if c.operation != nil || args[0] == "install" {
+		errOut = c.redactor.Writer(io.MultiWriter(c.log, &complaints))
+		cmd.Stdout = out
+	}
+	cmd.Stderr = errOut
+
+	if err = cmd.Start(); err == nil {
+		err = c.wait(ctx, cmd, args)
+	}
+	_, _ = out.Flush(), errOut.Flush()
+	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return answer.String(), string(complaints), cmd.ProcessState.ExitCode(), &exitError{args[0], string(complaints), err}
+	}
+	return answer.String(), string(complaints), 0, nil
+}
+
+// wait waits for Pulumi, and on a cancel ends it in the way that loses nothing.
+func (c *command) wait(ctx context.Context, cmd *exec.Cmd, args []string) error {
+	done := make(chan error, 1)
+	go func() { done <- cmd.Wait() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+	}
+	switch {
+	case c.operation != nil && args[0] != "preview":
+		// One interrupt makes the engine finish what is in flight, save it and
+		// unlock; a second would abort. Before the engine runs, Pulumi may hold the
+		// lock and not be listening yet.
+		select {
+		case err := <-done:
+			return err
+		case <-c.operation.engineStarted:
+			_ = cmd.Process.Signal(os.Interrupt)
+		}
+	case args[0] == "stack" && args[1] == "init":
+		// It holds the lock, briefly.
+	default:
+		_ = cmd.Process.Kill()
+	}
+	return <-done
+}
+
+// tail keeps the end of what is written to it.
+type tail []byte
+
+func (t *tail) Write(p []byte) (int, error) {
+	const keep = 3000
+	*t = append(*t, p[max(0, len(p)-keep):]...)
+	*t = slices.Delete(*t, 0, max(0, len(*t)-keep))
+	return len(p), nil
+}

@@ -1,0 +1,98 @@
+package pulumi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/events"
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optdestroy"
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optpreview"
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optrefresh"
+	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
+
+	"github.com/stackrun/stackrun/internal/change"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+)
+
+// Flags tune an operation.
+type Flags struct {
+	Parallel int
+	// Refresh reads the real resources first.
+	Refresh bool
+	// Message goes into Pulumi's history.
+	Message string
+}
+
+// Report is what an operation did or would do. After a failure it holds what had
+// been done by then.
+type Report struct {
+	Counts change.Counts
+	Diff   change.Diff
+}
+
+// Run carries out an operation. Its error is made of Pulumi's own diagnostics.
+func (w *Workspace) Run(ctx context.Context, kind lifecycle.Operation, flags Flags) (Report, error) {
+	recorder := newRecorder(w.options.Redactor)
+	stream, started, ended, recorded := make(chan events.EngineEvent), make(chan struct{}), make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(recorded)
+		// The API closes the stream only if Pulumi got far enough to connect to it.
+		for first := true; ; first = false {
+			select {
+			case event, open := <-stream:
+				if !open {
+					return
+				}
+				if first {
+					close(started)
+				}
+				recorder.record(event.EngineEvent)
+			case <-ended:
+				return
+			}
+		}
+	}()
+
+	w.command.operation = &operation{flags: flags.arguments(kind), engineStarted: started}
+	err := w.call(ctx, kind, stream)
+	w.command.operation = nil
+	close(ended)
+	<-recorded
+
+	if diagnostics := recorder.failure(); err != nil && diagnostics != "" {
+		err = errors.New(diagnostics)
+	}
+	return recorder.report(), plain(err)
+}
+
+// arguments are passed around the API, which has no option for the permalink and
+// would put quotes around the message.
+func (f Flags) arguments(kind lifecycle.Operation) []string {
+	// On S3 the permalink is a signed URL to the state file.
+	arguments := []string{"--suppress-permalink=true", "--message=" + f.Message}
+	if f.Parallel > 0 {
+		arguments = append(arguments, "--parallel="+strconv.Itoa(f.Parallel))
+	}
+	if f.Refresh && kind != lifecycle.Refresh {
+		arguments = append(arguments, "--refresh=true")
+	}
+	return arguments
+}
+
+func (w *Workspace) call(ctx context.Context, kind lifecycle.Operation, stream chan<- events.EngineEvent) (err error) {
+	switch kind {
+	case lifecycle.Preview:
+		_, err = w.stack.Preview(ctx, optpreview.EventStreams(stream), optpreview.SuppressProgress())
+	case lifecycle.Up:
+		_, err = w.stack.Up(ctx, optup.EventStreams(stream), optup.SuppressProgress())
+	case lifecycle.Refresh:
+		_, err = w.stack.Refresh(ctx, optrefresh.EventStreams(stream), optrefresh.SuppressProgress())
+	case lifecycle.Destroy:
+		_, err = w.stack.Destroy(ctx, optdestroy.EventStreams(stream), optdestroy.SuppressProgress())
+	default:
+		err = fmt.Errorf("this runner does not know the operation %q; deploy stackrun again", kind)
+	}
+	return err
+}

@@ -1,0 +1,132 @@
+package pulumi
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
+
+	"github.com/stackrun/stackrun/internal/change"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/redact"
+)
+
+// values is how the SDK holds a resource's properties: as decoded JSON.
+type values = map[string]any
+
+const (
+	// unknownValue stands in events for what a preview cannot know yet.
+	unknownValue = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+	maxValueSize = 2000
+)
+
+func inputsOf(state *apitype.StepEventStateMetadata) values {
+	if state == nil {
+		return nil
+	}
+	return state.Inputs
+}
+
+func outputsOf(state *apitype.StepEventStateMetadata) values {
+	if state == nil {
+		return nil
+	}
+	return state.Outputs
+}
+
+// properties lists what differs between two sets of values. changed names the
+// properties that the provider says differ, which is the only way to know that
+// a secret does.
+func (r *recorder) properties(before, after values, changed []string) []change.Property {
+	var found []change.Property
+	for _, key := range keys(before, after) {
+		if strings.HasPrefix(key, "__") {
+			continue
+		}
+		differences := r.compare(key, before[key], after[key])
+		if len(differences) == 0 && slices.Contains(changed, key) {
+			differences = []change.Property{{Path: r.redactor.String(key), Op: change.Update, Old: r.show(before[key]), New: r.show(after[key])}}
+		}
+		found = append(found, differences...)
+	}
+	return found
+}
+
+func keys(before, after values) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.AppendSeq(slices.Collect(maps.Keys(before)), maps.Keys(after)))))
+}
+
+func (r *recorder) compare(path string, before, after any) []change.Property {
+	oldObject, wasObject := before.(values)
+	newObject, isObject := after.(values)
+	if wasObject && isObject && oldObject[sig.Key] == nil && newObject[sig.Key] == nil {
+		var found []change.Property
+		for _, key := range keys(oldObject, newObject) {
+			if !strings.HasPrefix(key, "__") {
+				found = append(found, r.compare(path+"."+key, oldObject[key], newObject[key])...)
+			}
+		}
+		return found
+	}
+	oldJSON, _ := json.Marshal(before)
+	newJSON, _ := json.Marshal(after)
+	if bytes.Equal(oldJSON, newJSON) {
+		return nil
+	}
+	p := change.Property{Path: r.redactor.String(path), Op: change.Update, Old: r.show(before), New: r.show(after)}
+	if before == nil {
+		p.Op = change.Create
+	} else if after == nil {
+		p.Op = change.Delete
+	}
+	return []change.Property{p}
+}
+
+// show returns a value as people may see it.
+func (r *recorder) show(value any) json.RawMessage {
+	if value == nil {
+		return nil
+	}
+	encoded, _ := json.Marshal(readable(value))
+	if encoded = r.redactor.JSON(encoded); len(encoded) > maxValueSize {
+		text := string(encoded)
+		if unquoted, err := strconv.Unquote(text); err == nil {
+			text = unquoted
+		}
+		encoded, _ = json.Marshal(lifecycle.Clip(text, maxValueSize))
+	}
+	return encoded
+}
+
+// readable replaces the engine's markers for secret and unknown values with words.
+func readable(value any) any {
+	switch v := value.(type) {
+	case string:
+		if v == unknownValue {
+			return "[unknown]"
+		}
+	case []any:
+		list := make([]any, len(v))
+		for i, item := range v {
+			list[i] = readable(item)
+		}
+		return list
+	case values:
+		if v[sig.Key] == sig.Secret {
+			return redact.Mask
+		}
+		object := values{}
+		for key, member := range v {
+			if key != sig.Key && !strings.HasPrefix(key, "__") {
+				object[key] = readable(member)
+			}
+		}
+		return object
+	}
+	return value
+}

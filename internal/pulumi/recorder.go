@@ -1,0 +1,110 @@
+package pulumi
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/stackrun/stackrun/internal/change"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/redact"
+)
+
+const (
+	providerPrefix = "pulumi:providers:"
+	stackType      = "pulumi:pulumi:Stack"
+	maxDiagnostics = 10
+)
+
+// ops are the engine's steps that count. The two halves of a replacement, reads,
+// and the refreshes before an up are not among them.
+var ops = map[apitype.OpType]change.Op{
+	apitype.OpCreate: change.Create, apitype.OpImport: change.Create,
+	apitype.OpUpdate: change.Update, apitype.OpDelete: change.Delete,
+	apitype.OpReplace: change.Replace, apitype.OpSame: change.Same,
+}
+
+// recorder builds a report from engine events.
+type recorder struct {
+	redactor  *redact.Redactor
+	resources map[string]change.Resource
+	outputs   []change.Property
+	errors    []string
+	// stderr is what the program printed, which is where compilers complain.
+	stderr tail
+}
+
+func newRecorder(redactor *redact.Redactor) *recorder {
+	return &recorder{redactor: redactor, resources: map[string]change.Resource{}}
+}
+
+func (r *recorder) record(e apitype.EngineEvent) {
+	switch {
+	case e.ResourcePreEvent != nil:
+		r.step(e.ResourcePreEvent.Metadata)
+	case e.ResOutputsEvent != nil:
+		step := e.ResOutputsEvent.Metadata
+		r.step(step)
+		if step.Type == stackType && step.Op != apitype.OpRefresh {
+			r.outputs = r.properties(outputsOf(step.Old), outputsOf(step.New), nil)
+		}
+	case e.ResOpFailedEvent != nil:
+		delete(r.resources, e.ResOpFailedEvent.Metadata.URN)
+	case e.DiagnosticEvent != nil:
+		r.diagnostic(*e.DiagnosticEvent)
+	}
+}
+
+func (r *recorder) step(step apitype.StepEventMetadata) {
+	op, counted := ops[step.Op]
+	resource := change.Resource{URN: r.redactor.String(step.URN), Type: step.Type, Op: op}
+	// Pulumi hides the providers that it makes by itself.
+	if !counted || (strings.HasPrefix(step.Type, providerPrefix) && strings.HasPrefix(resource.Name(), "default")) {
+		return
+	}
+	if op != change.Same && op != change.Delete {
+		resource.Properties = r.properties(inputsOf(step.Old), inputsOf(step.New), step.Diffs)
+	}
+	r.resources[step.URN] = resource
+}
+
+func (r *recorder) diagnostic(d apitype.DiagnosticEvent) {
+	switch d.Severity {
+	case "info#err":
+		_, _ = r.stderr.Write([]byte(r.redactor.String(d.Message)))
+	case "error":
+		message := strings.TrimSpace(d.Message)
+		if slices.Contains([]string{"update failed", "preview failed", "refresh failed", "destroy failed"}, message) {
+			return
+		}
+		if d.URN != "" && !strings.Contains(d.URN, "::"+stackType+"::") {
+			message = change.Resource{URN: d.URN}.Name() + ": " + message
+		}
+		if message = lifecycle.Clip(r.redactor.String(message), 3000); len(r.errors) < maxDiagnostics && !slices.Contains(r.errors, message) {
+			r.errors = append(r.errors, message)
+		}
+	}
+}
+
+// failure returns what Pulumi said went wrong, or "".
+func (r *recorder) failure() string {
+	if len(r.errors) == 0 {
+		return ""
+	}
+	return strings.TrimSpace(strings.Join(r.errors, "\n") + "\n" + string(r.stderr))
+}
+
+func (r *recorder) report() Report {
+	report := Report{Diff: change.Diff{Resources: []change.Resource{}, Outputs: append([]change.Property{}, r.outputs...)}}
+	for _, urn := range slices.Sorted(maps.Keys(r.resources)) {
+		resource := r.resources[urn]
+		report.Counts.Add(resource.Op)
+		if resource.Op != change.Same {
+			report.Diff.Resources = append(report.Diff.Resources, resource)
+		}
+	}
+	report.Diff.Sort()
+	return report
+}

@@ -1,0 +1,216 @@
+// Package pulumi drives the Pulumi CLI through the Automation API. It is the only
+// package that imports Pulumi's SDK. Every command names its stack, and all that
+// leaves the package has had its secrets masked.
+//
+// Cancelling a context never costs a lock or a resource: a writing operation is
+// interrupted once and then waited for, however long it takes. For that to hold
+// the process must ignore SIGINT, as Pulumi then does too outside its engine,
+// where the signal would kill it with the lock held.
+package pulumi
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver"
+	"github.com/pulumi/pulumi/sdk/v3/go/auto"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/redact"
+)
+
+// Options say which stack to work on, and how.
+type Options struct {
+	Dir   string
+	Stack string
+	// Env is the whole environment of Pulumi and the program.
+	Env []string
+	// Log receives Pulumi's output. It must be safe for concurrent use.
+	Log      io.Writer
+	Redactor *redact.Redactor
+}
+
+// Workspace is one stack of a checked-out project. It is not safe for concurrent use.
+type Workspace struct {
+	options   Options
+	command   *command
+	workspace auto.Workspace
+	stack     auto.Stack
+}
+
+// Open prepares to work on a stack, without touching its backend.
+func Open(ctx context.Context, o Options) (*Workspace, error) {
+	env := append(slices.Clip(o.Env),
+		"PULUMI_SKIP_UPDATE_CHECK=true",
+		// Where Pulumi.<stack>.yaml is not committed, each checkout would otherwise
+		// make a new salt and encrypt the state anew.
+		"PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER=true",
+	)
+	w := &Workspace{options: o, command: &command{env: env, log: o.Log, redactor: o.Redactor}}
+	version, err := w.cli(ctx, nil, "version")
+	if errors.Is(err, exec.ErrNotFound) {
+		return nil, errors.New("pulumi is not on PATH; install it, or use a runner image that has it")
+	} else if err != nil {
+		return nil, err
+	}
+	if w.command.version, err = semver.ParseTolerant(version); err != nil {
+		return nil, fmt.Errorf("`pulumi version` printed %q, which is no version; use a released build", version)
+	}
+	w.workspace, err = auto.NewLocalWorkspace(ctx, auto.WorkDir(o.Dir), auto.Pulumi(w.command))
+	return w, err
+}
+
+// Version returns the CLI's version.
+func (w *Workspace) Version() string { return w.command.version.String() }
+
+// cli runs a command for which the Automation API would expose secrets.
+func (w *Workspace) cli(ctx context.Context, stdin io.Reader, args ...string) (string, error) {
+	stdout, _, _, err := w.command.Run(ctx, w.options.Dir, stdin, nil, nil, nil, args...)
+	return stdout, plain(err)
+}
+
+// plain strips the Automation API's wrapping, which repeats all of the output.
+func plain(err error) error {
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		return exit
+	}
+	return err
+}
+
+// Select opens the stack, and reports whether it exists.
+func (w *Workspace) Select(ctx context.Context) (exists bool, err error) {
+	w.stack, err = auto.SelectStack(ctx, w.options.Stack, w.workspace)
+	if auto.IsSelectStack404Error(err) {
+		return false, nil
+	}
+	return err == nil, plain(err)
+}
+
+// Create creates the stack and opens it.
+func (w *Workspace) Create(ctx context.Context) (err error) {
+	w.stack, err = auto.NewStack(ctx, w.options.Stack, w.workspace)
+	return plain(err)
+}
+
+// UseBackend points the commands that follow at another backend.
+func (w *Workspace) UseBackend(url string) {
+	w.command.env = append(w.command.env, "PULUMI_BACKEND_URL="+url)
+}
+
+// Install installs the program's dependencies. Plugins are left to the engine,
+// which fetches the ones that it does not find.
+func (w *Workspace) Install(ctx context.Context) error {
+	return plain(w.workspace.Install(ctx, &auto.InstallOptions{NoPlugins: true}))
+}
+
+// Configure lays config over the stack's own file, in the checkout only.
+func (w *Workspace) Configure(ctx context.Context, values map[string]config.Value, secrets map[string]string) error {
+	type setting struct {
+		Value  string          `json:"value"`
+		Object json.RawMessage `json:"objectValue,omitempty"`
+	}
+	settings := map[string]setting{}
+	for key, value := range values {
+		if value.JSON != nil {
+			settings[key] = setting{string(value.JSON), value.JSON}
+		} else if value.Secret == "" {
+			settings[key] = setting{Value: value.Text}
+		}
+	}
+	if len(settings) > 0 {
+		encoded, _ := json.Marshal(settings)
+		if err := w.stack.SetAllConfigJson(ctx, string(encoded), nil); err != nil {
+			return plain(err)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		if name := values[key].Secret; name != "" {
+			if err := w.setSecret(ctx, secrets[name], "--", key); err != nil {
+				return err
+			}
+		}
+		for _, nested := range values[key].Nested {
+			if err := w.setSecret(ctx, secrets[nested.Secret], "--path", "--", rootPath(key)+nested.Path); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// rootPath writes a config key as the start of a property path, in which a dot
+// would mean nesting.
+func rootPath(key string) string {
+	name := key[strings.Index(key, ":")+1:]
+	if !strings.ContainsAny(name, ".[") {
+		return key
+	}
+	return key[:len(key)-len(name)] + `["` + name + `"]`
+}
+
+// setSecret passes the value on standard input, where the Automation API would
+// put it on a command line for every process on the machine to read.
+func (w *Workspace) setSecret(ctx context.Context, value string, key ...string) error {
+	// Pulumi strips one final line end, so the value gets one to lose.
+	_, err := w.cli(ctx, strings.NewReader(value+"\n"),
+		append([]string{"config", "set", "--secret", "--stack", w.options.Stack}, key...)...)
+	return err
+}
+
+// State is what matters of a stack's state before a write.
+type State struct {
+	// Resources counts those that exist in a cloud.
+	Resources int
+	// PendingCreates are the URNs of creates that began and never ended.
+	PendingCreates []string
+	// Digest changes with the resources and pending operations, but not with
+	// the manifest, which every run rewrites.
+	Digest string
+}
+
+// State reads the stack's state, leaving its secrets encrypted.
+func (w *Workspace) State(ctx context.Context) (State, error) {
+	exported, err := w.cli(ctx, nil, "stack", "export", "--stack", w.options.Stack)
+	if err != nil {
+		return State{}, err
+	}
+	var checkpoint struct{ Deployment apitype.DeploymentV3 }
+	if err := json.Unmarshal([]byte(exported), &checkpoint); err != nil {
+		return State{}, fmt.Errorf("reading the exported state: %w", err)
+	}
+	deployment := checkpoint.Deployment
+	var state State
+	for _, resource := range deployment.Resources {
+		if resource.Custom && !strings.HasPrefix(string(resource.Type), providerPrefix) {
+			state.Resources++
+		}
+	}
+	for _, pending := range deployment.PendingOperations {
+		if pending.Type == apitype.OperationTypeCreating {
+			state.PendingCreates = append(state.PendingCreates, string(pending.Resource.URN))
+		}
+	}
+	h := sha256.New()
+	err = json.NewEncoder(h).Encode(apitype.DeploymentV3{Resources: deployment.Resources, PendingOperations: deployment.PendingOperations})
+	state.Digest = hex.EncodeToString(h.Sum(nil))
+	return state, err
+}
+
+// Outputs returns the stack's outputs as a JSON object, with secrets as "[secret]".
+func (w *Workspace) Outputs(ctx context.Context) (json.RawMessage, error) {
+	outputs, err := w.cli(ctx, nil, "stack", "output", "--json", "--stack", w.options.Stack)
+	if err != nil {
+		return nil, err
+	}
+	return w.options.Redactor.JSON(json.RawMessage(outputs)), nil
+}

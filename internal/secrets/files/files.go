@@ -1,0 +1,41 @@
+// Package files keeps secrets in a folder, one file with mode 0600 for each.
+package files
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"os"
+	"path/filepath"
+
+	"github.com/stackrun/stackrun/internal/safefile"
+	"github.com/stackrun/stackrun/internal/secrets"
+)
+
+// Store is a [secrets.Store] in the folder Dir.
+type Store struct{ Dir string }
+
+func (s Store) path(name string) string { return filepath.Join(s.Dir, url.PathEscape(name)) }
+
+// Get implements [secrets.Store].
+func (s Store) Get(_ context.Context, name string) (string, error) {
+	value, err := os.ReadFile(s.path(name))
+	if errors.Is(err, os.ErrNotExist) {
+		return "", secrets.NotSet(name)
+	}
+	return string(value), err
+}
+
+// Put implements [secrets.Store].
+func (s Store) Put(_ context.Context, name, value string) error {
+	return safefile.Replace(s.path(name), []byte(value))
+}
+
+// Create implements [secrets.Store].
+func (s Store) Create(_ context.Context, name, value string) error {
+	err := safefile.Create(s.path(name), []byte(value))
+	if errors.Is(err, os.ErrExist) {
+		return secrets.ErrExists
+	}
+	return err
+}

@@ -1,0 +1,108 @@
+// Package secrets is the contract for where secret values are kept: Parameter
+// Store and Secrets Manager on AWS, files in local mode.
+package secrets
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/stackrun/stackrun/internal/config"
+)
+
+// MaxSize is the largest value that Parameter Store takes.
+const MaxSize = 8192
+
+// ErrExists is returned by [Store.Create] for a secret that has a value.
+var ErrExists = errors.New("the secret exists")
+
+// Unusable is a secret that cannot be read or written until a person acts.
+type Unusable struct {
+	Name string
+	// Reason continues the sentence "secret NAME ...".
+	Reason string
+	// NotSet is true when the secret simply has no value.
+	NotSet bool
+}
+
+func (e *Unusable) Error() string { return "secret " + e.Name + " " + e.Reason }
+
+// NotSet returns the error for a secret that has no value.
+func NotSet(name string) error {
+	return &Unusable{name, fmt.Sprintf("is not set; store it with `stackrun secret set %s`", name), true}
+}
+
+// Store keeps secrets by name. Names with a slash are stackrun's own.
+type Store interface {
+	Get(ctx context.Context, name string) (string, error)
+	Put(ctx context.Context, name, value string) error
+	// Create is Put for a secret that must not exist. Of several callers at once,
+	// one succeeds.
+	Create(ctx context.Context, name, value string) error
+}
+
+// CheckValue refuses what one of the stores, or a process's environment, could not hold.
+func CheckValue(name, value string) error {
+	switch {
+	case value == "":
+		return &Unusable{Name: name, Reason: "cannot be empty; give its value on standard input"}
+	case len(value) > MaxSize:
+		return &Unusable{Name: name, Reason: "is larger than 8 KiB; keep it in Secrets Manager and name it under secrets in the installation file"}
+	case !utf8.ValidString(value) || strings.ContainsRune(value, 0):
+		return &Unusable{Name: name, Reason: "is not UTF-8 text; save it as UTF-8, or encode it with base64"}
+	default:
+		return nil
+	}
+}
+
+// Ensure returns a secret, after giving it a random value if it has none. The
+// value is made once, however many callers race.
+func Ensure(ctx context.Context, store Store, name string) (string, error) {
+	value, err := store.Get(ctx, name)
+	if unusable, ok := errors.AsType[*Unusable](err); !ok || !unusable.NotSet {
+		return value, err
+	}
+	value = rand.Text() + rand.Text()
+	if err = store.Create(ctx, name, value); errors.Is(err, ErrExists) {
+		return store.Get(ctx, name)
+	}
+	return value, err
+}
+
+// PassphraseName returns the name of the passphrase that stackrun makes for a profile.
+func PassphraseName(profile string) string { return "passphrase/" + profile }
+
+// Passphrase returns the passphrase that encrypts a profile's stacks.
+func Passphrase(ctx context.Context, store Store, profile config.Profile) (string, error) {
+	if profile.Passphrase != "" {
+		return store.Get(ctx, profile.Passphrase)
+	}
+	return Ensure(ctx, store, PassphraseName(profile.Name))
+}
+
+// Cached returns a reader that asks the store for each secret at most once in ttl.
+func Cached(store Store, ttl time.Duration) func(context.Context, string) (string, error) {
+	type entry struct {
+		value string
+		read  time.Time
+	}
+	var mu sync.Mutex
+	entries := map[string]entry{}
+	return func(ctx context.Context, name string) (string, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if e, ok := entries[name]; ok && time.Since(e.read) < ttl {
+			return e.value, nil
+		}
+		value, err := store.Get(ctx, name)
+		if err == nil {
+			entries[name] = entry{value, time.Now()}
+		}
+		return value, err
+	}
+}

@@ -1,0 +1,144 @@
+package selection
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/stackrun/stackrun/internal/config"
+)
+
+// Fingerprint hashes what a stack's program receives. Equal fingerprints mean
+// that a run would do the same. It is kept in parts so that a run can say which
+// of them changed.
+//
+// Fingerprints are stored: a change to how one is computed reruns every stack.
+type Fingerprint struct {
+	Files  string `json:"files"`
+	Config string `json:"config"`
+	Env    string `json:"env"`
+	// Place covers the state that is written and the profile it is written under.
+	Place string `json:"place"`
+}
+
+// Changes names what differs from an older fingerprint.
+func (f Fingerprint) Changes(older Fingerprint) []string {
+	var changes []string
+	if f.Files != older.Files {
+		changes = append(changes, "watched files")
+	}
+	if f.Config != older.Config {
+		changes = append(changes, "config")
+	}
+	if f.Env != older.Env {
+		changes = append(changes, "env")
+	}
+	if f.Place != older.Place {
+		changes = append(changes, "backend or profile")
+	}
+	return changes
+}
+
+// Take computes the fingerprint of a target in a tree.
+func Take(t *Tree, p Project, target Target) (Fingerprint, error) {
+	s := target.Settings
+	files, err := watched(t, p, s)
+	if err != nil {
+		return Fingerprint{}, err
+	}
+	listing := fmt.Appendf(nil, "%q\n", p.Dir)
+	for _, e := range files {
+		listing = fmt.Appendf(listing, "%o %s %s\x00", e.Mode, e.Hash, e.Path)
+	}
+	return Fingerprint{
+		Files:  digest(listing),
+		Config: digestValues(s.Config),
+		Env:    digestValues(s.Env),
+		Place:  digest([]byte(target.State() + "|" + s.Profile)),
+	}, nil
+}
+
+func digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:16])
+}
+
+func digestValues(values map[string]config.Value) string {
+	if len(values) == 0 {
+		return ""
+	}
+	encoded, _ := json.Marshal(values)
+	return digest(encoded)
+}
+
+// watchSet collects the files that a stack watches.
+type watchSet struct {
+	tree   *Tree
+	ignore []string
+	files  map[string]Entry
+}
+
+// watched returns the files that a stack watches, sorted.
+func watched(t *Tree, p Project, s config.Stack) ([]Entry, error) {
+	w := watchSet{t, s.Ignore, map[string]Entry{}}
+	own := func(e Entry) bool {
+		if name, isConfig := stackOfConfigFile(e.Path); isConfig {
+			return name == s.ShortName() && path.Dir(e.Path) == p.ConfigDir
+		}
+		return !slices.Contains(config.FileNames, e.Path)
+	}
+	for _, dir := range slices.Compact([]string{p.Dir, p.ProgramDir, p.ConfigDir}) {
+		if err := w.add(dir, own); err != nil {
+			return nil, err
+		}
+	}
+	for _, pattern := range s.Watch {
+		base, _ := doublestar.SplitPattern(pattern)
+		if err := w.add(base, func(e Entry) bool { return covers(pattern, e.Path) }); err != nil {
+			return nil, err
+		}
+	}
+	files := make([]Entry, 0, len(w.files))
+	for _, name := range slices.Sorted(maps.Keys(w.files)) {
+		files = append(files, w.files[name])
+	}
+	return files, nil
+}
+
+// add watches the wanted files under root. A symbolic link is watched together
+// with what it points to, since that is what the program reads.
+func (w watchSet) add(root string, wanted func(Entry) bool) error {
+	for _, e := range w.tree.under(root) {
+		if _, seen := w.files[e.Path]; seen || !wanted(e) || w.ignored(e) {
+			continue
+		}
+		w.files[e.Path] = e
+		if e.Mode != Symlink {
+			continue
+		}
+		target, err := w.tree.resolve(e.Path)
+		if err == nil {
+			err = w.add(target, func(Entry) bool { return true })
+		}
+		if err != nil && !errors.Is(err, errLeaves) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w watchSet) ignored(e Entry) bool {
+	return slices.ContainsFunc(w.ignore, func(pattern string) bool { return covers(pattern, e.Path) })
+}
+
+// covers reports whether a pattern matches a file or a folder above it.
+func covers(pattern, file string) bool {
+	return doublestar.MatchUnvalidated(pattern, file) || doublestar.MatchUnvalidated(pattern+"/**", file)
+}

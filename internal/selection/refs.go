@@ -1,0 +1,78 @@
+package selection
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+
+	"github.com/Masterminds/semver/v3"
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/stackrun/stackrun/internal/config"
+)
+
+// Refs are a repository's branches and tags at one moment, by short name. An
+// annotated tag maps to its commit.
+type Refs struct {
+	DefaultBranch string
+	Branches      map[string]string
+	Tags          map[string]string
+}
+
+// Head is the commit that a source points to.
+type Head struct {
+	Commit string `json:"commit"`
+	// At is the branch or tag that led to it, or the commit if it is pinned.
+	At              config.Source `json:"at"`
+	OnDefaultBranch bool          `json:"onDefaultBranch,omitempty"`
+}
+
+// Head returns where a source points, or false if no such branch or tag exists.
+func (r Refs) Head(source config.Source) (Head, bool) {
+	switch {
+	case source.Commit != "":
+		return Head{Commit: source.Commit, At: source}, true
+	case source.Tag != "":
+		best := ""
+		for tag := range r.Tags {
+			if doublestar.MatchUnvalidated(source.Tag, tag) && (tag == source.Tag || tagVersion(tag) != nil) &&
+				(best == "" || CompareTags(tag, best) > 0) {
+				best = tag
+			}
+		}
+		return Head{Commit: r.Tags[best], At: config.Source{Tag: best}}, best != ""
+	default:
+		branch := cmp.Or(source.Branch, r.DefaultBranch)
+		commit, ok := r.Branches[branch]
+		return Head{commit, config.Source{Branch: branch}, branch == r.DefaultBranch}, ok
+	}
+}
+
+// versionStart finds the places where a version may begin in a tag such as
+// v1.2.0, api-v1.2.0, ec2/1.2.0 or api@1.2.0.
+var versionStart = regexp.MustCompile(`(?:^|[-_/@])v?(\d)`)
+
+func tagVersion(tag string) *semver.Version {
+	var loose *semver.Version
+	for _, match := range versionStart.FindAllStringSubmatchIndex(tag, -1) {
+		text := tag[match[2]:]
+		version, err := semver.NewVersion(text)
+		if err != nil {
+			continue
+		}
+		// In zone-2-v1.0.0 the version is 1.0.0, not a prerelease of 2.
+		if core, _, _ := strings.Cut(text, "-"); strings.Contains(core, ".") {
+			return version
+		}
+		loose = cmp.Or(loose, version)
+	}
+	return loose
+}
+
+// CompareTags orders tags by their semantic versions, and then by name.
+func CompareTags(a, b string) int {
+	if va, vb := tagVersion(a), tagVersion(b); va != nil && vb != nil && !va.Equal(vb) {
+		return va.Compare(vb)
+	}
+	return strings.Compare(a, b)
+}

@@ -1,0 +1,74 @@
+package selection
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/stackrun/stackrun/internal/config"
+)
+
+// Target is a stack's settings joined with its project: all that a runner needs
+// to know besides the commit.
+type Target struct {
+	Settings config.Stack `json:"settings"`
+	Project  string       `json:"project"`
+	// Dir and ConfigDir are the project's, with symbolic links followed.
+	Dir       string `json:"dir"`
+	ConfigDir string `json:"configDir"`
+	// Backend is the setting, else Pulumi.yaml's. Empty means the installation's.
+	Backend string `json:"backend,omitempty"`
+}
+
+// NewTarget joins settings and project, or returns the [*Fault] between them.
+func NewTarget(s config.Stack, p Project) (Target, error) {
+	if parts := strings.Split(s.Stack, "/"); len(parts) == 3 && parts[1] != p.Name {
+		return Target{}, &Fault{Message: fmt.Sprintf(
+			"stack %q names project %s, but the one in %q is %s; correct one of them", s.Stack, parts[1], s.Dir, p.Name)}
+	}
+	return Target{Settings: s, Project: p.Name, Dir: p.Dir, ConfigDir: p.ConfigDir, Backend: cmp.Or(s.Backend, p.Backend)}, nil
+}
+
+// Name returns the stack's name in stackrun.
+func (t Target) Name() string {
+	return cmp.Or(t.Settings.Name, t.Project+"/"+t.Settings.ShortName())
+}
+
+// PulumiName returns the name by which Pulumi knows the stack on its backend.
+// Only Pulumi's service has organizations.
+func (t Target) PulumiName() string {
+	if config.IsServiceBackend(t.Backend) {
+		return t.Settings.Stack
+	}
+	return t.Settings.ShortName()
+}
+
+// State identifies the Pulumi state that the target writes.
+func (t Target) State() string {
+	organization := ""
+	if parts := strings.Split(t.PulumiName(), "/"); len(parts) > 1 {
+		organization = parts[0]
+	}
+	return strings.Join([]string{config.BackendPlace(t.Backend), organization, t.Project, t.Settings.ShortName()}, "|")
+}
+
+// Claims finds targets that are the same stack. The zero value is ready to use.
+type Claims struct {
+	names, states map[string]int
+}
+
+// Add claims a target's name and state, or returns the [*Fault] that one is taken.
+func (c *Claims) Add(t Target) error {
+	if c.names == nil {
+		c.names, c.states = map[string]int{}, map[string]int{}
+	}
+	if line, taken := c.states[t.State()]; taken {
+		return &Fault{Message: fmt.Sprintf("stack %s/%s is already listed on line %d; keep one entry, or rename one project",
+			t.Project, t.Settings.ShortName(), line)}
+	}
+	if line, taken := c.names[t.Name()]; taken {
+		return &Fault{Message: fmt.Sprintf("the name %s is already used on line %d; set another with name", t.Name(), line)}
+	}
+	c.names[t.Name()], c.states[t.State()] = t.Settings.Line, t.Settings.Line
+	return nil
+}

@@ -1,0 +1,93 @@
+package store
+
+import (
+	"crypto/rand"
+	"hash/crc32"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/stackrun/stackrun/internal/table"
+)
+
+// Kind is the type of a record that can be due.
+type Kind string
+
+// The kinds. Each is the first part of its records' partition keys.
+const (
+	KindRequest    Kind = "request"
+	KindRepository Kind = "repository"
+	KindStack      Kind = "stack"
+	KindStatus     Kind = "status"
+)
+
+// The stream handlers, as the event source mappings' filters name them.
+const (
+	HandlerDispatch = "dispatch"
+	HandlerStatus   = "status"
+)
+
+// Parse returns the kind of a record and the name of what it belongs to.
+func Parse(key table.Key) (Kind, string) {
+	kind, name, _ := strings.Cut(key.Partition, "#")
+	return Kind(kind), name
+}
+
+// Handler returns the stream handler that serves a record.
+func Handler(key table.Key) string {
+	if kind, _ := Parse(key); kind == KindStatus {
+		return HandlerStatus
+	}
+	return HandlerDispatch
+}
+
+func partition(kind Kind, name string) string { return string(kind) + "#" + name }
+
+// RequestPartitions matches the only partitions that the webhook function writes.
+const RequestPartitions = string(KindRequest) + "#*"
+
+func requestKey(repository, id string) table.Key {
+	return table.Key{Partition: partition(KindRequest, repository), Sort: id}
+}
+
+func repositoryKey(name string) table.Key {
+	return table.Key{Partition: partition(KindRepository, name), Sort: "repository"}
+}
+
+func stackKey(name string) table.Key {
+	return table.Key{Partition: partition(KindStack, name), Sort: "stack"}
+}
+
+// catalogPartition lists the stacks by repository. It is written only when a
+// stack first appears, so that it is no hot key.
+const catalogPartition = "catalog"
+
+func catalogKey(repository, stack string) table.Key {
+	return table.Key{Partition: catalogPartition, Sort: repository + "#" + stack}
+}
+
+// Runs are spread over a few partitions, which together list them newest first.
+const runShards = 4
+
+func runPartition(shard int) string { return "runs#" + strconv.Itoa(shard) }
+
+func runKey(id string) table.Key {
+	return table.Key{Partition: runPartition(int(crc32.ChecksumIEEE([]byte(id)) % runShards)), Sort: id}
+}
+
+// historyKey lists a run under its stack.
+func historyKey(stack, run string) table.Key {
+	return table.Key{Partition: partition(KindStack, stack), Sort: "run#" + run}
+}
+
+func statusKey(repository, commit, context string) table.Key {
+	return table.Key{Partition: partition(KindStatus, repository+"#"+commit), Sort: context}
+}
+
+func tokenKey(hash string) table.Key { return table.Key{Partition: "token#" + hash, Sort: "token"} }
+
+// newID returns 16 lower-case letters and digits that sort by time.
+func newID(now time.Time) string {
+	stamp := strconv.FormatInt(now.UnixMicro(), 32)
+	return strings.Repeat("0", max(0, 11-len(stamp))) + stamp + strings.ToLower(rand.Text()[:5])
+}

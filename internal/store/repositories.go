@@ -1,0 +1,140 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/table"
+)
+
+// Request is an accepted webhook delivery: a hint that a repository's refs have
+// moved. It names no commit, as Git is asked for that.
+type Request struct {
+	Ref      string    `json:"ref"`
+	Delivery string    `json:"delivery,omitempty"`
+	Received time.Time `json:"received"`
+}
+
+// Repository is what stackrun knows about a repository.
+type Repository struct {
+	Name string `json:"name"`
+	// Requested counts the requests so far, and Served those that were followed
+	// by a reading of Git which every stack has heard.
+	Requested int64 `json:"requested"`
+	Served    int64 `json:"served"`
+	// Observation numbers the readings.
+	Observation int64 `json:"observation"`
+	// Heard digests the last reading that every stack has heard, and Sources are
+	// the refs that it covers. It is empty while stacks are being told.
+	Heard   string          `json:"heard,omitempty"`
+	Sources []config.Source `json:"sources,omitempty"`
+
+	// Busy keeps other handlers from starting a reading while stacks are being
+	// told of this one. It only saves work: the numbers are what keeps order.
+	Busy time.Time `json:"busy,omitzero"`
+
+	DefaultBranch string `json:"defaultBranch,omitempty"`
+	Head          string `json:"head,omitempty"`
+	// Problems are the faults in the settings, as last read.
+	Problems config.Problems `json:"problems,omitempty"`
+	Read     time.Time       `json:"read,omitzero"`
+
+	// Error says why the last Failures readings failed.
+	Error    string `json:"error,omitempty"`
+	Failures int    `json:"failures,omitempty"`
+	// Next is the time of the next poll or retry. Zero means that there is none.
+	Next time.Time `json:"next,omitzero"`
+}
+
+// Behind reports whether a reading is wanted or under way.
+func (r Repository) Behind() bool { return r.Requested > r.Served || !r.Busy.IsZero() }
+
+// Due returns when the repository should be read, or zero for never.
+func (r Repository) Due(now time.Time) time.Time {
+	switch {
+	case !r.Busy.IsZero():
+		return r.Busy
+	case r.Behind() && r.Failures == 0:
+		return now
+	default:
+		return r.Next
+	}
+}
+
+// Request asks for a reading at once, even if the last one failed.
+func (r *Repository) Request() {
+	r.Requested++
+	r.Failures = 0
+}
+
+// AddRequest stores a delivery with a single call to the table.
+func (s *Store) AddRequest(ctx context.Context, repository string, request Request) (id string, err error) {
+	err = s.update(ctx, func(t *tx) error {
+		id, request.Received = newID(t.now), t.now
+		return put(t, requestKey(repository, id), request, schedule{due: t.now})
+	})
+	return id, err
+}
+
+// HasRequests reports whether deliveries are waiting to be folded into a repository.
+func (s *Store) HasRequests(ctx context.Context, repository string) (bool, error) {
+	records, err := s.Table.List(ctx, table.Query{Partition: partition(KindRequest, repository), Limit: 1})
+	return len(records) > 0, err
+}
+
+// FoldRequests turns a repository's waiting deliveries into one wanted reading,
+// so that a burst of pushes reads Git once.
+func (s *Store) FoldRequests(ctx context.Context, name string) error {
+	for full := true; full; {
+		err := s.update(ctx, func(t *tx) error {
+			const batch = table.MaxWrites - 1
+			requests, err := s.Table.List(ctx, table.Query{Partition: partition(KindRequest, name), Limit: batch})
+			if full = len(requests) == batch; err != nil || len(requests) == 0 {
+				return err
+			}
+			for _, request := range requests {
+				t.loaded[request.Key] = request
+				t.delete(request.Key)
+			}
+			return t.updateRepository(ctx, name, func(r *Repository) ([]lifecycle.Notice, error) {
+				r.Request()
+				return nil, nil
+			})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Repository returns a repository's record.
+func (s *Store) Repository(ctx context.Context, name string) (Repository, error) {
+	return get[Repository](ctx, s, repositoryKey(name))
+}
+
+// UpdateRepository changes or creates a repository's record, together with the
+// commit statuses that decide returns.
+func (s *Store) UpdateRepository(ctx context.Context, name string, decide func(*Repository) ([]lifecycle.Notice, error)) error {
+	return s.update(ctx, func(t *tx) error { return t.updateRepository(ctx, name, decide) })
+}
+
+func (t *tx) updateRepository(ctx context.Context, name string, decide func(*Repository) ([]lifecycle.Notice, error)) error {
+	repository, _, err := load[Repository](ctx, t, repositoryKey(name))
+	if err != nil {
+		return err
+	}
+	repository.Name = name
+	notices, err := decide(&repository)
+	if err != nil {
+		return err
+	}
+	for _, notice := range notices {
+		if err := t.notify(ctx, name, notice); err != nil {
+			return err
+		}
+	}
+	return put(t, repositoryKey(name), repository, schedule{due: repository.Due(t.now)})
+}

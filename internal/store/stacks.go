@@ -1,0 +1,217 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/table"
+)
+
+// CatalogEntry says which repository a stack belongs to.
+type CatalogEntry struct {
+	Repository string `json:"repository"`
+	Stack      string `json:"stack"`
+}
+
+// ErrOvertaken means that the repository has been read again meanwhile.
+var ErrOvertaken = errors.New("a newer reading of the repository has begun")
+
+// NameTaken means that a stack's name belongs to another repository.
+type NameTaken struct{ Repository string }
+
+func (e *NameTaken) Error() string { return "the name belongs to repository " + e.Repository }
+
+// UpdateStack applies an event to a stack. The stack, its runs and the commit
+// statuses that they call for are written together.
+func (s *Store) UpdateStack(ctx context.Context, name string, event func(*lifecycle.State) error) (*lifecycle.State, error) {
+	var state *lifecycle.State
+	err := s.update(ctx, func(t *tx) (err error) {
+		if state, err = t.loadState(ctx, name); err != nil {
+			return err
+		}
+		if state.Stack.Repository == "" {
+			return fmt.Errorf("stack %s: %w", name, ErrNotFound)
+		}
+		if err := event(state); err != nil {
+			return err
+		}
+		return t.saveState(ctx, state)
+	})
+	return state, err
+}
+
+// ObserveStack tells a stack, which need not exist yet, what a reading of a
+// repository says. A repository takes over another's stack only when that stack
+// is idle and the other has dropped it or, as installed says, is gone.
+func (s *Store) ObserveStack(ctx context.Context, repository, name string, o lifecycle.Observation, installed func(repository string) bool) error {
+	return s.update(ctx, func(t *tx) error {
+		state, err := t.loadState(ctx, name)
+		if err != nil {
+			return err
+		}
+		if stack := &state.Stack; stack.Repository != repository {
+			if len(stack.Open) > 0 || (installed(stack.Repository) && !stack.Held(lifecycle.Removed)) {
+				return &NameTaken{stack.Repository}
+			}
+			if err := t.enrol(ctx, stack, repository, o.Number); err != nil {
+				return err
+			}
+		}
+		state.Observe(o)
+		return t.saveState(ctx, state)
+	})
+}
+
+// enrol makes a stack one of a repository's. A new stack has no number with
+// which to refuse an old reading, and a newer reading cannot know of it, so this
+// commits only while the reading is the repository's latest.
+func (t *tx) enrol(ctx context.Context, stack *lifecycle.Stack, repository string, observation int64) error {
+	record, _, err := load[Repository](ctx, t, repositoryKey(repository))
+	if err != nil {
+		return err
+	}
+	if record.Observation != observation {
+		return ErrOvertaken
+	}
+	t.check(repositoryKey(repository))
+	if stack.Repository != "" {
+		old := catalogKey(stack.Repository, stack.Name)
+		if _, _, err := load[CatalogEntry](ctx, t, old); err != nil {
+			return err
+		}
+		t.delete(old)
+	}
+	stack.Repository, stack.Observation = repository, 0
+	return put(t, catalogKey(repository, stack.Name), CatalogEntry{repository, stack.Name}, schedule{})
+}
+
+func (t *tx) loadState(ctx context.Context, name string) (*lifecycle.State, error) {
+	stack, _, err := load[lifecycle.Stack](ctx, t, stackKey(name))
+	if err != nil {
+		return nil, err
+	}
+	stack.Name = name
+	state := &lifecycle.State{Stack: stack, Env: lifecycle.Env{
+		Now: t.now, NewCode: rand.Text, NewRunID: func() string { return newID(t.now) },
+	}}
+	for _, id := range stack.Open {
+		run, found, err := load[*lifecycle.Run](ctx, t, runKey(id))
+		if err != nil {
+			return nil, err
+		}
+		if !found {
+			return nil, fmt.Errorf("stack %s names run %s, whose record is missing", name, id)
+		}
+		state.Runs = append(state.Runs, run)
+	}
+	return state, nil
+}
+
+func (t *tx) saveState(ctx context.Context, state *lifecycle.State) error {
+	stack := state.Stack
+	for _, run := range state.Runs {
+		if _, existed := t.loaded[runKey(run.ID)]; !existed {
+			if err := put(t, historyKey(stack.Name, run.ID), run.ID, schedule{}); err != nil {
+				return err
+			}
+		}
+		if err := put(t, runKey(run.ID), run, schedule{}); err != nil {
+			return err
+		}
+	}
+	for _, notice := range state.Notices {
+		if err := t.notify(ctx, stack.Repository, notice); err != nil {
+			return err
+		}
+	}
+	key := stackKey(stack.Name)
+	if len(t.writes) > 0 {
+		// The stack's version stands for all its runs: they were read one by one,
+		// and only a write of the stack proves that they belonged together.
+		record := t.loaded[key]
+		record.Data = nil
+		t.loaded[key] = record
+	}
+	return put(t, key, stack, schedule{due: state.Due()})
+}
+
+// Stack returns a stack.
+func (s *Store) Stack(ctx context.Context, name string) (lifecycle.Stack, error) {
+	return get[lifecycle.Stack](ctx, s, stackKey(name))
+}
+
+// Catalog lists the stacks of a repository, or of all if it is "".
+func (s *Store) Catalog(ctx context.Context, repository string) ([]CatalogEntry, error) {
+	query := table.Query{Partition: catalogPartition}
+	if repository != "" {
+		query.Prefix = catalogKey(repository, "").Sort
+	}
+	return list[CatalogEntry](ctx, s, query)
+}
+
+// Stacks returns the stacks of a repository, or of all if it is "", by name.
+func (s *Store) Stacks(ctx context.Context, repository string) ([]lifecycle.Stack, error) {
+	catalog, err := s.Catalog(ctx, repository)
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(catalog, func(a, b CatalogEntry) int { return strings.Compare(a.Stack, b.Stack) })
+	return getAll[lifecycle.Stack](ctx, s, len(catalog), func(i int) table.Key { return stackKey(catalog[i].Stack) })
+}
+
+// Run returns a run.
+func (s *Store) Run(ctx context.Context, id string) (*lifecycle.Run, error) {
+	return get[*lifecycle.Run](ctx, s, runKey(id))
+}
+
+// RunsByID returns the runs with the given IDs, in that order.
+func (s *Store) RunsByID(ctx context.Context, ids []string) ([]*lifecycle.Run, error) {
+	return getAll[*lifecycle.Run](ctx, s, len(ids), func(i int) table.Key { return runKey(ids[i]) })
+}
+
+// Runs returns up to limit runs of a stack, or of all if it is "", newest first.
+// If before is set, they are older than the run with that ID.
+func (s *Store) Runs(ctx context.Context, stack, before string, limit int) ([]*lifecycle.Run, error) {
+	if stack != "" {
+		key := historyKey(stack, "")
+		query := table.Query{Partition: key.Partition, Prefix: key.Sort, Descending: true, Limit: limit}
+		if before != "" {
+			query.After = historyKey(stack, before).Sort
+		}
+		ids, err := list[string](ctx, s, query)
+		if err != nil {
+			return nil, err
+		}
+		return s.RunsByID(ctx, ids)
+	}
+	var runs []*lifecycle.Run
+	for shard := range runShards {
+		found, err := list[*lifecycle.Run](ctx, s, table.Query{Partition: runPartition(shard), After: before, Descending: true, Limit: limit})
+		if err != nil {
+			return nil, err
+		}
+		runs = append(runs, found...)
+	}
+	slices.SortFunc(runs, func(a, b *lifecycle.Run) int { return strings.Compare(b.ID, a.ID) })
+	return runs[:min(limit, len(runs))], nil
+}
+
+func getAll[T any](ctx context.Context, s *Store, n int, key func(int) table.Key) ([]T, error) {
+	values := make([]T, n)
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(16)
+	for i := range values {
+		group.Go(func() (err error) {
+			values[i], err = get[T](ctx, s, key(i))
+			return err
+		})
+	}
+	return values, group.Wait()
+}

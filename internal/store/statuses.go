@@ -1,0 +1,84 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/table"
+)
+
+// statusRetention is how long a posted status is kept. The Git host has it for good.
+const statusRetention = 90 * 24 * time.Hour
+
+// Status is the latest commit status of one context on one commit, and how far
+// posting it has come.
+type Status struct {
+	Repository string `json:"repository"`
+	lifecycle.Notice
+	// Wanted counts the changes of the notice, and Posted those that the host has.
+	Wanted int64 `json:"wanted"`
+	Posted int64 `json:"posted"`
+	// NotBefore keeps other handlers away while one is posting, or after a failure.
+	NotBefore time.Time `json:"notBefore,omitzero"`
+	Failures  int       `json:"failures,omitempty"`
+	Error     string    `json:"error,omitempty"`
+}
+
+// Pending reports whether the host lacks the latest notice.
+func (s Status) Pending() bool { return s.Wanted > s.Posted }
+
+func (t *tx) putStatus(status Status) error {
+	key := statusKey(status.Repository, status.Commit, status.Context)
+	switch {
+	case !status.Pending():
+		return put(t, key, status, schedule{expires: t.now.Add(statusRetention)})
+	case status.NotBefore.After(t.now):
+		return put(t, key, status, schedule{due: status.NotBefore})
+	default:
+		return put(t, key, status, schedule{due: t.now})
+	}
+}
+
+func (t *tx) notify(ctx context.Context, repository string, notice lifecycle.Notice) error {
+	status, _, err := load[Status](ctx, t, statusKey(repository, notice.Commit, notice.Context))
+	if err != nil || status.Notice == notice {
+		return err
+	}
+	status.Repository, status.Notice = repository, notice
+	status.Wanted++
+	return t.putStatus(status)
+}
+
+// UpdateStatus changes a status's record, if it exists.
+func (s *Store) UpdateStatus(ctx context.Context, key table.Key, decide func(status *Status, now time.Time)) error {
+	return s.update(ctx, func(t *tx) error {
+		status, found, err := load[Status](ctx, t, key)
+		if !found {
+			return err
+		}
+		decide(&status, t.now)
+		return t.putStatus(status)
+	})
+}
+
+// Statuses returns the statuses of a commit, by context.
+func (s *Store) Statuses(ctx context.Context, repository, commit string) ([]Status, error) {
+	return list[Status](ctx, s, table.Query{Partition: statusKey(repository, commit, "").Partition})
+}
+
+// StatusesDue returns the pending statuses that are due within the given time.
+// It may miss the newest.
+func (s *Store) StatusesDue(ctx context.Context, within time.Duration) ([]Status, error) {
+	due, err := s.Table.Due(ctx, s.Now().Add(within))
+	if err != nil {
+		return nil, err
+	}
+	var keys []table.Key
+	for _, key := range due {
+		if kind, _ := Parse(key); kind == KindStatus {
+			keys = append(keys, key)
+		}
+	}
+	return getAll[Status](ctx, s, len(keys), func(i int) table.Key { return keys[i] })
+}

@@ -1,0 +1,17 @@
+// Command runner is the entry point of a Fargate task: it carries out one attempt.
+package main
+
+import (
+	"log/slog"
+	"os"
+
+	"github.com/stackrun/stackrun/internal/job"
+)
+
+func main() {
+	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
+	if err := job.Main(); err != nil {
+		slog.Error("the runner gave up", "error", err)
+		os.Exit(1)
+	}
+}
