@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/events"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optdestroy"
@@ -62,6 +63,10 @@ func (w *Workspace) Run(ctx context.Context, kind lifecycle.Operation, flags Fla
 	<-recorded
 
 	if diagnostics := recorder.failure(); err != nil && diagnostics != "" {
+		// What goes wrong outside the engine, as in saving the state, is in no event.
+		if exit, ok := errors.AsType[*exitError](err); ok && strings.Contains(exit.stderr, "error: ") {
+			diagnostics = exit.Error() + "\n" + diagnostics
+		}
 		err = errors.New(diagnostics)
 	}
 	return recorder.report(), plain(err)

@@ -32,7 +32,8 @@ type recorder struct {
 	resources map[string]change.Resource
 	outputs   []change.Property
 	errors    []string
-	// stderr is what the program printed, which is where compilers complain.
+	// stderr is what the program printed, which is where compilers and type
+	// checkers complain, some of them without any error event.
 	stderr tail
 }
 
@@ -73,7 +74,7 @@ func (r *recorder) step(step apitype.StepEventMetadata) {
 func (r *recorder) diagnostic(d apitype.DiagnosticEvent) {
 	switch d.Severity {
 	case "info#err":
-		_, _ = r.stderr.Write([]byte(r.redactor.String(d.Message)))
+		_, _ = r.stderr.Write([]byte(strings.TrimRight(r.redactor.String(d.Message), "\n") + "\n"))
 	case "error":
 		message := strings.TrimSpace(d.Message)
 		if slices.Contains([]string{"update failed", "preview failed", "refresh failed", "destroy failed"}, message) {
@@ -90,9 +91,6 @@ func (r *recorder) diagnostic(d apitype.DiagnosticEvent) {
 
 // failure returns what Pulumi said went wrong, or "".
 func (r *recorder) failure() string {
-	if len(r.errors) == 0 {
-		return ""
-	}
 	return strings.TrimSpace(strings.Join(r.errors, "\n") + "\n" + string(r.stderr))
 }
 

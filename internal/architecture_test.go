@@ -1,0 +1,76 @@
+// Package internal holds all of stackrun's logic. This test keeps it in shape.
+package internal
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+const module = "github.com/stackrun/stackrun/"
+
+// order lists the packages from the bottom up. Each may import those before it.
+var order = strings.Fields(`
+	safefile terminal proc config change redact
+	selection lifecycle
+	table forge protocol
+	store gitrepo launch objects secrets pulumi
+	ingest control report wake api job
+	cloud local cli
+`)
+
+// list returns, for each package, what the template's field of it holds.
+func list(t *testing.T, field string) map[string][]string {
+	t.Helper()
+	output, err := exec.Command("go", "list", "-f", "{{.ImportPath}} {{join ."+field+` " "}}`, module+"...").Output()
+	require.NoError(t, err)
+	packages := map[string][]string{}
+	for line := range strings.Lines(string(output)) {
+		names := strings.Fields(line)
+		packages[strings.TrimPrefix(names[0], module)] = names[1:]
+	}
+	return packages
+}
+
+func TestImportsPointDown(t *testing.T) {
+	rank := func(pkg string) int { return slices.Index(order, strings.Split(pkg, "/")[1]) }
+	for pkg, imports := range list(t, "Imports") {
+		if !strings.HasPrefix(pkg, "internal/") {
+			continue
+		}
+		require.NotEqual(t, -1, rank(pkg), "give %s a place in the order", pkg)
+		for _, imported := range imports {
+			if own, ok := strings.CutPrefix(imported, module); ok {
+				require.True(t, strings.HasPrefix(own, "internal/") && rank(own) <= rank(pkg), "%s imports %s", pkg, own)
+			}
+			require.False(t, strings.HasPrefix(imported, "github.com/pulumi/") && pkg != "internal/pulumi", "%s imports Pulumi's SDK", pkg)
+			if pkg == "internal/lifecycle" || pkg == "internal/selection" {
+				require.NotRegexp(t, `^(os|net|context|crypto/rand|math/rand)\b`, imported, "%s has to stay pure", pkg)
+			}
+		}
+	}
+}
+
+func TestBinariesLinkOnlyWhatTheyNeed(t *testing.T) {
+	dependencies := list(t, "Deps")
+	for _, ban := range []struct{ binaries, imports, reason string }{
+		{"functions/", `aws-cdk-go|pulumi/pulumi|bbolt|cobra`, "every megabyte is paid for in each cold start"},
+		{"functions/webhook", `go-github|gitlab-org|gitea|go-git|huma|service/(ecs|s3)$`, "a Git host waits only five seconds"},
+		{"runner", `service/dynamodb|internal/store`, "a runner reaches stackrun through the API alone"},
+		{"cmd/stackrun", `aws-cdk-go`, "the CLI must work without Node"},
+	} {
+		checked := 0
+		for pkg, imports := range dependencies {
+			if strings.HasPrefix(pkg, ban.binaries) {
+				checked++
+				for _, imported := range imports {
+					require.NotRegexp(t, ban.imports, imported, "%s: %s", pkg, ban.reason)
+				}
+			}
+		}
+		require.NotZero(t, checked, ban.binaries)
+	}
+}

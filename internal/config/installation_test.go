@@ -1,0 +1,101 @@
+package config
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+)
+
+const installationSample = `version: 1
+hosts:
+  github:
+    app: {id: 42, privateKey: {secret: app-key}}
+    webhookSecret: {secret: hook}
+  code:
+    type: forgejo
+    url: https://code.example.test/
+    token: {secret: token}
+    readToken: {secret: read}
+    webhookSecret: {secret: hook}
+repositories:
+  - {name: acme/infra, host: github}
+  - {name: acme/tools.git, host: code, poll: 1m}
+secrets:
+  db: {secretsManager: prod/db, key: password}
+profiles:
+  default: {}
+  prod:
+    repositories: [acme/infra]
+    branches: [release/*]
+    tags: ["v*"]
+    stacks: ["*/prod"]
+    secrets: ["prod-*"]
+    passphrase: {secret: prod-passphrase}
+`
+
+func TestInstallation(t *testing.T) {
+	in, err := ParseInstallation("installation.yaml", []byte(installationSample))
+	require.NoError(t, err)
+	require.Equal(t, Host{Name: "github", Type: GitHub, URL: "https://github.com", WebhookSecret: "hook", App: &GitHubApp{42, "app-key"}}, in.Hosts["github"])
+	require.Equal(t, "https://code.example.test/acme/tools.git", in.Hosts["code"].CloneURL("acme/tools"))
+	require.Equal(t, Gitea, in.Hosts["code"].Type)
+	repository, _ := in.Repository("ACME/Tools")
+	require.Equal(t, Repository{"acme/tools", "code", time.Minute}, repository)
+	require.Equal(t, ExternalSecret{SecretsManager: "prod/db", Key: "password"}, in.Secrets["db"])
+}
+
+func TestInstallationProblems(t *testing.T) {
+	const host = "hosts:\n  github: {token: {secret: a}, readToken: {secret: b}, webhookSecret: {secret: c}}\n"
+	for text, want := range map[string]string{
+		"hosts:\n  github: {token: ghp_hunter2}":                    ":2: token must be {secret: NAME}",
+		"hosts:\n  github: {token: {secret: a}}":                    ":2: host github needs webhookSecret",
+		"hosts:\n  github: {webhookSecret: {secret: a}}":            ":2: host github needs a token",
+		"hosts:\n  gitea: {}":                                       ":2: host gitea needs a url",
+		"hosts:\n  mine: {}":                                        ":2: host mine needs a type",
+		"hosts:\n  gitea: {url: 'https://me:hunter2@example.test'}": ":2: url must be",
+		host + "repositories: [infra]":                              `:3: "infra" is not a repository's path`,
+		host + "repositories: [a/b, A/B]":                           ":3: repository A/B is listed twice",
+		host + "repositories: [{name: a/b, host: githb}]":           `:3: unknown host "githb"; did you mean "github"?`,
+		"profiles:\n  a: {branchs: [x]}":                            `:2: unknown key "branchs"; did you mean "branches"?`,
+		"secrets:\n  a: {key: b}":                                   ":2: secret a needs either parameter or secretsManager",
+	} {
+		_, err := ParseInstallation("f", []byte(text))
+		require.ErrorContains(t, err, want)
+		require.NotContains(t, err.Error(), "hunter2")
+	}
+}
+
+func TestPermit(t *testing.T) {
+	in, err := ParseInstallation("f", []byte(installationSample))
+	require.NoError(t, err)
+	secret := func(name string) map[string]Value { return map[string]Value{"A": {Secret: name}} }
+	for _, c := range []struct {
+		change func(*Use)
+		want   string
+	}{
+		{func(*Use) {}, ""},
+		{func(u *Use) { u.At = Source{Tag: "v1.0.0"} }, ""},
+		{func(u *Use) { u.Stack.Env = secret("prod-db") }, ""},
+		{func(u *Use) { u.Stack.Profile, u.OnDefaultBranch = "default", true }, ""},
+		{func(u *Use) { u.Stack.Profile = "default" }, "profile default does not allow branch release/1"},
+		{func(u *Use) { u.Stack.Profile = "prd" }, `did you mean "prod"?`},
+		{func(u *Use) { u.Repository = "acme/tools" }, "does not allow repository acme/tools"},
+		{func(u *Use) { u.At, u.OnDefaultBranch = Source{Branch: "main"}, true }, "does not allow branch main"},
+		{func(u *Use) { u.At = Source{Tag: "test"} }, "does not allow tag test"},
+		{func(u *Use) { u.At = Source{Commit: "abc"} }, "does not allow pinned commits"},
+		{func(u *Use) { u.Stack.Stack, u.Stack.Name = "dev", "net/prod" }, "does not allow stack net/dev"},
+		{func(u *Use) { u.Stack.Config = secret("db") }, "does not allow secret db"},
+		{func(u *Use) { u.Stack.Env = secret("prod-passphrase") }, "one of the installation's own credentials"},
+		{func(u *Use) { u.Stack.Profile, u.OnDefaultBranch, u.Stack.Env = "default", true, secret("app-key") }, "one of the installation's own credentials"},
+		{func(u *Use) { u.Stack.Env = map[string]Value{"AWS_ACCESS_KEY_ID": {Text: "x"}} }, "would shadow the task role"},
+	} {
+		use := Use{Repository: "acme/infra", Project: "net", Stack: Stack{Stack: "prod", Profile: "prod"}, At: Source{Branch: "release/1"}}
+		c.change(&use)
+		if _, err := in.Permit(use); c.want == "" {
+			require.NoError(t, err)
+		} else {
+			require.ErrorContains(t, err, c.want)
+		}
+	}
+}

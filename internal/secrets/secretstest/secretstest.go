@@ -1,0 +1,46 @@
+// Package secretstest is the suite that every [secrets.Store] has to pass.
+package secretstest
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/secrets"
+)
+
+// Run runs the suite on an empty store.
+func Run(t *testing.T, store secrets.Store) {
+	ctx := t.Context()
+	_, err := store.Get(ctx, "db")
+	require.Equal(t, secrets.NotSet("db"), err)
+
+	for _, value := range []string{"one", " two\nlines, ü\n"} {
+		require.NoError(t, store.Put(ctx, "db", value))
+		require.ErrorIs(t, store.Create(ctx, "db", "other"), secrets.ErrExists)
+		got, err := store.Get(ctx, "db")
+		require.NoError(t, err)
+		require.Equal(t, value, got)
+	}
+
+	// A second passphrase would lock its first stack's secrets away for good.
+	passphrases := make([]string, 10)
+	var racers errgroup.Group
+	for i := range passphrases {
+		racers.Go(func() (err error) {
+			passphrases[i], err = secrets.Passphrase(ctx, store, config.NewProfile("prod"))
+			return err
+		})
+	}
+	require.NoError(t, racers.Wait())
+	require.Len(t, slices.Compact(slices.Clone(passphrases)), 1)
+	other, err := secrets.Passphrase(ctx, store, config.NewProfile("dev"))
+	require.NoError(t, err)
+	require.NotEqual(t, passphrases[0], other)
+
+	_, err = secrets.Passphrase(ctx, store, config.Profile{Name: "old", Passphrase: "theirs"})
+	require.Equal(t, secrets.NotSet("theirs"), err, "a passphrase that the operator named is never made up")
+}
