@@ -1,6 +1,12 @@
 export PATH := $(CURDIR)/bin:$(PATH)
 
-.PHONY: build tools pulumi demo test lint integration clean
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+INSTALLATION ?= installation.yaml
+# Without -buildvcs=false every commit would make new functions and images.
+RELEASE_BUILD := CGO_ENABLED=0 go build -trimpath -buildvcs=false -tags lambda.norpc
+SAM_TARGETS := build-Webhook build-Dispatch build-Status build-Clock build-Api
+
+.PHONY: build tools pulumi demo test lint integration binaries synth deploy dist invoke sandbox clean $(SAM_TARGETS)
 
 build:
 	go build -o bin/stackrun ./cmd/stackrun
@@ -24,10 +30,46 @@ lint:
 	go vet -tags integration ./...
 	bin/golangci-lint run
 
-# Tests that need a server: moto for AWS, Gitea, and Lambda's runtime emulator.
+# Tests that need Node or a server: the CDK, moto, Gitea and Lambda's runtime emulator.
 integration: pulumi
-	@tools/install moto gitea rie
+	@tools/install moto gitea rie node iam
 	go test -count=1 -timeout 30m -tags integration ./test/integration/...
+
+binaries:
+	GOOS=linux GOARCH=arm64 $(RELEASE_BUILD) -ldflags '-s -w' -o dist/linux-arm64/ ./functions/... ./runner
+	GOOS=linux GOARCH=amd64 $(RELEASE_BUILD) -ldflags '-s -w' -o dist/linux-amd64/ ./runner
+
+# Before there is an installation.yaml, this shows what the example would make.
+synth: export STACKRUN_INSTALLATION = $(if $(wildcard $(INSTALLATION))$(filter-out file,$(origin INSTALLATION)),$(INSTALLATION),examples/installation.yaml)
+synth: binaries
+	@tools/install node
+	rm -rf cdk.out
+	go run ./infra/app
+	@echo "Synthesised $$STACKRUN_INSTALLATION into" cdk.out/*.template.json
+
+deploy: build
+	bin/stackrun validate --installation $(INSTALLATION)
+	$(MAKE) synth INSTALLATION=$(INSTALLATION)
+	@tools/install cdk
+	STACKRUN_INSTALLATION=$(INSTALLATION) go run ./infra/deploy $(CDK_ARGS)
+
+dist: binaries
+	go run ./tools/dist $(VERSION)
+
+# What `sam build` calls for each function of template.yaml.
+$(SAM_TARGETS): build-%:
+	GOOS=linux GOARCH=arm64 $(RELEASE_BUILD) -o "$(ARTIFACTS_DIR)/bootstrap" ./functions/$$(echo $* | tr A-Z a-z)
+	cp events/installation.yaml "$(ARTIFACTS_DIR)/"
+
+# make invoke FUNCTION=webhook EVENT=events/webhook-github-push.json
+invoke:
+	@tools/install moto rie
+	@go run ./test/sandbox "$(FUNCTION)" "$(EVENT)"
+
+# The stand-ins that `sam local invoke` needs behind it, until interrupted.
+sandbox:
+	@tools/install moto
+	@go run ./test/sandbox
 
 clean:
 	rm -rf bin dist cdk.out

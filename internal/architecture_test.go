@@ -17,9 +17,9 @@ var order = strings.Fields(`
 	safefile terminal proc config change redact
 	selection lifecycle
 	table forge protocol
-	store gitrepo launch objects secrets pulumi
+	store gitrepo launch identity objects secrets pulumi
 	ingest control report wake api job
-	cloud local cli
+	cloud account local cli
 `)
 
 // list returns, for each package, what the template's field of it holds.

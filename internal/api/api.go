@@ -34,6 +34,7 @@ type Server struct {
 	Store        *store.Store
 	Installation config.Provider
 	Runners      *control.Runners
+	Setup        *control.Setup
 	Secrets      secrets.Store
 	Artifacts    Artifacts
 }

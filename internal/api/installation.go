@@ -28,6 +28,12 @@ func (s *Server) installationRoutes(api huma.API) {
 	register(s, api, route{id: "list-repositories", pattern: "GET /repositories", summary: "List the repositories, with their problems"}, s.listRepositories)
 	register(s, api, route{id: "list-statuses", pattern: "GET /statuses", summary: "List the statuses given to a commit"}, s.listStatuses)
 	register(s, api, route{id: "set-secret", pattern: "PUT /secrets/{name}", summary: "Set a secret"}, s.setSecret)
+	register(s, api, route{id: "connect-repository", pattern: "POST /connections", summary: "Create a repository's webhook on its Git host"},
+		func(ctx context.Context, in *body[protocol.NewConnection]) (protocol.Connection, error) {
+			return s.Setup.Connect(ctx, in.Body)
+		})
+	register(s, api, route{id: "check-installation", pattern: "GET /findings", summary: "Check the secrets, repositories and webhooks"},
+		func(ctx context.Context, _ *struct{}) ([]protocol.Finding, error) { return s.Setup.Check(ctx) })
 	register(s, api, route{id: "get-activity", pattern: "GET /activity", summary: "List what is still going on"},
 		func(ctx context.Context, _ *struct{}) (protocol.Activity, error) {
 			pending, err := control.Pending(ctx, s.Store, s.Installation.Current())

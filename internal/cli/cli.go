@@ -43,6 +43,8 @@ type app struct {
 	out, err io.Writer
 	json     bool
 	dir      string
+	// connection is the installation that the command talks to, once it has chosen.
+	connection *connection
 	// began is true once the command line has been accepted.
 	began bool
 }
@@ -86,7 +88,10 @@ func (a *app) root() *cobra.Command {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Set up:", []*cobra.Command{a.initCommand(), a.validateCommand(), a.localCommand(), a.secretCommand()}},
+		{"Set up:", []*cobra.Command{
+			a.initCommand(), a.validateCommand(), a.localCommand(), a.loginCommand(), a.logoutCommand(),
+			a.secretCommand(), a.repoCommand(), a.doctorCommand(),
+		}},
 		{"Look:", []*cobra.Command{
 			a.stacksCommand(), a.explainCommand(), a.outputsCommand(), a.runsCommand(), a.showCommand(),
 			a.logsCommand(), a.waitCommand(), a.reposCommand(), a.statusesCommand(),

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,26 +13,55 @@ import (
 	"github.com/stackrun/stackrun/internal/protocol"
 )
 
-// client returns the installation that commands talk to: the one that --dir
-// names, else the environment's, else the local one.
+// connection is an installation to talk to.
+type connection struct {
+	protocol.Client
+	local bool
+}
+
 func (a *app) client() (protocol.Client, error) {
+	if a.connection == nil {
+		chosen, err := a.choose()
+		if err != nil {
+			return protocol.Client{}, err
+		}
+		a.connection = &chosen
+	}
+	return a.connection.Client, nil
+}
+
+// choose returns the instance that --dir names, else the environment's
+// installation, else a running local instance, else the saved login. Of the last
+// two the local one wins, since a mistake there costs least.
+func (a *app) choose() (connection, error) {
 	address, token := strings.TrimSpace(os.Getenv("STACKRUN_URL")), strings.TrimSpace(os.Getenv("STACKRUN_TOKEN"))
 	switch {
 	case a.dir != "" || (address == "" && token == ""):
 	case address == "" || token == "":
-		// Falling back could send a command that is meant for production elsewhere.
-		return protocol.Client{}, usage("set both STACKRUN_URL and STACKRUN_TOKEN, or neither")
+		// Falling back could send a command to an installation that it is not meant for.
+		return connection{}, usage("set both STACKRUN_URL and STACKRUN_TOKEN, or neither")
 	case !strings.HasPrefix(address, "https://") && !strings.HasPrefix(address, "http://"):
-		return protocol.Client{}, usage("STACKRUN_URL must start with https:// or http://")
+		return connection{}, usage("STACKRUN_URL must start with https:// or http://")
 	default:
-		return protocol.Client{URL: address, Token: token}, nil
+		return connection{Client: protocol.Client{URL: address, Token: token}}, nil
 	}
+	saved, loginErr := readLogin()
 	info, err := local.Find(a.dir)
-	if errors.Is(err, os.ErrNotExist) {
-		return protocol.Client{}, usage("no local instance is running in %s; start `stackrun local`, or set STACKRUN_URL and STACKRUN_TOKEN",
-			cmp.Or(a.dir, "the usual places"))
+	switch {
+	case !errors.Is(err, os.ErrNotExist):
+		if loginErr == nil && a.dir == "" {
+			a.warn("Using the local instance, not the login to %s. Stop it to use the login.", saved.Installation)
+		}
+		return connection{protocol.Client{URL: info.URL, Token: info.Token}, true}, err
+	case a.dir != "":
+		return connection{}, usage("no local instance is running in %s; start `stackrun local --dir %[1]s`", a.dir)
+	case errors.Is(loginErr, os.ErrNotExist):
+		return connection{}, usage("no local instance is running and there is no login; use `stackrun local` or `stackrun login`, or set STACKRUN_URL and STACKRUN_TOKEN")
+	case loginErr != nil || time.Now().After(saved.Expires):
+		return connection{}, usage("the login has expired or is damaged; run `stackrun login` again")
+	default:
+		return connection{Client: protocol.Client{URL: saved.URL, Token: saved.Token}}, nil
 	}
-	return protocol.Client{URL: info.URL, Token: info.Token}, err
 }
 
 func unreachable(c protocol.Client, err error) error {

@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"net/http"
+
 	"github.com/spf13/cobra"
 
 	"github.com/stackrun/stackrun/internal/protocol"
@@ -34,6 +36,29 @@ func (a *app) reposCommand() *cobra.Command {
 			})
 		},
 	}
+}
+
+func (a *app) repoCommand() *cobra.Command {
+	var withToken bool
+	connect := &cobra.Command{
+		Use: "connect REPOSITORY", Short: "Create a repository's webhook on its Git host", Args: arguments(1, 1),
+		Example: "  stackrun repo connect acme/infra\n  gh auth token | stackrun repo connect acme/infra --token-stdin",
+		RunE: func(command *cobra.Command, args []string) (err error) {
+			request := protocol.NewConnection{Repository: args[0]}
+			if withToken {
+				if request.Token, err = a.readSecret("the token"); err != nil {
+					return err
+				}
+			}
+			connection, err := send[protocol.Connection](command.Context(), a, http.MethodPost, "/connections", request)
+			if err != nil {
+				return err
+			}
+			return show(a, connection, func() { a.printf("%s sends its pushes to %s.", connection.Repository, connection.URL) })
+		},
+	}
+	connect.Flags().BoolVar(&withToken, "token-stdin", false, "read a token that may manage webhooks, to be used once in place of the host's own")
+	return group("repo", "Connect repositories", connect)
 }
 
 func (a *app) statusesCommand() *cobra.Command {

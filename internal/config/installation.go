@@ -1,9 +1,13 @@
 package config
 
 import (
+	"slices"
 	"strings"
 	"time"
 )
+
+// DefaultName is the name of an installation whose file gives none.
+const DefaultName = "stackrun"
 
 // DefaultPoll is how often a repository's refs are read in case a webhook was lost.
 const DefaultPoll = 5 * time.Minute
@@ -18,6 +22,21 @@ type Installation struct {
 	Profiles     map[string]Profile
 	// Secrets maps names to secrets that are kept outside stackrun.
 	Secrets map[string]ExternalSecret
+	// State is an existing bucket to use. If it names none, one is made.
+	State State
+	// AlarmEmail, if set, is subscribed to the alarms.
+	AlarmEmail string
+	// LogDays is how long the functions' logs are kept, and ArtifactDays the runs'.
+	LogDays, ArtifactDays int
+}
+
+// State is an S3 bucket that holds Pulumi state.
+type State struct {
+	Bucket, Prefix string
+	// Region is empty for the installation's own.
+	Region string
+	// KMSKey is the ARN of the key that encrypts the bucket or its stacks' secrets.
+	KMSKey string
 }
 
 // HostType is the product that a Git host runs.
@@ -89,11 +108,19 @@ func (h Host) CloneURL(repository string) string {
 	return h.URL + "/" + repository + ".git"
 }
 
-// ownsSecret reports whether a secret is one of the installation's own
+// Secrets returns the names of the host's credentials.
+func (h Host) Secrets() []string {
+	if h.App != nil {
+		return []string{h.WebhookSecret, h.App.PrivateKey}
+	}
+	return slices.DeleteFunc([]string{h.WebhookSecret, h.Token, h.ReadToken}, func(name string) bool { return name == "" })
+}
+
+// OwnsSecret reports whether a secret is one of the installation's own
 // credentials, which no stack may read.
-func (in *Installation) ownsSecret(name string) bool {
+func (in *Installation) OwnsSecret(name string) bool {
 	for _, h := range in.Hosts {
-		if name == h.WebhookSecret || name == h.Token || name == h.ReadToken || (h.App != nil && name == h.App.PrivateKey) {
+		if slices.Contains(h.Secrets(), name) {
 			return true
 		}
 	}
@@ -109,6 +136,10 @@ func (in *Installation) ownsSecret(name string) bool {
 func (in *Installation) SecretParameter(name string) string {
 	return "/" + in.Name + "/secrets/" + name
 }
+
+// DeploymentParameter returns the Parameter Store name under which an installation
+// says where its parts are.
+func DeploymentParameter(installation string) string { return "/" + installation + "/deployment" }
 
 // PlacementParameter returns the Parameter Store name under which the deployment
 // says where a profile's tasks run.

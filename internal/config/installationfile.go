@@ -7,6 +7,7 @@ import (
 	"math"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -22,7 +23,7 @@ func ParseInstallation(file string, data []byte) (*Installation, error) {
 	}
 	r := &reader{file: file}
 	in := &Installation{
-		Name:     "stackrun",
+		Name: DefaultName, LogDays: 30, ArtifactDays: 90,
 		Hosts:    map[string]Host{},
 		Profiles: map[string]Profile{},
 		Secrets:  map[string]ExternalSecret{},
@@ -30,9 +31,16 @@ func ParseInstallation(file string, data []byte) (*Installation, error) {
 	var repositories []field
 	r.object(field{file, root.Line, root}, fields{
 		"version":      r.version,
-		"name":         func(f field) { in.Name = r.checked(f, checkLabel) },
+		"name":         func(f field) { in.Name = r.checked(f, checkInstallationName) },
 		"hosts":        func(f field) { readNamed(r, f, in.Hosts, checkLabel, r.host) },
-		"profiles":     func(f field) { readNamed(r, f, in.Profiles, checkLabel, r.profile) },
+		"profiles":     func(f field) { in.Profiles = r.profiles(f) },
+		"state":        func(f field) { in.State = r.state(f) },
+		"alarmEmail":   func(f field) { in.AlarmEmail = r.checked(f, like(emailAddress, "an email address")) },
+		"artifactDays": func(f field) { in.ArtifactDays = r.integer(f, 1, 3650) },
+		// CloudWatch Logs takes only certain numbers.
+		"logDays": func(f field) {
+			in.LogDays, _ = strconv.Atoi(r.oneOf(f, "1", "3", "5", "7", "14", "30", "60", "90", "180", "365", "731", "1827", "3653"))
+		},
 		"secrets":      func(f field) { readNamed(r, f, in.Secrets, CheckSecretName, r.externalSecret) },
 		"repositories": func(f field) { repositories = r.items(f) },
 	})
@@ -166,21 +174,6 @@ func (r *reader) repository(f field, in *Installation) Repository {
 	return repository
 }
 
-func (r *reader) profile(f field) Profile {
-	p := NewProfile(f.key)
-	r.object(f, fields{
-		"repositories":  func(f field) { p.Repositories = r.list(f, checkPattern) },
-		"branches":      func(f field) { p.Branches = r.list(f, checkPattern) },
-		"tags":          func(f field) { p.Tags = r.list(f, checkTagPattern) },
-		"commits":       func(f field) { p.Commits = r.boolean(f) },
-		"stacks":        func(f field) { p.Stacks = r.list(f, checkPattern) },
-		"secrets":       func(f field) { p.Secrets = r.list(f, checkPattern) },
-		"passphrase":    func(f field) { p.Passphrase = r.secret(f) },
-		"staticAwsKeys": func(f field) { p.StaticAWSKeys = r.boolean(f) },
-	})
-	return p
-}
-
 func (r *reader) externalSecret(f field) ExternalSecret {
 	var s ExternalSecret
 	before := len(r.problems)
@@ -191,6 +184,23 @@ func (r *reader) externalSecret(f field) ExternalSecret {
 	})
 	if (s.Parameter == "") == (s.SecretsManager == "") && len(r.problems) == before {
 		r.fail(f.line, "secret %s needs either parameter or secretsManager, with a name or an ARN", clip(f.key))
+	}
+	return s
+}
+
+func (r *reader) state(f field) State {
+	var s State
+	before := len(r.problems)
+	r.object(f, fields{
+		"bucket": func(f field) { s.Bucket = r.checked(f, like(bucketName, "a bucket's name, without s3://")) },
+		"prefix": func(f field) {
+			s.Prefix = strings.Trim(r.checked(f, like(keyPrefix, "a prefix such as teams/platform")), "/")
+		},
+		"region": func(f field) { s.Region = r.checked(f, checkRegion) },
+		"kmsKey": func(f field) { s.KMSKey = r.checked(f, like(keyARN, "a KMS key's ARN, not an alias")) },
+	})
+	if s.Bucket == "" && s != (State{}) && len(r.problems) == before {
+		r.fail(f.line, "state describes an existing bucket; name it with bucket, or remove state to have one made")
 	}
 	return s
 }

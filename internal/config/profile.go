@@ -18,19 +18,21 @@ type Profile struct {
 	// Commits allows pinned commits. A commit can be fetched without being on
 	// any branch, so pinning one gets around branch protection.
 	Commits bool
-	// Stacks are the <project>/<stack> names whose state it may write.
-	Stacks  []string
-	Secrets []string
+	// Stacks are the <project>/<stack> names whose state it may write, and Read
+	// those whose state it may read as well.
+	Stacks, Read []string
+	Secrets      []string
 	// Passphrase names the secret that encrypts its stacks. When it is empty,
 	// stackrun makes one.
 	Passphrase string
 	// StaticAWSKeys lets a stack's env take the place of the task role.
 	StaticAWSKeys bool
+	Task          Task
 }
 
 // NewProfile returns a profile that any repository may use from its default branch.
 func NewProfile(name string) Profile {
-	return Profile{Name: name, Repositories: []string{"**"}, Stacks: []string{"**"}, Secrets: []string{"**"}}
+	return Profile{Name: name, Repositories: []string{"**"}, Stacks: []string{"*/*"}, Secrets: []string{"**"}, Task: defaultTask()}
 }
 
 // Use is a stack's request to run under its profile.
@@ -61,7 +63,7 @@ func (in *Installation) Permit(use Use) (Profile, error) {
 		return Profile{}, fmt.Errorf("profile %s does not allow %s; the operator can change its %q in the installation file", p.Name, what, key)
 	}
 	for _, name := range use.Stack.Secrets() {
-		if in.ownsSecret(name) {
+		if in.OwnsSecret(name) {
 			return Profile{}, fmt.Errorf("secret %s is one of the installation's own credentials; store one for the stack under another name", name)
 		}
 	}

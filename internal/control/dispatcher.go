@@ -16,6 +16,7 @@ import (
 	"github.com/stackrun/stackrun/internal/forge"
 	"github.com/stackrun/stackrun/internal/launch"
 	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/selection"
 	"github.com/stackrun/stackrun/internal/store"
 	"github.com/stackrun/stackrun/internal/table"
@@ -64,6 +65,9 @@ func (d *Dispatcher) serveStack(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+	for _, run := range state.Stuck() {
+		slog.WarnContext(ctx, protocol.StuckMessage, "stack", name, "run", run.ID, "state", run.State)
+	}
 	for _, action := range state.Actions() {
 		err = errors.Join(err, d.perform(ctx, action))
 	}
@@ -86,12 +90,13 @@ func (d *Dispatcher) perform(ctx context.Context, action lifecycle.Action) error
 	return err
 }
 
+func taskOf(run *lifecycle.Run, attempt lifecycle.Attempt) launch.Task {
+	return launch.Task{Attempt: attempt.ID, Code: attempt.Code, Profile: run.Revision.Target.Settings.Profile, Writes: run.Operation.Writes()}
+}
+
 func (d *Dispatcher) launch(ctx context.Context, action lifecycle.Action) func(*lifecycle.State) {
 	attempt := action.Attempt
-	task, err := d.Launcher.Start(ctx, launch.Task{
-		Attempt: attempt.ID, Code: attempt.Code,
-		Profile: action.Run.Revision.Target.Settings.Profile, Writes: action.Run.Operation.Writes(),
-	})
+	task, err := d.Launcher.Start(ctx, taskOf(action.Run, attempt))
 	if err == nil {
 		slog.InfoContext(ctx, "launched", "stack", action.Run.Stack, "attempt", attempt.ID, "task", task)
 		return func(s *lifecycle.State) { s.TaskLaunched(attempt.ID, task) }

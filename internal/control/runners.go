@@ -11,6 +11,7 @@ import (
 
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/forge"
+	"github.com/stackrun/stackrun/internal/launch"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/secrets"
@@ -30,6 +31,15 @@ type Runners struct {
 	Masks []string
 	// Heartbeat is how often runners call, which is how soon they hear of a cancel.
 	Heartbeat time.Duration
+	// Roles is nil where tasks have no roles.
+	Roles Roles
+}
+
+// Roles checks the role of a task.
+type Roles interface {
+	// Check returns a [*lifecycle.Refusal] unless proof was made for this attempt
+	// with the role that its task was launched with.
+	Check(ctx context.Context, task launch.Task, proof string) error
 }
 
 // Caller is a runner that has shown its attempt's token.
@@ -57,6 +67,15 @@ func (c *Runners) Claim(ctx context.Context, attempt string, claim protocol.Clai
 	run, err := c.run(ctx, attempt)
 	if err != nil {
 		return protocol.Job{}, err
+	}
+	if !run.Attempt(attempt).Opens(claim.Code) {
+		return protocol.Job{}, errUnknownAttempt
+	}
+	// Whoever can describe tasks can read the code, so it is not enough.
+	if c.Roles != nil {
+		if err := c.Roles.Check(ctx, taskOf(run, *run.Attempt(attempt)), claim.Proof); err != nil {
+			return protocol.Job{}, err
+		}
 	}
 	// Derived rather than drawn, so that a repeated claim gets the same token
 	// though only its hash is stored.
@@ -109,6 +128,9 @@ func (c *Runners) job(ctx context.Context, stack lifecycle.Stack, run *lifecycle
 	}
 	if job.Backend == "" {
 		job.Backend = c.Backend
+	}
+	if c.Roles != nil {
+		job.AWSConfig = profile.Task.AWSConfig(run.ID, run.Operation.Writes())
 	}
 	if run.Approval != nil && !job.Managed {
 		job.Approved = run.Approval.Digest

@@ -25,6 +25,26 @@ type Host interface {
 	Remote(ctx context.Context, repository string) (Remote, error)
 	// PostStatus sets a commit status. Posting the same one again is harmless.
 	PostStatus(ctx context.Context, repository string, notice lifecycle.Notice) error
+	// Connected reports whether the repository sends its pushes to the hook's URL.
+	Connected(ctx context.Context, repository string, hook Hook) (bool, error)
+	// Connect creates the webhook, or corrects the one that has its URL.
+	Connect(ctx context.Context, repository string, hook Hook) error
+}
+
+// Hook is a webhook.
+type Hook struct {
+	URL, Secret string
+	// Token, if set, is used in place of the host's own, which need not be
+	// allowed to manage webhooks.
+	Token string
+}
+
+// Or returns the hook's token if it has one, and otherwise the given one.
+func (h Hook) Or(token Secret) Secret {
+	if h.Token == "" {
+		return token
+	}
+	return func(context.Context) (string, error) { return h.Token, nil }
 }
 
 // Directory finds the host of each of the installation's repositories.

@@ -1,4 +1,4 @@
-package gitrepo
+package gitrepo_test
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackrun/stackrun/internal/forge"
+	"github.com/stackrun/stackrun/internal/gitrepo"
 	"github.com/stackrun/stackrun/internal/gitrepo/checkout"
 	"github.com/stackrun/stackrun/internal/local/remote"
 	"github.com/stackrun/stackrun/internal/selection"
@@ -50,14 +51,14 @@ func TestReadingARepository(t *testing.T) {
 		require.NotZero(t, repo.Try("git", "push", as("read"), "main:other").Code, "the read token cannot push")
 
 		source := forge.Remote{URL: server.URL + "/infra.git", Username: "x", Password: "read"}
-		refs, err := Reader{}.Refs(t.Context(), source)
+		refs, err := gitrepo.Reader{}.Refs(t.Context(), source)
 		require.NoError(t, err)
 		require.Equal(t, selection.Refs{
 			DefaultBranch: "main", Branches: map[string]string{"main": head, "release/1": head}, Tags: map[string]string{"v1": old, "light": head},
 		}, refs)
 
 		posts.Store(0)
-		tree, err := Reader{}.Tree(t.Context(), source, old)
+		tree, err := gitrepo.Reader{}.Tree(t.Context(), source, old)
 		require.NoError(t, err)
 		settings, err := selection.ReadSettings(tree)
 		require.NoError(t, err)
@@ -75,11 +76,11 @@ func TestReadingARepository(t *testing.T) {
 		require.NotRegexp(t, "read|Authorization", work.Run("cat", ".git/config").Stdout)
 
 		missing := strings.Repeat("1", 40)
-		_, err = Reader{}.Tree(t.Context(), source, missing)
+		_, err = gitrepo.Reader{}.Tree(t.Context(), source, missing)
 		require.ErrorContains(t, err, "reading commit 1111111")
 		require.ErrorContains(t, checkout.Commit(t.Context(), t.TempDir(), work.Env, source, missing, "refs/heads/main"), "git fetch")
 		source.Password = "wrong"
-		_, err = Reader{}.Refs(t.Context(), source)
+		_, err = gitrepo.Reader{}.Refs(t.Context(), source)
 		require.ErrorContains(t, err, "refused the credential")
 	}
 }

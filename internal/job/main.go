@@ -6,13 +6,10 @@
 package job
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"os"
 	"os/signal"
 	"syscall"
@@ -164,28 +161,4 @@ func (r *runner) heartbeats(ctx context.Context, stop context.CancelCauseFunc) {
 			stop(errCancelled)
 		}
 	}
-}
-
-// taskID returns the launcher's name for this task: its ARN on ECS, and otherwise
-// the attempt's ID.
-func taskID(ctx context.Context, attempt string) (string, error) {
-	metadata := os.Getenv("ECS_CONTAINER_METADATA_URI_V4")
-	if metadata == "" {
-		return attempt, nil
-	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, metadata+"/task", nil)
-	if err != nil {
-		return "", err
-	}
-	// The address is the task's own, so no proxy applies.
-	response, err := (&http.Client{Timeout: 10 * time.Second, Transport: &http.Transport{}}).Do(request)
-	if err != nil {
-		return "", fmt.Errorf("reading the task's metadata: %w", err)
-	}
-	defer response.Body.Close()
-	var task struct{ TaskARN string }
-	if err := json.NewDecoder(response.Body).Decode(&task); err != nil || task.TaskARN == "" {
-		return "", cmp.Or(err, errors.New("the task's metadata has no ARN"))
-	}
-	return task.TaskARN, nil
 }

@@ -55,13 +55,13 @@ func (s *session) claim(ctx context.Context, code string) (protocol.Job, error) 
 	defer cancel()
 	nonce := rand.Text()
 	job, err := retry(ctx, func() (protocol.Job, error) {
-		task, err := taskID(ctx, s.attempt)
-		if err != nil {
+		claim := protocol.Claim{Code: code, Nonce: nonce, Task: s.attempt}
+		if err := identify(ctx, s.attempt, &claim); err != nil {
 			return protocol.Job{}, err
 		}
 		// A claim that is on its way is seen through: abandoning it could leave an
 		// attempt claimed by a runner that never reports.
-		return post[protocol.Job](context.WithoutCancel(ctx), s, "claim", protocol.Claim{Code: code, Nonce: nonce, Task: task})
+		return post[protocol.Job](context.WithoutCancel(ctx), s, "claim", claim)
 	})
 	s.client.Token = job.Token
 	return job, err

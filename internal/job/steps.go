@@ -111,9 +111,17 @@ func (r *runner) open(ctx context.Context) (err error) {
 			return fmt.Errorf("checking out %s: %w", lifecycle.Short(job.Commit), err)
 		}
 	}
+	env := programEnv(os.Environ(), job)
+	if job.AWSConfig != "" {
+		file := filepath.Join(r.dir, "aws-config")
+		if err := os.WriteFile(file, []byte(job.AWSConfig), 0o600); err != nil {
+			return err
+		}
+		env = append(env, "AWS_CONFIG_FILE="+file)
+	}
 	r.workspace, err = pulumi.Open(ctx, pulumi.Options{
 		Dir: filepath.Join(r.checkoutDir(), job.Dir), Stack: job.PulumiStack,
-		Env: programEnv(os.Environ(), job), Log: r.log, Redactor: r.redactor,
+		Env: env, Log: r.log, Redactor: r.redactor,
 	})
 	return err
 }

@@ -13,6 +13,9 @@ type Placement struct {
 	Subnets        []string `json:"subnets"`
 	SecurityGroups []string `json:"securityGroups"`
 	PublicIP       bool     `json:"publicIp"`
+	// Image and CPU repeat the task definition's, for `stackrun doctor`.
+	Image string `json:"image"`
+	CPU   int    `json:"cpu"`
 }
 
 // Role returns the ARN of the role that a task gets.

@@ -172,10 +172,12 @@ func TestLaunchFailuresRetryAndCapacityWaits(t *testing.T) {
 		require.Empty(t, b.Stack.Slot)
 		b.pass(b.Due().Sub(b.Env.Now))
 	}
+	require.Empty(t, b.Stuck())
 	for range 100 {
 		b.LaunchRefused(r.Current().ID, "no capacity", true)
 		retry()
 	}
+	require.Len(t, b.Stuck(), 1)
 	for range maxLaunchFailures - 1 {
 		b.TaskStopped(r.Current().ID, "task", "CannotPullContainerError")
 		retry()
@@ -207,6 +209,7 @@ func TestASilentTaskKeepsTheSlotUntilItIsProvenStopped(t *testing.T) {
 	b.pass(30 * time.Minute)
 	require.Equal(t, ActionDescribe, b.Actions()[0].Kind, "the control plane may be the one that was away")
 	b.TaskAlive(attempt, "")
+	require.Equal(t, []*Run{r}, b.Stuck())
 	b.pass(silenceGrace)
 	stop := b.Actions()[0]
 	require.Equal(t, ActionStop, stop.Kind)

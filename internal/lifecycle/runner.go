@@ -20,13 +20,16 @@ func equal(a, b string) bool { return a != "" && subtle.ConstantTimeCompare([]by
 // HeldBy reports whether the runner with this token made the attempt's claim.
 func (a *Attempt) HeldBy(tokenHash string) bool { return a != nil && equal(a.TokenHash, tokenHash) }
 
+// Opens reports whether a code is the one that can claim the attempt.
+func (a *Attempt) Opens(code string) bool { return a != nil && equal(a.Code, code) }
+
 // Claim gives an attempt to the runner that presents its code. The same runner
 // may claim again, as it will after a lost reply; any other is refused, which
 // makes a doubled launch harmless.
 func (s *State) Claim(attempt, code, tokenHash, task string) (*Run, error) {
 	r, a := s.current(attempt)
 	switch {
-	case a == nil || !equal(a.Code, code):
+	case !a.Opens(code):
 		return nil, refuse("attempt %s is over or the claim code is wrong", attempt)
 	case a.State == Claimed && !a.HeldBy(tokenHash):
 		return nil, refuse("attempt %s is already claimed by another runner", attempt)

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -19,6 +20,7 @@ const (
 	finishGrace = time.Hour
 	// missingLimit is how long ECS may deny knowing a task that it started.
 	missingLimit  = 10 * time.Minute
+	stuckAfter    = 30 * time.Minute
 	checkInterval = 30 * time.Second
 
 	maxLaunchFailures = 5
@@ -107,6 +109,24 @@ func (s *State) Due() time.Time {
 		}
 	}
 	return due
+}
+
+// Stuck returns the runs that an operator should look at: those that have tried
+// for long to get a task, and those whose task is silent or had to be stopped.
+func (s *State) Stuck() []*Run {
+	return slices.DeleteFunc(s.open(), func(r *Run) bool {
+		if a := r.Current(); a != nil && a.State == Claimed {
+			return a.Silent.IsZero() && a.Stopping == ""
+		}
+		since := s.Env.Now
+		for _, a := range slices.Backward(r.Attempts) {
+			if !a.Claimed.IsZero() {
+				break
+			}
+			since = a.Created
+		}
+		return s.Env.Now.Sub(since) < stuckAfter
+	})
 }
 
 // current returns an attempt and its run, or nils if the attempt is over.

@@ -94,3 +94,8 @@ func (h builtInHost) Remote(_ context.Context, repository string) (forge.Remote,
 
 // PostStatus has nowhere to post to. `stackrun statuses` shows the records.
 func (builtInHost) PostStatus(context.Context, string, lifecycle.Notice) error { return nil }
+
+// Connected is always true: the remote delivers each push itself.
+func (builtInHost) Connected(context.Context, string, forge.Hook) (bool, error) { return true, nil }
+
+func (builtInHost) Connect(context.Context, string, forge.Hook) error { return nil }

@@ -182,6 +182,7 @@ func (i *instance) assemble() (http.Handler, *wake.Router, error) {
 	}
 	server := &api.Server{
 		Store: i.store, Installation: i.registry, Secrets: i.secrets, Artifacts: objects.New(i.buckets.client(), artifactBucket),
+		Setup: &control.Setup{Store: i.store, Installation: i.registry, Hosts: directory, Secrets: i.secrets, WebhookURL: i.info.URL + ingest.Path},
 		Runners: &control.Runners{
 			Store: i.store, Installation: i.registry, Hosts: directory, Secrets: i.secrets,
 			Backend: i.buckets.backend(), Masks: []string{i.buckets.key}, Heartbeat: 500 * time.Millisecond,

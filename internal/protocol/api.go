@@ -101,3 +101,15 @@ type NewRun struct {
 type SecretValue struct {
 	Value string `json:"value"`
 }
+
+// NewConnection asks for a repository's webhook to be created.
+type NewConnection struct {
+	Repository string `json:"repository" minLength:"1" maxLength:"300"`
+	Token      string `json:"token,omitempty" doc:"A token that may manage the repository's webhooks. It is used once and not kept."`
+}
+
+// Connection is a webhook that exists.
+type Connection struct {
+	Repository string `json:"repository"`
+	URL        string `json:"url"`
+}

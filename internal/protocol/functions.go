@@ -12,7 +12,23 @@ const (
 	EnvArtifacts = "STACKRUN_ARTIFACTS"
 	// EnvBackend is the Pulumi backend of stacks that name none.
 	EnvBackend = "STACKRUN_BACKEND"
+	// EnvWebhookURL is the webhook function's address.
+	EnvWebhookURL = "STACKRUN_WEBHOOK_URL"
 )
+
+// StuckMessage is what is logged for a run that an operator should look at. An
+// alarm counts it.
+const StuckMessage = "a run is stuck"
+
+// Deployment says where an installation's parts are. It is stored as JSON in a
+// parameter, which is how commands find an installation by its name.
+type Deployment struct {
+	URL         string `json:"url"`
+	WebhookURL  string `json:"webhookUrl"`
+	Table       string `json:"table"`
+	StateBucket string `json:"stateBucket"`
+	StateRegion string `json:"stateRegion"`
+}
 
 // InstallationFile is the usual name of the installation file.
 const InstallationFile = "installation.yaml"

@@ -34,6 +34,8 @@ type Claim struct {
 	Nonce string `json:"nonce" minLength:"16" maxLength:"100"`
 	// Task is the launcher's ID for the task in which the runner is.
 	Task string `json:"task" minLength:"1" maxLength:"300"`
+	// Proof shows the task's role, on AWS. See package identity.
+	Proof string `json:"proof,omitempty" maxLength:"10000"`
 }
 
 // Job is the answer to a claim: all that the attempt needs.
@@ -58,6 +60,8 @@ type Job struct {
 	Passphrase  string       `json:"passphrase"`
 	// Secrets are the values of the secrets that the settings name.
 	Secrets map[string]string `json:"secrets,omitempty"`
+	// AWSConfig is an AWS config file with the profiles that the program may use.
+	AWSConfig string `json:"awsConfig,omitempty"`
 	// Masks are further values to keep out of the log.
 	Masks []string `json:"masks,omitempty"`
 

@@ -43,8 +43,12 @@ func Handler(key table.Key) string {
 
 func partition(kind Kind, name string) string { return string(kind) + "#" + name }
 
-// RequestPartitions matches the only partitions that the webhook function writes.
-const RequestPartitions = string(KindRequest) + "#*"
+// Patterns of partitions, for IAM to keep each function to its own.
+const (
+	RequestPartitions = string(KindRequest) + "#*"
+	StatusPartitions  = string(KindStatus) + "#*"
+	TokenPartitions   = "token#*"
+)
 
 func requestKey(repository, id string) table.Key {
 	return table.Key{Partition: partition(KindRequest, repository), Sort: id}

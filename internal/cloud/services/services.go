@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -20,6 +21,8 @@ import (
 	"github.com/stackrun/stackrun/internal/control"
 	"github.com/stackrun/stackrun/internal/forge/hosts"
 	"github.com/stackrun/stackrun/internal/gitrepo"
+	"github.com/stackrun/stackrun/internal/identity"
+	"github.com/stackrun/stackrun/internal/ingest"
 	"github.com/stackrun/stackrun/internal/launch"
 	"github.com/stackrun/stackrun/internal/launch/ecs"
 	"github.com/stackrun/stackrun/internal/objects"
@@ -55,11 +58,17 @@ func API(f *cloud.Function) http.Handler {
 		o.UsePathStyle = o.BaseEndpoint != nil
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
 	})
+	directory := hosts.New(f.Installation, f.HostSecret)
 	server := &api.Server{
 		Store: f.Store, Installation: f.Installation, Secrets: f.Secrets,
 		Artifacts: objects.New(bucket, f.Setting(protocol.EnvArtifacts)),
+		Setup: &control.Setup{
+			Store: f.Store, Installation: f.Installation, Hosts: directory, Secrets: f.Secrets,
+			WebhookURL: strings.TrimRight(f.Setting(protocol.EnvWebhookURL), "/") + ingest.Path,
+		},
 		Runners: &control.Runners{
-			Store: f.Store, Installation: f.Installation, Hosts: hosts.New(f.Installation, f.HostSecret), Secrets: f.Secrets,
+			Roles: &identity.Verifier{AWS: f.AWS, Placement: placements(f)},
+			Store: f.Store, Installation: f.Installation, Hosts: directory, Secrets: f.Secrets,
 			Backend: f.Setting(protocol.EnvBackend), Heartbeat: heartbeat,
 		},
 	}

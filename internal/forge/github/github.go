@@ -25,6 +25,8 @@ const (
 type Host struct {
 	host  config.Host
 	token func(ctx context.Context, repository string, need access) (string, error)
+	// app is nil for a host with tokens.
+	app *app
 }
 
 // WithTokens returns a host that uses fixed tokens.
@@ -34,7 +36,7 @@ func WithTokens(host config.Host, token, readToken forge.Secret) *Host {
 			return readToken(ctx)
 		}
 		return token(ctx)
-	}}
+	}, nil}
 }
 
 // APIURL returns the REST API's address for a host's web address.

@@ -27,8 +27,8 @@ func (h *Host) Remote(ctx context.Context, repository string) (forge.Remote, err
 	return forge.Remote{URL: h.host.CloneURL(repository), Username: "oauth2", Password: token}, err
 }
 
-func (h *Host) client(ctx context.Context) (*gitlab.Client, error) {
-	token, err := h.token(ctx)
+func (h *Host) client(ctx context.Context, secret forge.Secret) (*gitlab.Client, error) {
+	token, err := secret(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ var states = map[lifecycle.Status]gitlab.BuildStateValue{
 
 // PostStatus implements [forge.Host].
 func (h *Host) PostStatus(ctx context.Context, repository string, notice lifecycle.Notice) error {
-	client, err := h.client(ctx)
+	client, err := h.client(ctx, h.token)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package process
+package process_test
 
 import (
 	"os"
@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackrun/stackrun/internal/launch"
+	"github.com/stackrun/stackrun/internal/launch/process"
 	"github.com/stackrun/stackrun/internal/proc"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/test/harness"
@@ -20,8 +21,8 @@ func TestATaskIsStoppedOnlyWhenAllOfItIs(t *testing.T) {
 	script := "env -u " + protocol.EnvClaimCode + " sleep 600 & env -i sleep 600 & echo x >> " + starts + "; wait"
 	task := launch.Task{Attempt: filepath.Base(filepath.Dir(filepath.Dir(starts))), Code: "code"}
 	stopped := make(chan string, 2)
-	newLauncher := func() *Launcher {
-		return &Launcher{Command: []string{"sh", "-c", script}, Env: os.Environ(), Stopped: func(_, _, reason string) { stopped <- reason }}
+	newLauncher := func() *process.Launcher {
+		return &process.Launcher{Command: []string{"sh", "-c", script}, Env: os.Environ(), Stopped: func(_, _, reason string) { stopped <- reason }}
 	}
 	first, restarted := newLauncher(), newLauncher()
 
@@ -33,7 +34,7 @@ func TestATaskIsStoppedOnlyWhenAllOfItIs(t *testing.T) {
 		_, err := os.Stat(starts)
 		return len(running) == 3 && err == nil
 	})
-	for _, l := range []*Launcher{first, restarted} {
+	for _, l := range []*process.Launcher{first, restarted} {
 		again, err := l.Start(t.Context(), task)
 		require.NoError(t, err)
 		require.Equal(t, id, again)

@@ -1,0 +1,33 @@
+# An installation with one repository and two profiles. docs/installation.md
+# explains every key.
+version: 1
+name: stackrun
+alarmEmail: platform@example.com
+
+hosts:
+  github:
+    token: {secret: github-token}           # posts commit statuses
+    readToken: {secret: github-read-token}  # reads code; runners get this one
+    webhookSecret: {secret: github-webhook}
+
+repositories:
+  - acme/infra
+
+profiles:
+  default:
+    stacks: ["*/dev", "*/staging"]
+    secrets: ["dev-*", "staging-*"]
+    preview: {policies: [ReadOnlyAccess]}
+    apply: {policies: [PowerUserAccess]}
+
+  production:
+    stacks: ["*/prod"]
+    secrets: ["prod-*"]
+    tags: ["v*"]
+    cpu: 2048
+    memory: 4096
+    # Programs choose this account with `aws:profile: shop`.
+    awsProfiles:
+      shop:
+        preview: arn:aws:iam::222222222222:role/stackrun-preview
+        apply: arn:aws:iam::222222222222:role/stackrun-apply

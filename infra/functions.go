@@ -1,0 +1,162 @@
+package infra
+
+import (
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awslambda"
+	"github.com/aws/jsii-runtime-go"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/protocol"
+	"github.com/stackrun/stackrun/internal/store"
+	"github.com/stackrun/stackrun/internal/table"
+)
+
+// functions are the five, by name.
+type functions map[string]awslambda.Function
+
+// function is how one differs from the others.
+type function struct {
+	name            string
+	memory, seconds int
+	env             map[string]*string
+	rights          []statement
+}
+
+// readingSeconds outlasts the longest reading of a repository.
+const readingSeconds = 180
+
+func (b *builder) addFunctions() (functions, error) {
+	all := functions{}
+	public := func(f function) (*string, error) {
+		if err := b.addFunction(all, f); err != nil {
+			return nil, err
+		}
+		// Signatures and tokens are checked by the function: a Git host cannot sign for IAM.
+		return all[f.name].AddFunctionUrl(&awslambda.FunctionUrlOptions{AuthType: awslambda.FunctionUrlAuthType_NONE}).Url(), nil
+	}
+	var err error
+	if b.WebhookURL, err = public(function{"webhook", 512, 10, nil, b.webhookRights()}); err != nil {
+		return nil, err
+	}
+	b.URL, err = public(function{"api", 512, 60, map[string]*string{
+		protocol.EnvArtifacts: b.artifacts.BucketName(), protocol.EnvBackend: new(b.backend()), protocol.EnvWebhookURL: b.WebhookURL,
+	}, b.apiRights()})
+	if err != nil {
+		return nil, err
+	}
+	launching := map[string]*string{protocol.EnvCluster: b.cluster.Ref(), protocol.EnvURL: b.URL}
+	for _, f := range []function{
+		{"dispatch", 1024, readingSeconds, launching, b.dispatchRights()},
+		{"status", 256, 120, nil, b.statusRights()},
+		// It serves whatever the two stream handlers have missed or put off.
+		{"clock", 1024, readingSeconds, launching, slices.Concat(b.dispatchRights(), b.statusRights(), []statement{b.listDue()})},
+	} {
+		if err := b.addFunction(all, f); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func (b *builder) addFunction(all functions, f function) error {
+	dir, err := os.MkdirTemp("", "stackrun-"+f.name+"-")
+	if err != nil {
+		return err
+	}
+	// CDK copies the folder as the function is made.
+	defer os.RemoveAll(dir)
+	if err := b.release.Stage(f.name, dir); err != nil {
+		return err
+	}
+	id := strings.ToUpper(f.name[:1]) + f.name[1:]
+	role := b.addRole(b.Construct, id+"Role", awsiam.NewServicePrincipal(new("lambda.amazonaws.com"), nil),
+		append(f.rights, allow("logs:CreateLogStream logs:PutLogEvents", *b.logs.LogGroupArn()))...)
+	suppress(role, "IAM5", "The wildcards stand for the installation's own secrets, artifacts, tasks and task definition revisions, "+
+		"for dynamodb:ListStreams, which takes no resource, and for keys that can be used only through SSM and Secrets Manager.")
+	env := map[string]*string{protocol.EnvTable: b.table.TableName()}
+	maps.Copy(env, f.env)
+	// No concurrency is reserved: a new account has too little to reserve any.
+	all[f.name] = awslambda.NewFunction(b.Construct, &id, &awslambda.FunctionProps{
+		FunctionName: new(b.name(f.name)), Role: role, Environment: &env, LogGroup: b.logs,
+		Runtime: awslambda.Runtime_PROVIDED_AL2023(), Architecture: awslambda.Architecture_ARM_64(),
+		Handler: new("bootstrap"), Code: awslambda.Code_FromAsset(&dir, nil),
+		MemorySize: jsii.Number(f.memory), Timeout: awscdk.Duration_Seconds(jsii.Number(f.seconds)),
+	})
+	return nil
+}
+
+const (
+	useTable    = "dynamodb:GetItem dynamodb:Query dynamodb:PutItem dynamodb:DeleteItem dynamodb:ConditionCheckItem"
+	leadingKeys = "dynamodb:LeadingKeys"
+)
+
+// hostSecrets returns the names of one kind of the hosts' credentials.
+func (b *builder) hostSecrets(pick func(config.Host) string) []string {
+	var names []string
+	for _, host := range b.in.Hosts {
+		names = append(names, pick(host))
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// appOr picks a host's App key, if it has one, in place of a token.
+func appOr(token func(config.Host) string) func(config.Host) string {
+	return func(host config.Host) string {
+		if host.App != nil {
+			return host.App.PrivateKey
+		}
+		return token(host)
+	}
+}
+
+func (b *builder) listDue() statement {
+	return allow("dynamodb:Query", *b.table.TableArn()+"/index/"+table.DueIndex)
+}
+
+// noTokens keeps a function that reads repositories from making itself an admin.
+func (b *builder) noTokens() statement {
+	return deny("dynamodb:*", *b.table.TableArn()).when("ForAnyValue:StringLike", leadingKeys, store.TokenPartitions)
+}
+
+func (b *builder) readPlacements() statement {
+	return allow("ssm:GetParameter", parameterARN(b.in.PlacementParameter("*")))
+}
+
+func (b *builder) webhookRights() []statement {
+	return append(b.readSecrets(b.hostSecrets(func(h config.Host) string { return h.WebhookSecret })...),
+		allow("dynamodb:PutItem", *b.table.TableArn()).when("ForAllValues:StringLike", leadingKeys, store.RequestPartitions))
+}
+
+func (b *builder) statusRights() []statement {
+	return append(b.readSecrets(b.hostSecrets(appOr(func(h config.Host) string { return h.Token }))...),
+		allow("dynamodb:GetItem dynamodb:PutItem", *b.table.TableArn()).when("ForAllValues:StringLike", leadingKeys, store.StatusPartitions))
+}
+
+func (b *builder) dispatchRights() []statement {
+	roles := []string{*b.execution.RoleArn()}
+	var definitions []string
+	for _, profile := range b.profiles() {
+		roles = append(roles, *b.PreviewRoles[profile.Name].RoleArn(), *b.ApplyRoles[profile.Name].RoleArn())
+		definitions = append(definitions, b.taskDefinitionARN(profile))
+	}
+	return append(b.readSecrets(b.hostSecrets(appOr(func(h config.Host) string { return h.ReadToken }))...),
+		allow(useTable, *b.table.TableArn()), b.noTokens(), b.readPlacements(),
+		allow("ecs:RunTask", definitions...).when("ArnEquals", "ecs:cluster", *b.cluster.AttrArn()),
+		allow("ecs:DescribeTasks ecs:StopTask", b.tasksARN()),
+		allow("iam:PassRole", roles...).when("StringEquals", "iam:PassedToService", "ecs-tasks.amazonaws.com"))
+}
+
+func (b *builder) apiRights() []statement {
+	return append(b.readSecrets(slices.Sorted(maps.Keys(b.in.Secrets))...),
+		allow(useTable, *b.table.TableArn()), b.listDue(), b.readPlacements(),
+		allow("ssm:GetParameter ssm:PutParameter", parameterARN(b.in.SecretParameter("*"))),
+		allow("s3:GetObject s3:PutObject", *b.artifacts.BucketArn()+"/*"),
+		// Without it a missing chunk is a 403, and the end of a log could not be told.
+		allow("s3:ListBucket", *b.artifacts.BucketArn()))
+}

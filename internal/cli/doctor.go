@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackrun/stackrun/internal/account"
+	"github.com/stackrun/stackrun/internal/protocol"
+	"github.com/stackrun/stackrun/internal/terminal"
+)
+
+func (a *app) doctorCommand() *cobra.Command {
+	var where place
+	command := &cobra.Command{
+		Use: "doctor", Short: "Check an installation, and say how to fix what is wrong", Args: arguments(0, 0),
+		RunE: func(command *cobra.Command, _ []string) error {
+			ctx := command.Context()
+			findings, err := get[[]protocol.Finding](ctx, a, "/findings")
+			if err != nil {
+				findings = []protocol.Finding{protocol.Failed("api", "%v", err).Fix("Run `stackrun login`.")}
+			} else {
+				findings = slices.Insert(findings, 0, protocol.Passed("api", "%s accepts your token", a.connection.URL))
+			}
+			if a.connection == nil || !a.connection.local {
+				findings = append(checkAccount(ctx, where.resolved()), findings...)
+			}
+			err = show(a, findings, func() {
+				for _, f := range findings {
+					a.printf("%-8s %-12s %s", f.Level, f.Check, terminal.Line(f.Message))
+					if f.Remedy != "" {
+						a.printf("%21s %s", "", f.Remedy)
+					}
+				}
+			})
+			if err == nil && slices.ContainsFunc(findings, func(f protocol.Finding) bool { return f.Level == protocol.LevelProblem }) {
+				return errReported
+			}
+			return err
+		},
+	}
+	where.flags(command)
+	return command
+}
+
+func checkAccount(ctx context.Context, where place) []protocol.Finding {
+	const skipped = "The bucket, the images and the quota are checked once that is mended."
+	aws, err := account.Open(ctx, where.region)
+	if err != nil {
+		return []protocol.Finding{protocol.Failed("credentials", "%v", err).Fix(skipped)}
+	}
+	findings := []protocol.Finding{protocol.Passed("credentials", "you are %s, in %s", aws.Caller, aws.AWS.Region)}
+	deployment, err := aws.Find(ctx, where.name)
+	if err != nil {
+		return append(findings, protocol.Failed("installation", "%v", err).Fix(skipped))
+	}
+	return append(findings, aws.Check(ctx, where.name, deployment)...)
+}

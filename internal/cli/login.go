@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackrun/stackrun/internal/account"
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/safefile"
+)
+
+// login is a saved way into an installation on AWS.
+type login struct {
+	Installation string    `json:"installation"`
+	Region       string    `json:"region"`
+	URL          string    `json:"url"`
+	Token        string    `json:"token"`
+	Expires      time.Time `json:"expires"`
+}
+
+func loginFile() (string, error) {
+	dir, err := os.UserConfigDir()
+	return filepath.Join(dir, "stackrun", "login.json"), err
+}
+
+func readLogin() (saved login, err error) {
+	file, err := loginFile()
+	if err != nil {
+		return saved, os.ErrNotExist
+	}
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return saved, err
+	}
+	return saved, json.Unmarshal(data, &saved)
+}
+
+// place names an installation on AWS.
+type place struct{ name, region string }
+
+func (p *place) flags(command *cobra.Command) {
+	command.Flags().StringVar(&p.name, "name", "", "the installation's name (default: the last login's, else stackrun)")
+	command.Flags().StringVar(&p.region, "region", "", "its AWS region (default: AWS_REGION, else the last login's, else your AWS profile's)")
+}
+
+// resolved fills in what the flags left out.
+func (p place) resolved() place {
+	saved, _ := readLogin()
+	return place{cmp.Or(p.name, saved.Installation, config.DefaultName), cmp.Or(p.region, os.Getenv("AWS_REGION"), saved.Region)}
+}
+
+func (a *app) loginCommand() *cobra.Command {
+	var where place
+	var lasts time.Duration
+	command := &cobra.Command{
+		Use: "login", Short: "Get an admin token for an installation, with your AWS credentials", Args: arguments(0, 0),
+		Example: "  AWS_PROFILE=platform stackrun login\n  stackrun login --for 1h --json | jq -r .token",
+		RunE: func(command *cobra.Command, _ []string) error {
+			if lasts <= 0 {
+				return usage("--for must be a time such as 12h")
+			}
+			ctx, where := command.Context(), where.resolved()
+			aws, err := account.Open(ctx, where.region)
+			if err != nil {
+				return usage("%w", err)
+			}
+			deployment, err := aws.Find(ctx, where.name)
+			if err != nil {
+				return usage("%w", err)
+			}
+			saved := login{Installation: where.name, Region: aws.AWS.Region, URL: strings.TrimRight(deployment.URL, "/"), Expires: time.Now().Add(lasts).UTC()}
+			if saved.Token, err = aws.MintToken(ctx, deployment, saved.Expires); err != nil {
+				return err
+			}
+			file, err := loginFile()
+			if err != nil {
+				return err
+			}
+			encoded, _ := json.Marshal(saved)
+			if err := safefile.Replace(file, encoded); err != nil {
+				return err
+			}
+			return show(a, saved, func() {
+				a.printf("Logged in to %s in %s as %s, until %s.", where.name, saved.Region, aws.Caller, when(saved.Expires))
+			})
+		},
+	}
+	where.flags(command)
+	command.Flags().DurationVar(&lasts, "for", 12*time.Hour, "how long the token lasts")
+	return command
+}
+
+func (a *app) logoutCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "logout", Short: "Forget the saved login", Args: arguments(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			file, err := loginFile()
+			if err == nil {
+				err = os.Remove(file)
+			}
+			if err != nil && !errors.Is(err, os.ErrNotExist) {
+				return err
+			}
+			return show(a, struct{}{}, func() { a.printf("No login is saved any more.") })
+		},
+	}
+}

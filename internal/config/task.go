@@ -1,0 +1,150 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// DefaultImage is Pulumi's own image with every language, in the version that
+// stackrun is tested with.
+const DefaultImage = "public.ecr.aws/pulumi/pulumi:3.277.0-nonroot"
+
+// Task is what a profile's tasks are made of on AWS.
+type Task struct {
+	// Image is the base to which the runner is added.
+	Image string
+	// Architecture is arm64 or amd64.
+	Architecture string
+	// CPU is in 1/1024 of a vCPU, Memory in MiB and Disk in GiB.
+	CPU, Memory, Disk int
+	// Subnets and SecurityGroups are empty for the installation's own public network.
+	Subnets, SecurityGroups []string
+	PublicIP                bool
+	Preview, Apply          Role
+	AWSProfiles             map[string]AWSProfile
+}
+
+// Role is a task role: an existing one, or one to be made.
+type Role struct {
+	ARN string
+	// Policies are managed policies to attach: ARNs, or the names of AWS's own.
+	Policies []string
+}
+
+// AWSProfile is a name by which a program reaches another account. It stands for
+// one role in previews and another in applies.
+type AWSProfile struct {
+	Preview, Apply string
+	Region         string
+}
+
+// Role returns the ARN of the role to assume.
+func (p AWSProfile) Role(writes bool) string {
+	if writes {
+		return p.Apply
+	}
+	return p.Preview
+}
+
+// includedDisk is what Fargate gives every task.
+const includedDisk = 20
+
+func defaultTask() Task {
+	return Task{Image: DefaultImage, Architecture: "arm64", CPU: 1024, Memory: 2048, Disk: includedDisk}
+}
+
+// AWSConfig returns the AWS config file of a run. It holds no credentials: a role
+// assumed from a task role lasts an hour at most, and this way the SDKs assume it
+// again by themselves.
+func (t Task) AWSConfig(run string, writes bool) string {
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(t.AWSProfiles)) {
+		p := t.AWSProfiles[name]
+		fmt.Fprintf(&text, "[profile %s]\nrole_arn = %s\ncredential_source = EcsContainer\nrole_session_name = stackrun-%s\nduration_seconds = 3600\n",
+			name, p.Role(writes), run)
+		if p.Region != "" {
+			fmt.Fprintf(&text, "region = %s\n", p.Region)
+		}
+	}
+	return text.String()
+}
+
+// fargateMemory holds the least and the most memory for each CPU size, and the step between.
+var fargateMemory = map[int][3]int{
+	256: {512, 2048, 1024}, 512: {1024, 4096, 1024}, 1024: {2048, 8192, 1024}, 2048: {4096, 16384, 1024},
+	4096: {8192, 30720, 1024}, 8192: {16384, 61440, 4096}, 16384: {32768, 122880, 8192},
+}
+
+// taskFields returns the keys of a profile that describe its tasks, and the check
+// to make once they have been read.
+func (r *reader) taskFields(profile field, t *Task) (fields, func()) {
+	memoryLine, before := 0, len(r.problems)
+	known := fields{
+		"image":        func(f field) { t.Image = r.checked(f, like(imageName, "an image such as pulumi/pulumi-go:3.277.0")) },
+		"architecture": func(f field) { t.Architecture = r.oneOf(f, "arm64", "amd64") },
+		"cpu": func(f field) {
+			t.CPU, _ = strconv.Atoi(r.oneOf(f, "256", "512", "1024", "2048", "4096", "8192", "16384"))
+		},
+		"memory":         func(f field) { t.Memory, memoryLine = r.integer(f, 512, 122880), f.line },
+		"disk":           func(f field) { t.Disk = r.integer(f, includedDisk, 200) },
+		"subnets":        func(f field) { t.Subnets = r.list(f, like(subnetID, "a subnet's ID")) },
+		"securityGroups": func(f field) { t.SecurityGroups = r.list(f, like(securityGroupID, "a security group's ID")) },
+		"publicIp":       func(f field) { t.PublicIP = r.boolean(f) },
+		"preview":        func(f field) { t.Preview = r.role(f) },
+		"apply":          func(f field) { t.Apply = r.role(f) },
+		"awsProfiles": func(f field) {
+			t.AWSProfiles = map[string]AWSProfile{}
+			readNamed(r, f, t.AWSProfiles, checkLabel, r.awsProfile)
+		},
+	}
+	return known, func() {
+		if len(r.problems) > before {
+			return
+		}
+		sizes := fargateMemory[t.CPU]
+		least, most, step := sizes[0], sizes[1], sizes[2]
+		if memoryLine == 0 {
+			t.Memory = least
+		} else if t.Memory != least && (t.Memory < least || t.Memory > most || t.Memory%step != 0) {
+			choices := fmt.Sprintf("%d to %d in steps of %d", least, most, step)
+			if least < step {
+				choices = "512, 1024 or 2048"
+			}
+			r.fail(memoryLine, "Fargate has no size with cpu %d and memory %d; with that cpu, choose %s", t.CPU, t.Memory, choices)
+		}
+		if (len(t.Subnets) == 0) != (len(t.SecurityGroups) == 0) || len(t.Subnets) > 16 || len(t.SecurityGroups) > 5 {
+			r.fail(profile.line, "profile %s needs both subnets and securityGroups (up to 16 and 5), or neither", clip(profile.key))
+		}
+	}
+}
+
+func (r *reader) role(f field) Role {
+	var role Role
+	r.object(f, fields{
+		"role": func(f field) { role.ARN = r.checked(f, checkRoleARN) },
+		"policies": func(f field) {
+			role.Policies = r.list(f, like(policyName, "a managed policy's ARN, or the name of one of AWS's"))
+		},
+	})
+	if role.ARN != "" && len(role.Policies) > 0 {
+		r.fail(f.line, "%s has both role and policies; an existing role brings its own policies", f.key)
+	}
+	return role
+}
+
+func (r *reader) awsProfile(f field) AWSProfile {
+	var p AWSProfile
+	before := len(r.problems)
+	r.object(f, fields{
+		"preview": func(f field) { p.Preview = r.checked(f, checkRoleARN) },
+		"apply":   func(f field) { p.Apply = r.checked(f, checkRoleARN) },
+		"region":  func(f field) { p.Region = r.checked(f, checkRegion) },
+	})
+	if (p.Preview == "" || p.Apply == "") && len(r.problems) == before {
+		r.fail(f.line, "AWS profile %s needs a role's ARN for both preview and apply", clip(f.key))
+	}
+	return p
+}
