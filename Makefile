@@ -6,7 +6,7 @@ INSTALLATION ?= installation.yaml
 RELEASE_BUILD := CGO_ENABLED=0 go build -trimpath -buildvcs=false -tags lambda.norpc
 SAM_TARGETS := build-Webhook build-Dispatch build-Status build-Clock build-Api
 
-.PHONY: build tools pulumi demo test lint integration binaries synth deploy dist invoke sandbox clean $(SAM_TARGETS)
+.PHONY: build tools pulumi demo test soak fuzz lint integration binaries synth deploy dist invoke sandbox clean $(SAM_TARGETS)
 
 build:
 	go build -o bin/stackrun ./cmd/stackrun
@@ -23,7 +23,21 @@ demo: build pulumi
 	@examples/demo
 
 test: pulumi
-	go test -count=1 -timeout 20m ./...
+	go test -count=1 -timeout 30m -parallel 4 ./...
+
+# What takes too long for every change. HISTORIES and KILLS can be lowered.
+HISTORIES ?= 100000
+KILLS ?= 50
+soak: pulumi
+	test/simulation/mutants
+	go test -count=1 -timeout 0 -v ./test/simulation -rapid.checks=$(HISTORIES) -rapid.seed=0
+	go test -count=1 -timeout 0 -v ./test/e2e -run 'TestRandomKills|TestAFloodOfDeliveries' -kills=$(KILLS) -stacks=100
+
+FUZZTIME ?= 30s
+fuzz:
+	go test ./internal/config -run '^$$' -fuzz FuzzParseStacks -fuzztime $(FUZZTIME)
+	go test ./internal/forge/hook -run '^$$' -fuzz FuzzDelivery -fuzztime $(FUZZTIME)
+	go test ./internal/redact -run '^$$' -fuzz FuzzWriter -fuzztime $(FUZZTIME)
 
 lint:
 	@tools/install golangci-lint

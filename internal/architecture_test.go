@@ -17,7 +17,7 @@ var order = strings.Fields(`
 	safefile terminal proc config change redact
 	selection lifecycle
 	table forge protocol
-	store gitrepo launch identity objects secrets pulumi
+	store gitrepo launch identity objects secrets backend pulumi
 	ingest control report wake api job
 	cloud account local cli
 `)

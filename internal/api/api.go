@@ -54,6 +54,7 @@ func (s *Server) Handler() http.Handler {
 	s.stackRoutes(api)
 	s.runRoutes(api)
 	s.installationRoutes(api)
+	s.recoveryRoutes(api)
 	s.runnerRoutes(api)
 	return mux
 }

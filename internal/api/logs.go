@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/objects"
 	"github.com/stackrun/stackrun/internal/protocol"
 )
@@ -55,5 +54,5 @@ func (s *Server) readLog(ctx context.Context, in *logQuery) (protocol.LogPage, e
 			text = append(text, data...)
 		}
 	}
-	return page(false, run.State.Final() || run.State == lifecycle.AwaitingApproval)
+	return page(false, run.State.Final() || run.NeedsPerson())
 }

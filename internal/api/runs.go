@@ -77,19 +77,31 @@ func (s *Server) listRuns(ctx context.Context, in *runsQuery) ([]protocol.Run, e
 	return runViews(runs), nil
 }
 
-func (s *Server) startRun(ctx context.Context, in *body[protocol.NewRun]) (protocol.Run, error) {
-	if _, err := s.stack(ctx, in.Body.Stack); err != nil {
-		return protocol.Run{}, err
+// change applies an event to a stack that a person has named.
+func (s *Server) change(ctx context.Context, stack string, event func(*lifecycle.State) error) (*lifecycle.State, error) {
+	if _, err := s.stack(ctx, stack); err != nil {
+		return nil, err
 	}
+	return s.Store.UpdateStack(ctx, stack, event)
+}
+
+// queue is [Server.change] for an event that makes a run.
+func (s *Server) queue(ctx context.Context, stack string, event func(*lifecycle.State) (*lifecycle.Run, error)) (protocol.Run, error) {
 	var run *lifecycle.Run
-	_, err := s.Store.UpdateStack(ctx, in.Body.Stack, func(state *lifecycle.State) (err error) {
-		run, err = state.Start(in.Body.Operation, personOf(ctx))
+	_, err := s.change(ctx, stack, func(state *lifecycle.State) (err error) {
+		run, err = event(state)
 		return err
 	})
 	if err != nil {
 		return protocol.Run{}, err
 	}
 	return runView(run), nil
+}
+
+func (s *Server) startRun(ctx context.Context, in *body[protocol.NewRun]) (protocol.Run, error) {
+	return s.queue(ctx, in.Body.Stack, func(state *lifecycle.State) (*lifecycle.Run, error) {
+		return state.Start(in.Body.Operation, personOf(ctx))
+	})
 }
 
 func (s *Server) getRun(ctx context.Context, in *runPath) (protocol.RunDetail, error) {

@@ -33,6 +33,9 @@ func stackView(stack lifecycle.Stack) protocol.Stack {
 		Dir: stack.Settings.Dir, Follows: stack.Settings.Source.String(), Profile: stack.Settings.Profile,
 		OpenRuns: append([]string{}, stack.Open...), Removed: stack.Held(lifecycle.Removed),
 	}
+	for _, create := range stack.Interrupted {
+		view.Interrupted = append(view.Interrupted, protocol.Interrupted{URN: create.URN, Decided: create.Decided()})
+	}
 	if stack.Deployed != nil {
 		view.Commit = stack.Deployed.Commit
 	}

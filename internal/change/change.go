@@ -23,7 +23,15 @@ const (
 	Same    Op = "same"
 )
 
-var severity = []Op{Delete, Replace, Update, Create, Same}
+// What restoring a state does to resources, none of which it touches. They are not counted.
+const (
+	// Orphan: the resource stays in the cloud and leaves the state.
+	Orphan Op = "orphan"
+	// Track: the resource returns to the state, whether or not it still exists.
+	Track Op = "track"
+)
+
+var severity = []Op{Delete, Replace, Update, Create, Same, Orphan, Track}
 
 // Counts are the resources by operation. The stack's own root resource is
 // counted, as it is in Pulumi's summary.
@@ -48,6 +56,7 @@ func (c *Counts) Add(op Op) {
 		c.Delete++
 	case Same:
 		c.Same++
+	default:
 	}
 }
 

@@ -26,7 +26,7 @@ func (a *app) runCommand() *cobra.Command {
 				return usage("%q is not an operation; choose preview, up, refresh or destroy", args[1])
 			}
 			if request.Operation == lifecycle.Destroy && !yes {
-				if err := a.confirmDestroy(request.Stack); err != nil {
+				if err := a.confirm("A destroy deletes every resource of", request.Stack); err != nil {
 					return err
 				}
 			}
@@ -51,13 +51,14 @@ func (a *app) keyboard() (*os.File, bool) {
 	return file, ok && term.IsTerminal(int(file.Fd()))
 }
 
-func (a *app) confirmDestroy(stack string) error {
+// confirm asks a person to agree to what is about to be done to a stack.
+func (a *app) confirm(what, stack string) error {
 	if _, present := a.keyboard(); !present {
-		return usage("a destroy deletes every resource of %s; add --yes to confirm", stack)
+		return usage("%s %s; add --yes to confirm", what, stack)
 	}
-	a.warn("This deletes every resource of %s. Type the stack's name to go on:", stack)
+	a.warn("%s %s. Type the stack's name to go on:", what, stack)
 	if answer, _ := bufio.NewReader(a.in).ReadString('\n'); strings.TrimSpace(answer) != stack {
-		return usage("that is not the stack's name, so nothing was started")
+		return usage("that is not the stack's name, so nothing was changed")
 	}
 	return nil
 }

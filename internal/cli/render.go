@@ -53,7 +53,7 @@ func (a *app) printRunLine(run protocol.Run) {
 	a.printf("Run %s (%s of %s at %s) is %s: %s", run.ID, run.Operation, run.Stack, commit(run.Commit), run.State, summary(run))
 }
 
-var signs = map[change.Op]string{change.Create: "+", change.Update: "~", change.Replace: "±", change.Delete: "-"}
+var signs = map[change.Op]string{change.Create: "+", change.Update: "~", change.Replace: "±", change.Delete: "-", change.Orphan: "!", change.Track: "+"}
 
 func (a *app) printDiff(diff change.Diff) {
 	for _, resource := range diff.Resources {
@@ -77,11 +77,11 @@ func (a *app) printProperties(properties []change.Property) {
 }
 
 // printTroubles prints what is wrong with a repository.
-func printTroubles(print func(string, ...any), repository protocol.Repository) {
+func printTroubles(say func(string, ...any), repository protocol.Repository) {
 	if repository.Error != "" {
-		print("%s cannot be read: %s", repository.Name, repository.Error)
+		say("%s cannot be read: %s", repository.Name, repository.Error)
 	}
 	for _, problem := range repository.Problems {
-		print("%s at %s: %v", repository.Name, commit(repository.Head), problem)
+		say("%s at %s: %v", repository.Name, commit(repository.Head), problem)
 	}
 }

@@ -74,6 +74,7 @@ func (a *app) printExplanation(e protocol.Explanation) {
 			a.printRunLine(run)
 		}
 	}
+	a.printInterrupted(e.Stack)
 	printTroubles(a.printf, e.Repository)
 	if len(e.Repository.Problems) > 0 {
 		a.printf("The last good settings stay in force.")

@@ -9,6 +9,9 @@ import (
 // DefaultName is the name of an installation whose file gives none.
 const DefaultName = "stackrun"
 
+// DefaultConcurrency is an installation's cap on tasks unless its file sets one.
+const DefaultConcurrency = 20
+
 // DefaultPoll is how often a repository's refs are read in case a webhook was lost.
 const DefaultPoll = 5 * time.Minute
 
@@ -24,6 +27,8 @@ type Installation struct {
 	Secrets map[string]ExternalSecret
 	// State is an existing bucket to use. If it names none, one is made.
 	State State
+	// Concurrency is the most runs that may have a task at once.
+	Concurrency int
 	// AlarmEmail, if set, is subscribed to the alarms.
 	AlarmEmail string
 	// LogDays is how long the functions' logs are kept, and ArtifactDays the runs'.

@@ -23,7 +23,7 @@ func ParseInstallation(file string, data []byte) (*Installation, error) {
 	}
 	r := &reader{file: file}
 	in := &Installation{
-		Name: DefaultName, LogDays: 30, ArtifactDays: 90,
+		Name: DefaultName, Concurrency: DefaultConcurrency, LogDays: 30, ArtifactDays: 90,
 		Hosts:    map[string]Host{},
 		Profiles: map[string]Profile{},
 		Secrets:  map[string]ExternalSecret{},
@@ -34,6 +34,7 @@ func ParseInstallation(file string, data []byte) (*Installation, error) {
 		"name":         func(f field) { in.Name = r.checked(f, checkInstallationName) },
 		"hosts":        func(f field) { readNamed(r, f, in.Hosts, checkLabel, r.host) },
 		"profiles":     func(f field) { in.Profiles = r.profiles(f) },
+		"concurrency":  func(f field) { in.Concurrency = r.integer(f, 1, 1000) },
 		"state":        func(f field) { in.State = r.state(f) },
 		"alarmEmail":   func(f field) { in.AlarmEmail = r.checked(f, like(emailAddress, "an email address")) },
 		"artifactDays": func(f field) { in.ArtifactDays = r.integer(f, 1, 3650) },

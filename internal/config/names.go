@@ -36,7 +36,7 @@ func isSlashedName(name string, mostParts int) bool {
 
 func checkStackName(name string) (string, error) {
 	if !isSlashedName(name, 3) {
-		return "", fmt.Errorf("%q is not a Pulumi stack name; write prod, org/prod or org/project/prod with letters, digits, -, _ and .", clip(name))
+		return "", fmt.Errorf("%q is not a Pulumi stack name; write prod, org/prod or org/project/prod with letters, digits, dots, - and _", clip(name))
 	}
 	return name, nil
 }

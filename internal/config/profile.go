@@ -27,7 +27,9 @@ type Profile struct {
 	Passphrase string
 	// StaticAWSKeys lets a stack's env take the place of the task role.
 	StaticAWSKeys bool
-	Task          Task
+	// Concurrency caps the profile's tasks. Zero leaves it to the installation's cap.
+	Concurrency int
+	Task        Task
 }
 
 // NewProfile returns a profile that any repository may use from its default branch.

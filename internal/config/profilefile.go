@@ -51,6 +51,7 @@ func (r *reader) profile(f field) *profileEntry {
 		"read":          func(f field) { e.read = r.items(f) },
 		"secrets":       func(f field) { e.Secrets = r.list(f, checkPattern) },
 		"passphrase":    func(f field) { e.Passphrase = r.secret(f) },
+		"concurrency":   func(f field) { e.Concurrency = r.integer(f, 1, 1000) },
 		"staticAwsKeys": func(f field) { e.StaticAWSKeys = r.boolean(f) },
 	})
 	r.object(f, known)

@@ -162,6 +162,17 @@ func TestEveryProblemIsReportedAtOnce(t *testing.T) {
 	require.Regexp(t, `^f:2: .*\nf:3: .*\nf:4: .*$`, err.Error())
 }
 
+func TestTheNumberOfStacksIsLimited(t *testing.T) {
+	var text strings.Builder
+	text.WriteString("stacks:\n")
+	for i := range MaxStacks {
+		fmt.Fprintf(&text, "  - dir: d%d\n", i)
+	}
+	require.Equal(t, MaxStacks, len(parse(t, text.String())))
+	_, err := ParseStacks("f", []byte(text.String()+"  - dir: more\n"))
+	require.EqualError(t, err, "f:5002: more than 5000 stacks are listed; split the repository")
+}
+
 func TestBackendsThatAreFine(t *testing.T) {
 	for _, backend := range []string{
 		"s3://bucket/a@b?region=eu-central-1&awssdk=v2&profile=ci", "s3://b?endpoint=http://127.0.0.1:9000&use_path_style=true",

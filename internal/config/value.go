@@ -122,7 +122,10 @@ func (r *reader) scalarJSON(f field, n *yaml.Node) []byte {
 	case "!!null":
 		return []byte("null")
 	case "!!bool":
-		return []byte(strings.ToLower(n.Value))
+		// A tag can claim any text to be a boolean.
+		if value := strings.ToLower(n.Value); value == "true" || value == "false" {
+			return []byte(value)
+		}
 	case "!!int", "!!float":
 		// What JSON cannot spell the same way, such as an account ID with a
 		// leading zero, stays text.

@@ -46,7 +46,7 @@ func Pending(ctx context.Context, s *store.Store, installation *config.Installat
 		for _, run := range runs {
 			// A run that has ended since its stack was read may have made way for
 			// another, so it counts until the next look.
-			if run.State != lifecycle.AwaitingApproval {
+			if !run.NeedsPerson() {
 				pending = append(pending, describeRun(run))
 			}
 		}

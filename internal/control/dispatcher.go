@@ -52,6 +52,8 @@ func (d *Dispatcher) Serve(ctx context.Context, key table.Key) error {
 		return d.serveRepository(ctx, name)
 	case store.KindStack:
 		return d.serveStack(ctx, name)
+	case store.KindCapacity:
+		return d.Store.FillPlaces(ctx)
 	default:
 		return fmt.Errorf("nothing serves a record of the kind %q", kind)
 	}

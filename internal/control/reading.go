@@ -12,8 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/forge"
 	"github.com/stackrun/stackrun/internal/lifecycle"
@@ -190,22 +188,17 @@ func (r *reading) deliver(ctx context.Context, p *plan) error {
 	sightings := slices.Clone(p.sightings)
 	slices.SortStableFunc(sightings, func(a, b sighting) int { return a.order() - b.order() })
 	var mu sync.Mutex
-	// One stack's failure must not keep the others from hearing.
-	var group errgroup.Group
-	group.SetLimit(8)
-	for _, s := range sightings {
-		group.Go(func() error {
-			s.Number = r.number
-			err := r.Store.ObserveStack(ctx, r.repository.Name, s.name, s.Observation, installed)
-			if taken, ok := errors.AsType[*store.NameTaken](err); ok {
-				mu.Lock()
-				defer mu.Unlock()
-				p.refuse(s.line, fmt.Sprintf("the name %s belongs to a stack of %s; remove it there first, or rename the project", s.name, taken.Repository))
-				p.provisional = true
-				return nil
-			}
-			return err
-		})
-	}
-	return group.Wait()
+	return r.Store.Each(len(sightings), func(i int) error {
+		s := sightings[i]
+		s.Number = r.number
+		err := r.Store.ObserveStack(ctx, r.repository.Name, s.name, s.Observation, installed)
+		if taken, ok := errors.AsType[*store.NameTaken](err); ok {
+			mu.Lock()
+			defer mu.Unlock()
+			p.refuse(s.line, fmt.Sprintf("the name %s belongs to a stack of %s; remove it there first, or rename the project", s.name, taken.Repository))
+			p.provisional = true
+			return nil
+		}
+		return err
+	})
 }

@@ -122,9 +122,10 @@ func (c *Runners) job(ctx context.Context, stack lifecycle.Stack, run *lifecycle
 	job := protocol.Job{
 		Run: run.ID, Stack: run.Stack, Operation: run.Operation,
 		Commit: revision.Commit, Ref: revision.At.Ref(), Dir: target.Dir, ConfigDir: target.ConfigDir,
-		Settings: target.Settings, PulumiStack: target.PulumiName(), Backend: target.Backend,
+		Settings: target.Settings, Project: target.Project, PulumiStack: target.PulumiName(), Backend: target.Backend,
 		Secrets: map[string]string{}, Masks: c.Masks, Heartbeat: c.Heartbeat,
 		Deployed: stack.Deployed != nil, Managed: stack.Managed == target.State(),
+		Writers: stack.Writers, Suspects: stack.Suspects, Interrupted: stack.Interrupted, Repair: run.Repair,
 	}
 	if job.Backend == "" {
 		job.Backend = c.Backend
@@ -132,7 +133,7 @@ func (c *Runners) job(ctx context.Context, stack lifecycle.Stack, run *lifecycle
 	if c.Roles != nil {
 		job.AWSConfig = profile.Task.AWSConfig(run.ID, run.Operation.Writes())
 	}
-	if run.Approval != nil && !job.Managed {
+	if run.Approval != nil && (!job.Managed || run.Operation == lifecycle.Mend) {
 		job.Approved = run.Approval.Digest
 	}
 	host, err := c.Hosts.Host(run.Repository)

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/forge"
 	"github.com/stackrun/stackrun/internal/lifecycle"
@@ -76,15 +74,10 @@ func (s *Setup) Check(ctx context.Context) ([]protocol.Finding, error) {
 			func() protocol.Finding { return s.checkWebhook(ctx, repository) })
 	}
 	findings := make([]protocol.Finding, len(checks))
-	var group errgroup.Group
-	group.SetLimit(8)
-	for i, check := range checks {
-		group.Go(func() error {
-			findings[i] = check()
-			return nil
-		})
-	}
-	return findings, group.Wait()
+	return findings, s.Store.Each(len(checks), func(i int) error {
+		findings[i] = checks[i]()
+		return nil
+	})
 }
 
 // neededSecrets returns each secret that something refers to, with the command that sets it.

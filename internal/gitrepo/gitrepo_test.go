@@ -2,6 +2,7 @@ package gitrepo_test
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -83,4 +84,23 @@ func TestReadingARepository(t *testing.T) {
 		_, err = gitrepo.Reader{}.Refs(t.Context(), source)
 		require.ErrorContains(t, err, "refused the credential")
 	}
+}
+
+// Seven small trees that name each other make ten million files.
+func TestATreeWithTooManyFilesIsRefused(t *testing.T) {
+	git := &remote.Server{Dir: t.TempDir(), PushToken: "push", ReadToken: "read", Pushed: func(context.Context, remote.Push) []string { return nil }}
+	server := httptest.NewServer(git)
+	defer server.Close()
+	repo := harness.NewRepo(t, strings.Replace(server.URL, "://", "://x:push@", 1)+"/infra.git")
+	entry := "100644 blob " + repo.Git("hash-object", "-w", "--stdin")
+	for range 7 {
+		for repo.Stdin = ""; len(repo.Stdin) < 10*len(entry); {
+			repo.Stdin += fmt.Sprintf("%s\t%d\n", entry, strings.Count(repo.Stdin, "\n"))
+		}
+		entry = "040000 tree " + repo.Git("mktree")
+	}
+	commit := repo.Git("commit-tree", "-m", "Many", strings.Fields(entry)[2])
+	repo.Push(commit + ":refs/heads/main")
+	_, err := gitrepo.Reader{}.Tree(t.Context(), forge.Remote{URL: server.URL + "/infra.git", Username: "x", Password: "read"}, commit)
+	require.ErrorContains(t, err, "it has more than 1000000 files")
 }

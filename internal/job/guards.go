@@ -13,8 +13,8 @@ import (
 	"github.com/stackrun/stackrun/internal/pulumi"
 )
 
-// selectStack opens the stack, or creates it if that can surprise nobody. For an
-// up it also returns the state, which guard needs.
+// selectStack opens the stack, or creates it if that can surprise nobody. For a
+// writing run it also returns the state.
 func (r *runner) selectStack(ctx context.Context) (pulumi.State, error) {
 	job := r.job
 	r.step(ctx, "opening stack %s with Pulumi %s", job.PulumiStack, r.workspace.Version())
@@ -22,10 +22,13 @@ func (r *runner) selectStack(ctx context.Context) (pulumi.State, error) {
 	switch {
 	case err != nil:
 		return pulumi.State{}, err
-	case exists && job.Operation == lifecycle.Up:
+	case exists && job.Operation.Writes():
 		return r.workspace.State(ctx)
 	case exists:
 		return pulumi.State{}, nil
+	}
+	if job.Operation == lifecycle.Mend && job.Repair == (lifecycle.Repair{}) {
+		return pulumi.State{}, &standstill{verdict: lifecycle.VerdictSucceeded, reason: "the stack has no state to mend"}
 	}
 	if err := r.mayCreate(); err != nil {
 		return pulumi.State{}, err
@@ -47,8 +50,8 @@ func (r *runner) mayCreate() error {
 	missing := fmt.Sprintf("stack %s has no state in %s", job.PulumiStack, place)
 	const remedy = "set backend to where its state is, or `create: true` to start from nothing"
 	switch create := job.Settings.Create; {
-	case job.Operation == lifecycle.Refresh || job.Operation == lifecycle.Destroy:
-		return fmt.Errorf("%s, so there is nothing to %s", missing, job.Operation)
+	case job.Operation != lifecycle.Up && job.Operation != lifecycle.Preview:
+		return fmt.Errorf("%s, so there is nothing to work on", missing)
 	case create != nil && *create:
 		return nil
 	case create != nil:
@@ -66,34 +69,36 @@ func (r *runner) mayCreate() error {
 	return nil
 }
 
-// needsApproval ends an attempt that has planned and must not apply yet.
-type needsApproval struct{ reason, digest string }
+// standstill ends an attempt that has found a reason not to go on.
+type standstill struct {
+	verdict        lifecycle.Verdict
+	reason, digest string
+	creates        []lifecycle.Create
+}
 
-func (e *needsApproval) Error() string { return e.reason }
+func (e *standstill) Error() string { return e.reason }
 
-// guard stops an up that could do what nobody expects.
+func needsApproval(reason, digest string) error {
+	return &standstill{verdict: lifecycle.VerdictPlanned, reason: reason, digest: digest}
+}
+
+// guard stops an up from changing resources that something else has deployed.
 func (r *runner) guard(ctx context.Context, state pulumi.State) error {
-	if len(state.PendingCreates) > 0 {
-		// Pulumi would warn, and create each of them a second time.
-		return fmt.Errorf("an earlier run was interrupted while creating resources, which may or may not exist: %s\n"+
-			"Delete those that do, then run `pulumi refresh --clear-pending-creates` on the stack",
-			strings.Join(state.PendingCreates, ", "))
-	}
-	if r.job.Approved == "" && (r.job.Managed || state.Resources == 0) {
+	if r.job.Operation != lifecycle.Up || (r.job.Approved == "" && (r.job.Managed || state.Resources() == 0)) {
 		return nil
 	}
 	r.step(ctx, "pulumi preview, as the stack was deployed by something else")
 	if err := r.operate(ctx, lifecycle.Preview); err != nil {
 		return err
 	}
-	digest := state.Digest[:32] + r.report.Diff.Digest()[:32]
+	digest := state.Digest()[:32] + r.report.Diff.Digest()[:32]
 	switch {
 	case r.report.Diff.Empty(), digest == r.job.Approved:
 		r.report = nil
 		return nil
 	case r.job.Approved != "":
-		return &needsApproval{"the stack or its plan has changed since the approval", digest}
+		return needsApproval("the stack or its plan has changed since the approval", digest)
 	default:
-		return &needsApproval{"the stack was deployed by something else, and this first run would change it", digest}
+		return needsApproval("the stack was deployed by something else, and this first run would change it", digest)
 	}
 }

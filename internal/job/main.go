@@ -12,12 +12,14 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/proc"
 	"github.com/stackrun/stackrun/internal/protocol"
+	"github.com/stackrun/stackrun/internal/pulumi"
 )
 
 // The reasons for which an attempt is cut short.
@@ -60,6 +62,7 @@ func Main() error {
 	alive, end := context.WithCancel(context.Background())
 	defer end()
 	go r.heartbeats(alive, stop)
+	go r.reportCreating(alive)
 	go r.log.stream(alive, job.Heartbeat)
 
 	return r.finish(r.attempt(ctx, stop))
@@ -72,17 +75,26 @@ func (r *runner) attempt(ctx context.Context, stop context.CancelCauseFunc) life
 	defer release()
 	defer context.AfterFunc(ctx, func() {
 		r.log.say("Stopping: %v. What is in flight will finish first.", context.Cause(ctx))
+		if errors.Is(context.Cause(ctx), errInterrupted) {
+			// So that the crash can be explained, if the time that ECS allows is not enough.
+			_, _ = r.api.tryProgress(context.WithoutCancel(ctx), lifecycle.Progress{Step: "told to stop, with 120 s to finish what is in flight", Terminated: true})
+		}
 	})()
 
 	err := r.work(ctx, stop)
 	result := lifecycle.Result{Verdict: lifecycle.VerdictSucceeded}
 	if r.report != nil {
-		result.Changes = r.report.Counts
+		result.Changes, result.Unsettled = r.report.Counts, r.report.Unsettled
 	}
-	switch approval, cause := (*needsApproval)(nil), context.Cause(ctx); {
+	switch early, cause := (*standstill)(nil), context.Cause(ctx); {
 	case err == nil:
-	case errors.As(err, &approval):
-		result.Verdict, result.Message, result.Digest = lifecycle.VerdictPlanned, approval.reason, approval.digest
+	case errors.As(err, &early):
+		result.Verdict, result.Message, result.Digest, result.Unsettled = early.verdict, early.reason, early.digest, early.creates
+	// A cancel kills the commands that hold no lock, which is no crash.
+	case pulumi.Died(err) && (cause == nil || len(r.writers) > 0):
+		result.Verdict, result.Message = lifecycle.VerdictCrashed, err.Error()
+	case cause == nil && strings.Contains(err.Error(), "the stack is currently locked"):
+		result.Verdict, result.Message = lifecycle.VerdictLocked, err.Error()
 	case errors.Is(cause, errTimedOut):
 		result.Verdict = lifecycle.VerdictFailed
 		result.Message = fmt.Sprintf("timed out after %s; what was in flight finished first. Raise timeout in stackrun.yaml, then `stackrun run %s %s`",
@@ -95,6 +107,7 @@ func (r *runner) attempt(ctx context.Context, stop context.CancelCauseFunc) life
 		result.Verdict, result.Message = lifecycle.VerdictFailed, withRemedy(err.Error())
 	}
 	result.Message = lifecycle.Clip(r.redactor.String(result.Message), 4000)
+	result.Unsettled = result.Unsettled[:min(len(result.Unsettled), lifecycle.MaxCreates)]
 	return result
 }
 
@@ -113,6 +126,7 @@ func (r *runner) finish(result lifecycle.Result) error {
 	if _, err := r.api.progress(ctx, lifecycle.Progress{}); err != nil {
 		return fmt.Errorf("reporting the result: %w", err)
 	}
+	r.unlock(ctx, &result)
 	if r.report != nil {
 		result.Diff = r.store(ctx, protocol.ArtifactDiff, encodeDiff(r.report.Diff))
 	}
@@ -133,6 +147,10 @@ func closingLine(result lifecycle.Result) string {
 		return "Nothing was changed. Approval is needed: " + result.Message
 	case lifecycle.VerdictFailed:
 		return "Failed: " + result.Message
+	case lifecycle.VerdictCrashed:
+		return "Crashed: " + result.Message
+	case lifecycle.VerdictLocked, lifecycle.VerdictBlocked:
+		return "Cannot go on: " + result.Message
 	default:
 		return "Stopped after " + result.Changes.String() + "."
 	}

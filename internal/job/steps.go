@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stackrun/stackrun/internal/backend"
 	"github.com/stackrun/stackrun/internal/change"
 	"github.com/stackrun/stackrun/internal/gitrepo/checkout"
 	"github.com/stackrun/stackrun/internal/lifecycle"
@@ -31,8 +32,14 @@ type runner struct {
 	dir string
 
 	workspace *pulumi.Workspace
-	report    *pulumi.Report
-	outputs   json.RawMessage
+	// files is nil for a preview, and for a backend that only Pulumi can reach.
+	files *backend.Stack
+	// writers are this attempt's processes that take the lock.
+	writers []lifecycle.Writer
+	// creating holds the latest list of creates in flight that is yet to be sent.
+	creating chan []lifecycle.Create
+	report   *pulumi.Report
+	outputs  json.RawMessage
 }
 
 func newRunner(api *session, job protocol.Job) *runner {
@@ -41,7 +48,7 @@ func newRunner(api *session, job protocol.Job) *runner {
 	log := &runLog{redactor: redactor, upload: func(ctx context.Context, chunk int, data []byte) error {
 		return api.upload(ctx, protocol.ArtifactLog, chunk, data)
 	}}
-	return &runner{api: api, job: job, redactor: redactor, log: log, dir: workDir(job)}
+	return &runner{api: api, job: job, redactor: redactor, log: log, dir: workDir(job), creating: make(chan []lifecycle.Create, 1)}
 }
 
 // workDir is the same in each of a stack's runs, because paths find their way into
@@ -74,12 +81,18 @@ func (r *runner) work(ctx context.Context, stop context.CancelCauseFunc) error {
 	if err := r.open(ctx); err != nil {
 		return err
 	}
+	if err := r.clearLocks(ctx); err != nil {
+		return err
+	}
 	state, err := r.selectStack(ctx)
 	if err != nil {
 		return err
 	}
 	if err := r.workspace.Configure(ctx, job.Settings.Config, job.Secrets); err != nil {
 		return fmt.Errorf("setting config: %w", err)
+	}
+	if err := r.checkCreates(ctx, state); err != nil {
+		return err
 	}
 	r.step(ctx, "installing dependencies")
 	if err := r.workspace.Install(ctx); err != nil {
@@ -89,10 +102,27 @@ func (r *runner) work(ctx context.Context, stop context.CancelCauseFunc) error {
 		r.step(ctx, "pulumi %s", job.Operation)
 		return r.operate(ctx, job.Operation)
 	}
-	if err := r.guard(ctx, state); err != nil {
+	operation, err := r.prepare(ctx, state)
+	if err != nil {
 		return err
 	}
-	return r.write(ctx, stop)
+	return r.write(ctx, stop, state, operation)
+}
+
+// prepare returns what a writing run has to do, if nothing stands in its way.
+func (r *runner) prepare(ctx context.Context, state pulumi.State) (func() error, error) {
+	switch job := r.job; {
+	case job.Repair.Restore != "":
+		return r.prepareRestore(ctx, state)
+	case job.Repair.Settle:
+		return func() error { return r.settleCreates(ctx, state) }, nil
+	}
+	return func() error {
+		if err := r.settleOthers(ctx, state); err != nil || r.job.Operation == lifecycle.Mend {
+			return err
+		}
+		return r.operate(ctx, r.job.Operation)
+	}, r.guard(ctx, state)
 }
 
 func (r *runner) open(ctx context.Context) (err error) {
@@ -119,17 +149,28 @@ func (r *runner) open(ctx context.Context) (err error) {
 		}
 		env = append(env, "AWS_CONFIG_FILE="+file)
 	}
-	r.workspace, err = pulumi.Open(ctx, pulumi.Options{
-		Dir: filepath.Join(r.checkoutDir(), job.Dir), Stack: job.PulumiStack,
-		Env: env, Log: r.log, Redactor: r.redactor,
-	})
+	options := pulumi.Options{Dir: filepath.Join(r.checkoutDir(), job.Dir), Stack: job.PulumiStack, Env: env, Log: r.log, Redactor: r.redactor}
+	if job.Operation.Writes() {
+		options.Announce, options.Creating = r.announce, r.noteCreating
+		if r.files, err = backend.Open(ctx, job.Backend, job.Project, job.PulumiStack, env); err != nil {
+			return err
+		}
+	}
+	r.workspace, err = pulumi.Open(ctx, options)
 	return err
 }
 
 // write runs a writing operation, once stackrun knows that it is about to.
-func (r *runner) write(ctx context.Context, stop context.CancelCauseFunc) error {
+func (r *runner) write(ctx context.Context, stop context.CancelCauseFunc, state pulumi.State, operation func() error) error {
+	saved, err := r.saveRestorePoint(ctx, state)
+	if err != nil {
+		return err
+	}
 	step := "pulumi " + string(r.job.Operation)
-	directive, err := r.api.progress(ctx, lifecycle.Progress{Step: step, Writing: true})
+	if r.job.Operation == lifecycle.Mend {
+		step = "mending the state"
+	}
+	directive, err := r.api.progress(ctx, lifecycle.Progress{Step: step, Writing: true, Checked: true, Saved: saved})
 	switch {
 	case refused(err):
 		stop(errRevoked)
@@ -140,7 +181,7 @@ func (r *runner) write(ctx context.Context, stop context.CancelCauseFunc) error 
 		return err
 	}
 	r.log.say("%s", step)
-	err = r.operate(ctx, r.job.Operation)
+	err = operation()
 
 	// Even a run that failed or was cancelled may have changed outputs.
 	outputsCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)

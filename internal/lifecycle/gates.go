@@ -11,9 +11,11 @@ type Gate string
 
 // The gates.
 const (
-	GateApproval Gate = "approval"
-	GateRetry    Gate = "retry"
-	GateSlot     Gate = "slot"
+	GateAttention Gate = "attention"
+	GateCapacity  Gate = "capacity"
+	GateApproval  Gate = "approval"
+	GateRetry     Gate = "retry"
+	GateSlot      Gate = "slot"
 )
 
 // Wait is a gate's reason for holding a run.
@@ -25,7 +27,39 @@ type Wait struct {
 }
 
 // gates are asked in this order. The first that returns a wait holds the run.
-var gates = []func(*State, *Run) *Wait{approvalGate, retryGate, slotGate}
+var gates = []func(*State, *Run) *Wait{attentionGate, approvalGate, retryGate, slotGate, capacityGate}
+
+// NeedsPerson reports whether a run is waiting for something that only a person can do.
+func (r *Run) NeedsPerson() bool {
+	return r.Wait != nil && (r.Wait.Gate == GateApproval || r.Wait.Gate == GateAttention)
+}
+
+// attentionGate keeps writers away while resources may exist that the state does
+// not know: an up would create them a second time, and a destroy would miss them.
+func attentionGate(s *State, r *Run) *Wait {
+	if len(s.Stack.Interrupted) == 0 || !r.Operation.Writes() || r.Repair.Settle {
+		return nil
+	}
+	return &Wait{Gate: GateAttention, Reason: fmt.Sprintf(
+		"%d interrupted create(s) may or may not exist; `stackrun explain %s` says how to settle them", len(s.Stack.Interrupted), s.Stack.Name)}
+}
+
+// capacityGate is the last, so that a run which gets a place starts at once.
+func capacityGate(s *State, r *Run) *Wait {
+	if s.Env.Admit == nil {
+		return nil
+	}
+	refusal := s.Env.Admit(r)
+	if refusal == "" {
+		return nil
+	}
+	// A freed place wakes the run. The time is for a cap that has been raised.
+	wait := &Wait{Gate: GateCapacity, Reason: refusal, Until: s.Env.Now.Add(maxBackoff)}
+	if r.Wait != nil && r.Wait.Gate == GateCapacity && r.Wait.Until.After(s.Env.Now) {
+		wait.Until = r.Wait.Until
+	}
+	return wait
+}
 
 func approvalGate(_ *State, r *Run) *Wait {
 	if r.Approval == nil || r.Approval.Granted != nil {
@@ -53,7 +87,7 @@ func slotGate(s *State, r *Run) *Wait {
 		if earlier == r || !r.Operation.Writes() {
 			break
 		}
-		if earlier.State == Queued && earlier.Operation.Writes() {
+		if earlier.State == Queued && earlier.Operation.Writes() && !earlier.NeedsPerson() {
 			return &Wait{Gate: GateSlot, Reason: fmt.Sprintf("run %s goes first", earlier.ID)}
 		}
 	}

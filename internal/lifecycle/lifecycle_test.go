@@ -317,3 +317,55 @@ func TestARunStaysSmall(t *testing.T) {
 	require.NoError(t, err)
 	require.Less(t, len(encoded), 300_000, "with 64 KiB of settings it has to fit in 400 KB")
 }
+
+func TestEachWayToDieHasItsMessage(t *testing.T) {
+	for _, c := range []struct {
+		terminated   bool
+		reason, want string
+	}{
+		{false, "OutOfMemoryError: Container killed due to memory usage", "ran out of memory; raise memory in the profile"},
+		{true, "exit code 137", "did not finish in the 120 s that it had"},
+		{false, "exit code 2", "stopped without a result: exit code 2"},
+	} {
+		b := newBench(t)
+		r := b.push("a", "A")
+		attempt := b.write(r)
+		_, err := b.Heartbeat(attempt, "token", Progress{Terminated: c.terminated})
+		require.NoError(t, err)
+		b.TaskStopped(attempt, "task", c.reason)
+		require.Contains(t, r.Error, c.want)
+		require.Equal(t, StatusPending, b.status("a"), "the commit shows the retry")
+	}
+}
+
+func TestOnlyADeadWritersOwnLockIsItsToRemove(t *testing.T) {
+	b := newBench(t)
+	attempt, start := b.write(b.push("a", "A")), b.Env.Now
+	_, err := b.Heartbeat(attempt, "token", Progress{Writer: &Writer{Host: "host", PID: 7, Started: start}})
+	require.NoError(t, err)
+	b.pass(time.Minute)
+	b.TaskStopped(attempt, "task", "killed")
+	dead := b.Stack.Writers[0]
+	require.True(t, dead.Took("host", 7, start.Add(time.Second)))
+	require.False(t, dead.Took("laptop", 7, start.Add(time.Second)))
+	require.False(t, dead.Took("host", 8, start.Add(time.Second)))
+	require.False(t, dead.Took("host", 7, start.Add(-time.Minute)))
+	require.False(t, dead.Took("host", 7, start.Add(time.Hour)), "a later process with the same ID")
+}
+
+func TestAStackStaysSmall(t *testing.T) {
+	b := newBench(t)
+	creates := make([]Create, MaxCreates)
+	for i := range creates {
+		creates[i].URN = strings.Repeat("x", 5000)
+	}
+	attempt := b.write(b.push("a", "A"))
+	for pid := range 1000 {
+		_, err := b.Heartbeat(attempt, "token", Progress{Writer: &Writer{Host: strings.Repeat("h", 255), PID: pid}, Creating: &creates})
+		require.NoError(t, err)
+	}
+	b.Stack.Interrupted = fitting(creates)
+	encoded, err := json.Marshal(b.Stack)
+	require.NoError(t, err)
+	require.Less(t, len(encoded), 200_000, "with two copies of 64 KiB of settings it has to fit in 400 KB")
+}

@@ -68,10 +68,15 @@ func (s *State) report(r *Run) {
 func (r *Run) describe() (Status, string) {
 	switch r.State {
 	case Queued, Starting:
-		if r.Wait != nil && r.Wait.Gate == GateRetry || r.Wait == nil && r.LaunchFailures > 0 {
-			return StatusPending, "Waiting for a task to start"
+		switch {
+		case r.Wait != nil && r.Wait.Gate == GateAttention:
+			return StatusFailure, "Needs attention: " + r.Wait.Reason
+		case r.Wait != nil && r.Wait.Gate == GateRetry, r.Wait == nil && len(r.Attempts) > 1:
+			// The same words for each try, since a host takes only so many statuses.
+			return StatusPending, "Queued to be tried again"
+		default:
+			return StatusPending, "Queued"
 		}
-		return StatusPending, "Queued"
 	case AwaitingApproval:
 		return StatusPending, "Awaiting approval: " + r.Changes.String()
 	case Running:

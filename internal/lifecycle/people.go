@@ -2,6 +2,12 @@ package lifecycle
 
 // Start queues a run that a person asked for, on the desired revision.
 func (s *State) Start(operation Operation, by string) (*Run, error) {
+	r, err := s.request(operation, by, "started by "+by)
+	s.Advance()
+	return r, err
+}
+
+func (s *State) request(operation Operation, by, reason string) (*Run, error) {
 	stack := s.Stack
 	runsProgram := operation == Up || operation == Preview
 	if stack.Hold != nil && (stack.Desired == nil || (runsProgram && stack.Hold.Kind != NoRef)) {
@@ -11,9 +17,7 @@ func (s *State) Start(operation Operation, by string) (*Run, error) {
 	if open := len(s.open()); open >= maxOpenRuns-1 {
 		return nil, refuse("stack %s already has %d open runs; wait for them or cancel some", stack.Name, open)
 	}
-	r := s.newRun(operation, *stack.Desired, by, "started by "+by)
-	s.Advance()
-	return r, nil
+	return s.newRun(operation, *stack.Desired, by, reason), nil
 }
 
 // Cancel ends a run that has not begun, and asks one that has to stop once the

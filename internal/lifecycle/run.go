@@ -17,6 +17,8 @@ const (
 	Up      Operation = "up"
 	Refresh Operation = "refresh"
 	Destroy Operation = "destroy"
+	// Mend changes the state and nothing else. See [Repair].
+	Mend Operation = "state"
 )
 
 // Operations lists those that a person can start.
@@ -78,6 +80,12 @@ type Run struct {
 	// those that ran and had to be done again.
 	LaunchFailures int `json:"launchFailures,omitempty"`
 	Repeats        int `json:"repeats,omitempty"`
+	// Crashes counts the crashed runs in a row that this one is the retry of.
+	Crashes int `json:"crashes,omitempty"`
+
+	Repair Repair `json:"repair,omitzero"`
+	// RestorePoint names the attempt that saved the state as it was before the run.
+	RestorePoint string `json:"restorePoint,omitempty"`
 
 	Changes change.Counts `json:"changes"`
 	// Diff names the attempt that stored the run's diff.
@@ -145,6 +153,8 @@ type Attempt struct {
 	Check time.Time `json:"check,omitzero"`
 	// Stopping says why stackrun stopped the task, if it did.
 	Stopping string `json:"stopping,omitempty"`
+	// Terminated is true once the runner has said that it got SIGTERM.
+	Terminated bool `json:"terminated,omitempty"`
 	// WritesBefore is the stack's Writes when the attempt was claimed.
 	WritesBefore int64 `json:"writesBefore,omitempty"`
 	Wrote        bool  `json:"wrote,omitempty"`

@@ -62,6 +62,16 @@ type Progress struct {
 	// Writing announces that Pulumi is about to write. The runner goes on only
 	// if the answer is not a cancel.
 	Writing bool `json:"writing,omitempty"`
+	// Writer announces a process that is about to take Pulumi's lock.
+	Writer *Writer `json:"writer,omitempty"`
+	// Checked says that no earlier attempt's lock is left and no earlier create is
+	// unaccounted for, and Saved that a restore point has been stored.
+	Checked bool `json:"checked,omitempty"`
+	Saved   bool `json:"saved,omitempty"`
+	// Creating, if it is set, lists the creates that are in flight.
+	Creating *[]Create `json:"creating,omitempty" maxItems:"100"`
+	// Terminated says that the runner has got SIGTERM.
+	Terminated bool `json:"terminated,omitempty"`
 }
 
 // Heartbeat records that a runner is alive, and reports whether it should cancel.
@@ -77,10 +87,14 @@ func (s *State) Heartbeat(attempt, tokenHash string, p Progress) (cancel bool, e
 	if p.Step != "" && r.Events[len(r.Events)-1].Text != p.Step {
 		s.record(r, "%s", p.Step)
 	}
+	a.Terminated = a.Terminated || p.Terminated
+	if r.Operation.Writes() {
+		s.noteTraces(r, a, p)
+	}
 	if p.Writing && !a.Wrote && r.Cancel == nil && r.Operation.Writes() {
 		a.Wrote = true
 		s.Stack.Writes++
-		s.Stack.Dirty = s.Stack.Dirty || r.Operation.deploys()
+		s.Stack.Dirty = s.Stack.Dirty || r.Operation.deploys() || r.Repair.Restore != ""
 		if r.Operation == Up {
 			s.Stack.Managed = r.Revision.Target.State()
 		}
@@ -101,12 +115,18 @@ const (
 	VerdictInterrupted Verdict = "interrupted"
 	// VerdictPlanned: nothing was written, and the plan needs approval.
 	VerdictPlanned Verdict = "planned"
+	// VerdictCrashed: Pulumi or a provider died.
+	VerdictCrashed Verdict = "crashed"
+	// VerdictLocked: someone else holds Pulumi's lock.
+	VerdictLocked Verdict = "locked"
+	// VerdictBlocked: there are creates that a person has to settle.
+	VerdictBlocked Verdict = "blocked"
 )
 
 // Result is a runner's last word. It is sent after everything that the runner
 // started has ended, so it frees the slot.
 type Result struct {
-	Verdict Verdict `json:"verdict" enum:"succeeded,failed,cancelled,interrupted,planned"`
+	Verdict Verdict `json:"verdict" enum:"succeeded,failed,cancelled,interrupted,planned,crashed,locked,blocked"`
 	// Message is the error, or the reason why approval is needed.
 	Message string        `json:"message,omitempty"`
 	Changes change.Counts `json:"changes"`
@@ -115,6 +135,11 @@ type Result struct {
 	// Diff and Outputs say which artifacts were stored.
 	Diff    bool `json:"diff,omitempty"`
 	Outputs bool `json:"outputs,omitempty"`
+	// Unlocked is true when none of the attempt's processes has left a lock.
+	Unlocked bool `json:"unlocked,omitempty"`
+	// Unsettled are the creates that blocked the attempt, or else those of its own
+	// that began and were not seen to end.
+	Unsettled []Create `json:"unsettled,omitempty" maxItems:"100"`
 }
 
 // Finish records a runner's result.
@@ -123,7 +148,8 @@ func (s *State) Finish(attempt, tokenHash string, result Result) error {
 	if err != nil {
 		return err
 	}
-	a.close()
+	s.closeClaimed(a)
+	s.takeTraces(r, a, result)
 	a.Finished, r.Changes, r.Diff = true, result.Changes, ""
 	if result.Diff {
 		r.Diff = a.ID
@@ -134,6 +160,10 @@ func (s *State) Finish(attempt, tokenHash string, result Result) error {
 	overlapped := !r.Operation.Writes() && (s.Stack.Writes != a.WritesBefore || s.writing())
 
 	switch verdict := result.Verdict; {
+	case verdict == VerdictCrashed:
+		s.crash(r, a, result.Message)
+	case verdict == VerdictBlocked && (r.Repair.Settle || len(s.Stack.Interrupted) == 0):
+		s.end(r, Failed, result.Message)
 	case verdict == VerdictFailed && !overlapped:
 		s.end(r, Failed, result.Message)
 	case verdict == VerdictSucceeded && !overlapped:
@@ -142,6 +172,11 @@ func (s *State) Finish(attempt, tokenHash string, result Result) error {
 		s.end(r, Cancelled, "cancelled by "+r.Cancel.By)
 	case overlapped:
 		s.repeat(r, "the stack was written during the preview")
+	case verdict == VerdictBlocked:
+		r.State = Queued
+	case verdict == VerdictLocked:
+		r.State = Queued
+		r.Retry = &Wait{Gate: GateRetry, Reason: Clip(result.Message, maxEventText), Until: s.Env.Now.Add(Backoff(a.Number))}
 	case verdict == VerdictPlanned:
 		r.State = AwaitingApproval
 		r.Approval = &Approval{Reason: Clip(result.Message, maxEventText/2), Digest: result.Digest}

@@ -37,6 +37,13 @@ type Stack struct {
 	// Outputs names the attempt that stored the current outputs.
 	Outputs string `json:"outputs,omitempty"`
 
+	// Writers are the Pulumi processes that may have left a lock, and Suspects the
+	// creates that were last seen in flight. The next writer looks into both.
+	Writers  []Writer `json:"writers,omitempty"`
+	Suspects []Create `json:"suspects,omitempty"`
+	// Interrupted are the creates that only a person can settle.
+	Interrupted []Create `json:"interrupted,omitempty"`
+
 	// Slot names the one run that may write.
 	Slot string `json:"slot,omitempty"`
 	// Writes counts the attempts that began writing, so that a preview can tell
@@ -108,12 +115,16 @@ const (
 	HealthNew    Health = "new"
 	HealthOK     Health = "ok"
 	HealthFailed Health = "failed"
+	// HealthNeedsAttention: resources may exist that the state does not know.
+	HealthNeedsAttention Health = "needs_attention"
 )
 
 // Health is failed while a person has something to fix, ok when the stack is
 // deployed, and new before that or after a destroy.
 func (s Stack) Health() Health {
 	switch {
+	case len(s.Interrupted) > 0:
+		return HealthNeedsAttention
 	case s.Held(Broken), s.failure() != nil:
 		return HealthFailed
 	case s.Deployed != nil:

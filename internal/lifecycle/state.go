@@ -20,6 +20,9 @@ type Env struct {
 	NewRunID func() string
 	// NewCode returns a string that cannot be guessed.
 	NewCode func() string
+	// Admit gives a run a place among those that have tasks, or says why there is
+	// none. A nil Admit admits every run.
+	Admit func(*Run) (refusal string)
 }
 
 // State is a stack with its open runs.

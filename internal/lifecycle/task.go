@@ -238,11 +238,8 @@ func (s *State) TaskStopped(attempt, task, reason string) {
 	case a.State != Claimed:
 		s.abandon(r, a, reason, false)
 	default:
-		a.close()
-		if a.Stopping != "" {
-			reason = "stackrun stopped it because " + a.Stopping
-		}
-		s.end(r, Crashed, "the task stopped without a result: "+reason)
+		s.closeClaimed(a)
+		s.crash(r, a, explainStop(a, reason))
 	}
 	s.Advance()
 }

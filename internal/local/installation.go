@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -38,7 +39,9 @@ func readInstallation(file string) (*config.Installation, error) {
 	if file == "" {
 		profile := config.NewProfile(config.DefaultProfile)
 		profile.Branches, profile.Tags, profile.Commits, profile.StaticAWSKeys = []string{"**"}, []string{"**"}, true, true
-		return &config.Installation{Hosts: map[string]config.Host{}, Profiles: map[string]config.Profile{profile.Name: profile}}, nil
+		return &config.Installation{
+			Hosts: map[string]config.Host{}, Profiles: map[string]config.Profile{profile.Name: profile}, Concurrency: max(4, 2*runtime.NumCPU()),
+		}, nil
 	}
 	data, err := os.ReadFile(file)
 	if err != nil {

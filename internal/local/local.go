@@ -143,6 +143,7 @@ func (i *instance) open(ctx context.Context, installation *config.Installation, 
 		return err
 	}
 	i.registry = newRegistry(installation, url+"/git")
+	i.store.Limits = installation
 	if i.buckets, err = openBuckets(filepath.Join(i.Dir, "s3.db"), url, i.keys[secretBucketKey]); err != nil {
 		return err
 	}

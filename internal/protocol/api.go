@@ -10,15 +10,41 @@ import (
 
 // Stack is a stack in a list.
 type Stack struct {
-	Name       string           `json:"name"`
-	State      lifecycle.Health `json:"state"`
-	Commit     string           `json:"commit" doc:"The commit last deployed; empty if there is none."`
-	Repository string           `json:"repository"`
-	Dir        string           `json:"dir"`
-	Follows    string           `json:"follows" doc:"The branch, tag pattern or commit."`
-	Profile    string           `json:"profile"`
-	OpenRuns   []string         `json:"openRuns"`
-	Removed    bool             `json:"removed" doc:"True when stackrun.yaml no longer lists the stack."`
+	Name        string           `json:"name"`
+	State       lifecycle.Health `json:"state"`
+	Commit      string           `json:"commit" doc:"The commit last deployed; empty if there is none."`
+	Repository  string           `json:"repository"`
+	Dir         string           `json:"dir"`
+	Follows     string           `json:"follows" doc:"The branch, tag pattern or commit."`
+	Profile     string           `json:"profile"`
+	OpenRuns    []string         `json:"openRuns"`
+	Removed     bool             `json:"removed" doc:"True when stackrun.yaml no longer lists the stack."`
+	Interrupted []Interrupted    `json:"interrupted,omitempty" doc:"The creates that have to be settled before it can run."`
+}
+
+// Interrupted is a create that began and may or may not have made a resource.
+type Interrupted struct {
+	URN     string `json:"urn"`
+	Decided bool   `json:"decided" doc:"True once someone has said which; all are settled together."`
+}
+
+// Recovery says what became of interrupted creates.
+type Recovery struct {
+	Stack  string            `json:"stack" minLength:"1" maxLength:"300"`
+	Import map[string]string `json:"import,omitempty" doc:"The IDs of those that exist, by URN."`
+	Forget []string          `json:"forget,omitempty" doc:"The URNs of those that do not."`
+}
+
+// Recovered is the answer to a [Recovery].
+type Recovered struct {
+	Stack Stack `json:"stack"`
+	Run   *Run  `json:"run,omitempty" doc:"The run that mends the state, once every create is decided."`
+}
+
+// Restoration asks for a state to be put back.
+type Restoration struct {
+	Stack string `json:"stack" minLength:"1" maxLength:"300"`
+	Run   string `json:"run,omitempty" maxLength:"100" doc:"The run to go back to before. The default is the last that wrote."`
 }
 
 // Run is a run in a list.

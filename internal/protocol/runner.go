@@ -55,6 +55,7 @@ type Job struct {
 	ConfigDir string `json:"configDir"`
 
 	Settings    config.Stack `json:"settings"`
+	Project     string       `json:"project"`
 	PulumiStack string       `json:"pulumiStack"`
 	Backend     string       `json:"backend"`
 	Passphrase  string       `json:"passphrase"`
@@ -71,6 +72,12 @@ type Job struct {
 	Managed bool `json:"managed,omitempty"`
 	// Approved is the digest of the plan that a person agreed to, if one did.
 	Approved string `json:"approved,omitempty"`
+
+	// Writers, Suspects and Interrupted are the stack's; see [lifecycle.Stack].
+	Writers     []lifecycle.Writer `json:"writers,omitempty"`
+	Suspects    []lifecycle.Create `json:"suspects,omitempty"`
+	Interrupted []lifecycle.Create `json:"interrupted,omitempty"`
+	Repair      lifecycle.Repair   `json:"repair,omitzero"`
 
 	Heartbeat time.Duration `json:"heartbeat"`
 }

@@ -27,6 +27,7 @@ type command struct {
 	log      io.Writer
 	redactor *redact.Redactor
 	version  semver.Version
+	announce func(ctx context.Context, pid int) error
 	// operation is set while the engine runs.
 	operation *operation
 }
@@ -46,6 +47,9 @@ type exitError struct {
 }
 
 func (e *exitError) Error() string {
+	if Died(e.err) {
+		return fmt.Sprintf("Pulumi died (%v); if nobody killed it, it probably ran out of memory, which memory in the profile raises", e.err)
+	}
 	if text := strings.TrimSpace(e.stderr); text != "" {
 		if _, cause, found := strings.Cut("\n"+text, "\nerror: "); found {
 			return cause
@@ -54,6 +58,17 @@ func (e *exitError) Error() string {
 	}
 	return fmt.Sprintf("pulumi %s: %v", e.command, e.err)
 }
+
+// Died reports whether an error means that Pulumi or a provider was killed or
+// crashed, as opposed to having failed in good order.
+func Died(err error) bool {
+	_, provider := errors.AsType[*providerDied](err)
+	exit, ok := errors.AsType[*exec.ExitError](err)
+	return provider || (ok && !exit.Exited())
+}
+
+// providerDied holds the diagnostics of an operation that lost a provider.
+type providerDied struct{ error }
 
 func (e *exitError) Unwrap() error { return e.err }
 
@@ -96,7 +111,7 @@ func (c *command) Run(
 	}
 	cmd.Stderr = errOut
 
-	if err = cmd.Start(); err == nil {
+	if err = c.start(ctx, cmd, takesLock(args)); err == nil {
 		err = c.wait(ctx, cmd, args)
 	}
 	_, _ = out.Flush(), errOut.Flush()
@@ -104,6 +119,37 @@ func (c *command) Run(
 		return answer.String(), string(complaints), cmd.ProcessState.ExitCode(), &exitError{args[0], string(complaints), err}
 	}
 	return answer.String(), string(complaints), 0, nil
+}
+
+// takesLock reports whether a command takes the stack's lock.
+func takesLock(args []string) bool {
+	return slices.Contains([]string{"up", "refresh", "destroy"}, args[0]) || (args[0] == "stack" && (args[1] == "init" || args[1] == "import"))
+}
+
+// start starts Pulumi. One that will take the lock is announced first, since a
+// lock can be removed later only if its process is on record. A shell holds the
+// process ID until then, and ends without starting Pulumi if the runner dies.
+func (c *command) start(ctx context.Context, cmd *exec.Cmd, locks bool) error {
+	if !locks || c.announce == nil {
+		return cmd.Start()
+	}
+	held, release, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer release.Close()
+	cmd.Args = append([]string{"sh", "-c", `read -r _ <&3 && exec "$@" 3<&-`, "sh", cmd.Path}, cmd.Args[1:]...)
+	cmd.Path, cmd.ExtraFiles = "/bin/sh", []*os.File{held}
+	if err := errors.Join(cmd.Start(), held.Close()); err != nil {
+		return err
+	}
+	if err = c.announce(ctx, cmd.Process.Pid); err == nil {
+		_, err = release.WriteString("\n")
+	}
+	if err != nil {
+		_, _ = release.Close(), cmd.Wait()
+	}
+	return err
 }
 
 // wait waits for Pulumi, and on a cancel ends it in the way that loses nothing.
@@ -126,8 +172,8 @@ func (c *command) wait(ctx context.Context, cmd *exec.Cmd, args []string) error 
 		case <-c.operation.engineStarted:
 			_ = cmd.Process.Signal(os.Interrupt)
 		}
-	case args[0] == "stack" && args[1] == "init":
-		// It holds the lock, briefly.
+	case takesLock(args):
+		// It does so only briefly.
 	default:
 		_ = cmd.Process.Kill()
 	}

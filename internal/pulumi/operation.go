@@ -24,6 +24,8 @@ type Flags struct {
 	Refresh bool
 	// Message goes into Pulumi's history.
 	Message string
+	// Targets limits the operation to these URNs.
+	Targets []string
 }
 
 // Report is what an operation did or would do. After a failure it holds what had
@@ -31,11 +33,16 @@ type Flags struct {
 type Report struct {
 	Counts change.Counts
 	Diff   change.Diff
+	// Unsettled are the creates that began and were not seen to succeed or fail.
+	Unsettled []lifecycle.Create
 }
 
 // Run carries out an operation. Its error is made of Pulumi's own diagnostics.
 func (w *Workspace) Run(ctx context.Context, kind lifecycle.Operation, flags Flags) (Report, error) {
 	recorder := newRecorder(w.options.Redactor)
+	if kind == lifecycle.Up {
+		recorder.onCreating = w.options.Creating
+	}
 	stream, started, ended, recorded := make(chan events.EngineEvent), make(chan struct{}), make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(recorded)
@@ -62,12 +69,14 @@ func (w *Workspace) Run(ctx context.Context, kind lifecycle.Operation, flags Fla
 	close(ended)
 	<-recorded
 
-	if diagnostics := recorder.failure(); err != nil && diagnostics != "" {
+	if diagnostics := recorder.failure(); err != nil && diagnostics != "" && !Died(err) {
 		// What goes wrong outside the engine, as in saving the state, is in no event.
 		if exit, ok := errors.AsType[*exitError](err); ok && strings.Contains(exit.stderr, "error: ") {
 			diagnostics = exit.Error() + "\n" + diagnostics
 		}
-		err = errors.New(diagnostics)
+		if err = errors.New(diagnostics); recorder.providerDied {
+			err = &providerDied{fmt.Errorf("a provider died: %w", err)}
+		}
 	}
 	return recorder.report(), plain(err)
 }
@@ -77,6 +86,9 @@ func (w *Workspace) Run(ctx context.Context, kind lifecycle.Operation, flags Fla
 func (f Flags) arguments(kind lifecycle.Operation) []string {
 	// On S3 the permalink is a signed URL to the state file.
 	arguments := []string{"--suppress-permalink=true", "--message=" + f.Message}
+	for _, urn := range f.Targets {
+		arguments = append(arguments, "--target="+urn)
+	}
 	if f.Parallel > 0 {
 		arguments = append(arguments, "--parallel="+strconv.Itoa(f.Parallel))
 	}

@@ -2,6 +2,7 @@ package pulumi
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -35,24 +36,63 @@ type recorder struct {
 	// stderr is what the program printed, which is where compilers and type
 	// checkers complain, some of them without any error event.
 	stderr tail
+
+	// creating holds the creates in flight. One whose provider died stays: Pulumi
+	// takes that for an ordinary failure, and leaves no trace of it in the state.
+	creating     map[string]lifecycle.Create
+	onCreating   func([]lifecycle.Create)
+	orphaned     map[string]bool
+	providerDied bool
+}
+
+// lostConnection is how gRPC says that the other end of a call has gone.
+var lostConnection = regexp.MustCompile(`error reading from server: |transport is closing|connection error: desc = "transport: `)
+
+func (r *recorder) inFlight() []lifecycle.Create {
+	creates := []lifecycle.Create{}
+	for _, urn := range slices.Sorted(maps.Keys(r.creating)) {
+		creates = append(creates, r.creating[urn])
+	}
+	return creates
+}
+
+// track follows a create from its beginning to its end.
+func (r *recorder) track(step apitype.StepEventMetadata, begins bool) {
+	creates := step.Op == apitype.OpCreate || step.Op == apitype.OpCreateReplacement
+	if r.onCreating == nil || !creates || step.New == nil || !step.New.Custom || strings.HasPrefix(step.Type, providerPrefix) {
+		return
+	}
+	if begins {
+		create := lifecycle.Create{URN: step.URN, Provider: step.Provider, Parent: step.New.Parent}
+		if step.Old != nil {
+			create.Replaces = step.Old.ID
+		}
+		r.creating[step.URN] = create
+	} else if !r.orphaned[step.URN] {
+		delete(r.creating, step.URN)
+	}
+	r.onCreating(r.inFlight())
 }
 
 func newRecorder(redactor *redact.Redactor) *recorder {
-	return &recorder{redactor: redactor, resources: map[string]change.Resource{}}
+	return &recorder{redactor: redactor, resources: map[string]change.Resource{}, creating: map[string]lifecycle.Create{}, orphaned: map[string]bool{}}
 }
 
 func (r *recorder) record(e apitype.EngineEvent) {
 	switch {
 	case e.ResourcePreEvent != nil:
 		r.step(e.ResourcePreEvent.Metadata)
+		r.track(e.ResourcePreEvent.Metadata, true)
 	case e.ResOutputsEvent != nil:
 		step := e.ResOutputsEvent.Metadata
 		r.step(step)
+		r.track(step, false)
 		if step.Type == stackType && step.Op != apitype.OpRefresh {
 			r.outputs = r.properties(outputsOf(step.Old), outputsOf(step.New), nil)
 		}
 	case e.ResOpFailedEvent != nil:
 		delete(r.resources, e.ResOpFailedEvent.Metadata.URN)
+		r.track(e.ResOpFailedEvent.Metadata, false)
 	case e.DiagnosticEvent != nil:
 		r.diagnostic(*e.DiagnosticEvent)
 	}
@@ -77,6 +117,9 @@ func (r *recorder) diagnostic(d apitype.DiagnosticEvent) {
 		_, _ = r.stderr.Write([]byte(strings.TrimRight(r.redactor.String(d.Message), "\n") + "\n"))
 	case "error":
 		message := strings.TrimSpace(d.Message)
+		if lostConnection.MatchString(message) {
+			r.providerDied, r.orphaned[d.URN] = true, true
+		}
 		if slices.Contains([]string{"update failed", "preview failed", "refresh failed", "destroy failed"}, message) {
 			return
 		}
@@ -95,7 +138,7 @@ func (r *recorder) failure() string {
 }
 
 func (r *recorder) report() Report {
-	report := Report{Diff: change.Diff{Resources: []change.Resource{}, Outputs: append([]change.Property{}, r.outputs...)}}
+	report := Report{Unsettled: r.inFlight(), Diff: change.Diff{Resources: []change.Resource{}, Outputs: append([]change.Property{}, r.outputs...)}}
 	for _, urn := range slices.Sorted(maps.Keys(r.resources)) {
 		resource := r.resources[urn]
 		report.Counts.Add(resource.Op)

@@ -10,8 +10,6 @@ package pulumi
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -23,9 +21,9 @@ import (
 
 	"github.com/blang/semver"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/redact"
 )
 
@@ -38,6 +36,10 @@ type Options struct {
 	// Log receives Pulumi's output. It must be safe for concurrent use.
 	Log      io.Writer
 	Redactor *redact.Redactor
+	// Announce is called before a process that takes the lock may begin.
+	Announce func(ctx context.Context, pid int) error
+	// Creating is called when a create begins or ends, with those in flight.
+	Creating func([]lifecycle.Create)
 }
 
 // Workspace is one stack of a checked-out project. It is not safe for concurrent use.
@@ -56,7 +58,7 @@ func Open(ctx context.Context, o Options) (*Workspace, error) {
 		// make a new salt and encrypt the state anew.
 		"PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER=true",
 	)
-	w := &Workspace{options: o, command: &command{env: env, log: o.Log, redactor: o.Redactor}}
+	w := &Workspace{options: o, command: &command{env: env, log: o.Log, redactor: o.Redactor, announce: o.Announce}}
 	version, err := w.cli(ctx, nil, "version")
 	if errors.Is(err, exec.ErrNotFound) {
 		return nil, errors.New("pulumi is not on PATH; install it, or use a runner image that has it")
@@ -165,45 +167,6 @@ func (w *Workspace) setSecret(ctx context.Context, value string, key ...string) 
 	_, err := w.cli(ctx, strings.NewReader(value+"\n"),
 		append([]string{"config", "set", "--secret", "--stack", w.options.Stack}, key...)...)
 	return err
-}
-
-// State is what matters of a stack's state before a write.
-type State struct {
-	// Resources counts those that exist in a cloud.
-	Resources int
-	// PendingCreates are the URNs of creates that began and never ended.
-	PendingCreates []string
-	// Digest changes with the resources and pending operations, but not with
-	// the manifest, which every run rewrites.
-	Digest string
-}
-
-// State reads the stack's state, leaving its secrets encrypted.
-func (w *Workspace) State(ctx context.Context) (State, error) {
-	exported, err := w.cli(ctx, nil, "stack", "export", "--stack", w.options.Stack)
-	if err != nil {
-		return State{}, err
-	}
-	var checkpoint struct{ Deployment apitype.DeploymentV3 }
-	if err := json.Unmarshal([]byte(exported), &checkpoint); err != nil {
-		return State{}, fmt.Errorf("reading the exported state: %w", err)
-	}
-	deployment := checkpoint.Deployment
-	var state State
-	for _, resource := range deployment.Resources {
-		if resource.Custom && !strings.HasPrefix(string(resource.Type), providerPrefix) {
-			state.Resources++
-		}
-	}
-	for _, pending := range deployment.PendingOperations {
-		if pending.Type == apitype.OperationTypeCreating {
-			state.PendingCreates = append(state.PendingCreates, string(pending.Resource.URN))
-		}
-	}
-	h := sha256.New()
-	err = json.NewEncoder(h).Encode(apitype.DeploymentV3{Resources: deployment.Resources, PendingOperations: deployment.PendingOperations})
-	state.Digest = hex.EncodeToString(h.Sum(nil))
-	return state, err
 }
 
 // Outputs returns the stack's outputs as a JSON object, with secrets as "[secret]".

@@ -59,6 +59,9 @@ func (r *Reporter) Serve(ctx context.Context, key table.Key) error {
 }
 
 func (r *Reporter) post(ctx context.Context, status store.Status) error {
+	if status.NotBefore.Sub(r.Store.Now()) < postTimeout {
+		return errors.New("too little of the lease was left to post in")
+	}
 	ctx, cancel := context.WithTimeout(ctx, postTimeout)
 	defer cancel()
 	host, err := r.Hosts.Host(status.Repository)

@@ -19,6 +19,7 @@ const (
 	KindRepository Kind = "repository"
 	KindStack      Kind = "stack"
 	KindStatus     Kind = "status"
+	KindCapacity   Kind = "capacity"
 )
 
 // The stream handlers, as the event source mappings' filters name them.

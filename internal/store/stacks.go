@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/table"
 )
@@ -111,6 +109,10 @@ func (t *tx) loadState(ctx context.Context, name string) (*lifecycle.State, erro
 		}
 		state.Runs = append(state.Runs, run)
 	}
+	if t.store.Limits != nil {
+		t.places = newPlaces(t, state)
+		state.Env.Admit = func(run *lifecycle.Run) string { return t.places.admit(ctx, run) }
+	}
 	return state, nil
 }
 
@@ -128,6 +130,11 @@ func (t *tx) saveState(ctx context.Context, state *lifecycle.State) error {
 	}
 	for _, notice := range state.Notices {
 		if err := t.notify(ctx, stack.Repository, notice); err != nil {
+			return err
+		}
+	}
+	if t.places != nil {
+		if err := t.places.save(ctx); err != nil {
 			return err
 		}
 	}
@@ -205,13 +212,8 @@ func (s *Store) Runs(ctx context.Context, stack, before string, limit int) ([]*l
 
 func getAll[T any](ctx context.Context, s *Store, n int, key func(int) table.Key) ([]T, error) {
 	values := make([]T, n)
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(16)
-	for i := range values {
-		group.Go(func() (err error) {
-			values[i], err = get[T](ctx, s, key(i))
-			return err
-		})
-	}
-	return values, group.Wait()
+	return values, s.Each(n, func(i int) (err error) {
+		values[i], err = get[T](ctx, s, key(i))
+		return err
+	})
 }

@@ -8,6 +8,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,6 +16,9 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/table"
 )
 
@@ -29,6 +33,26 @@ type Store struct {
 	Table table.Table
 	// Now is the clock of every decision.
 	Now func() time.Time
+	// Limits holds the caps on tasks. If it is nil there are none.
+	Limits *config.Installation
+	// Serial makes every call to the table from the caller's own goroutine and never
+	// pauses, so that a simulation can choose the order of all of them.
+	Serial bool
+}
+
+// Each calls f for 0 to n-1, several at a time, and returns the first error. An
+// error does not keep the other calls from being made.
+func (s *Store) Each(n int, f func(i int) error) (err error) {
+	var group errgroup.Group
+	group.SetLimit(8)
+	for i := range n {
+		if s.Serial {
+			err = cmp.Or(err, f(i))
+		} else {
+			group.Go(func() error { return f(i) })
+		}
+	}
+	return cmp.Or(err, group.Wait())
 }
 
 // New returns a store on the system's clock.
@@ -83,6 +107,8 @@ type tx struct {
 	now    time.Time
 	loaded map[table.Key]table.Record
 	writes []table.Write
+	// places is set in a round that has loaded a stack.
+	places *places
 }
 
 // load reads a record and remembers its version. One that does not exist gives
@@ -145,7 +171,7 @@ func (s *Store) update(ctx context.Context, decide func(*tx) error) error {
 			return err
 		}
 		// Most conflicts are over by the time they are reported.
-		if round > 2 {
+		if round > 2 && !s.Serial {
 			select {
 			case <-ctx.Done():
 				return ctx.Err()

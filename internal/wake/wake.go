@@ -11,8 +11,6 @@ import (
 	"log/slog"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/stackrun/stackrun/internal/store"
 	"github.com/stackrun/stackrun/internal/table"
 )
@@ -66,10 +64,5 @@ func (r *Router) Tick(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var group errgroup.Group
-	group.SetLimit(8)
-	for _, key := range keys {
-		group.Go(func() error { return r.Serve(ctx, key) })
-	}
-	return group.Wait()
+	return r.Store.Each(len(keys), func(i int) error { return r.Serve(ctx, keys[i]) })
 }

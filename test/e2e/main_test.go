@@ -36,7 +36,7 @@ func pulumi(l *harness.Local, repo *harness.Repo) harness.Shell {
 
 type exportedState struct {
 	Deployment struct {
-		Resources []struct{ URN string }
+		Resources []struct{ URN, ID string }
 		Pending   []any `json:"pending_operations"`
 		Secrets   struct {
 			State struct{ Salt string }

@@ -200,7 +200,7 @@ func TestBrokenSettingsLeaveTheLastGoodOnesInForce(t *testing.T) {
 		{l.Cloud.Settings("dir: out"), `stackrun.yaml:5: dir "out" leaves the repository through the symlink "out"`},
 		{l.Cloud.Settings("dir: ap"), `stackrun.yaml:5: no Pulumi.yaml in dir "ap"; did you mean "app"?`},
 		{l.Cloud.Settings("dir: app", "dir: app, stack: organization/dev"), "stackrun.yaml:6: stack app/dev is already listed on line 5"},
-		{l.Cloud.Settings("dir: app, profile: defualt"), `stackrun.yaml:5: unknown profile "defualt"; did you mean "default"?`},
+		{l.Cloud.Settings("dir: app, profile: deflt"), `stackrun.yaml:5: unknown profile "deflt"; did you mean "default"?`},
 		{l.Cloud.Settings(`dir: app, backend: "s3://AKIA:hunter2@bucket"`), "stackrun.yaml:5: backend holds a literal credential"},
 	} {
 		repo.Write("stackrun.yaml", c.settings)

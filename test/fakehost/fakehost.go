@@ -169,7 +169,7 @@ func (h *Host) gitlabStatus(w http.ResponseWriter, r *http.Request) {
 	case !slices.Contains([]string{"pending", "running", "success", "failed", "canceled", "skipped"}, status.State),
 		utf8.RuneCountInString(status.Description) > 255:
 		refuse(w, http.StatusBadRequest, "Validation failed")
-	case last == status.State && last == "pending", last == "running" && (status.State == "pending" || status.State == "running"):
+	case last == "pending" && status.State == "pending", last == "running" && (status.State == "pending" || status.State == "running"):
 		refuse(w, http.StatusBadRequest, fmt.Sprintf("Cannot transition status via :enqueue from :%s", last))
 	default:
 		h.accept(w, status)

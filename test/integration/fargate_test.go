@@ -200,7 +200,7 @@ func (f *fargate) container(task *task, image string) (int, error) {
 	defer agent.Close()
 
 	cmd := exec.Command(filepath.Join(root, settings.Entrypoint[0]), slices.Concat(settings.Entrypoint[1:], settings.Cmd)...)
-	cmd.Env = append(settings.Env, "HOME="+root, "TMPDIR="+root, "XDG_CONFIG_HOME="+root, "XDG_CACHE_HOME="+root,
+	cmd.Env = append(slices.Clip(settings.Env), "HOME="+root, "TMPDIR="+root, "XDG_CONFIG_HOME="+root, "XDG_CACHE_HOME="+root,
 		"AWS_REGION="+standin.Region, "AWS_ENDPOINT_URL="+f.aws.URL, "AWS_EC2_METADATA_DISABLED=true", "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION=true",
 		"ECS_CONTAINER_METADATA_URI_V4="+agent.URL, "AWS_CONTAINER_CREDENTIALS_FULL_URI="+agent.URL)
 	for _, variable := range list(task.request, "overrides", "containerOverrides", 0, "environment") {

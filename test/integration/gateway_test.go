@@ -214,18 +214,18 @@ func (g *gateway) noteS3(role string, r *http.Request) {
 // streamRecords returns all of a table's stream. It starts from the beginning each
 // time, as an open iterator of moto's misses what follows a cancelled transaction.
 func streamRecords(t *testing.T, endpoint, table string) []any {
-	call := func(service, target string, body object) object {
+	call := func(target string, body object) object {
 		encoded, _ := json.Marshal(body)
 		status, reply := harness.Request(t, http.MethodPost, endpoint, encoded, "X-Amz-Target", target, "Content-Type", "application/x-amz-json-1.0",
-			"Authorization", fmt.Sprintf("AWS4-HMAC-SHA256 Credential=%s/20260101/%s/%s/aws4_request, SignedHeaders=host, Signature=0", operator, standin.Region, service))
+			"Authorization", fmt.Sprintf("AWS4-HMAC-SHA256 Credential=%s/20260101/%s/dynamodb/aws4_request, SignedHeaders=host, Signature=0", operator, standin.Region))
 		if status != http.StatusOK {
 			t.Errorf("%s: %s", target, reply)
 		}
 		return harness.Decode[object](t, reply)
 	}
 	const streams = "DynamoDBStreams_20120810."
-	stream := text(call("dynamodb", "DynamoDB_20120810.DescribeTable", object{"TableName": table}), "Table", "LatestStreamArn")
-	shard := text(call("dynamodb", streams+"DescribeStream", object{"StreamArn": stream}), "StreamDescription", "Shards", 0, "ShardId")
-	iterator := call("dynamodb", streams+"GetShardIterator", object{"StreamArn": stream, "ShardId": shard, "ShardIteratorType": "TRIM_HORIZON"})
-	return list(call("dynamodb", streams+"GetRecords", object{"ShardIterator": iterator["ShardIterator"], "Limit": 100_000}), "Records")
+	stream := text(call("DynamoDB_20120810.DescribeTable", object{"TableName": table}), "Table", "LatestStreamArn")
+	shard := text(call(streams+"DescribeStream", object{"StreamArn": stream}), "StreamDescription", "Shards", 0, "ShardId")
+	iterator := call(streams+"GetShardIterator", object{"StreamArn": stream, "ShardId": shard, "ShardIteratorType": "TRIM_HORIZON"})
+	return list(call(streams+"GetRecords", object{"ShardIterator": iterator["ShardIterator"], "Limit": 100_000}), "Records")
 }

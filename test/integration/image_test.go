@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -94,7 +95,7 @@ func TestRunnerImage(t *testing.T) {
 	}))
 	defer api.Close()
 	cmd := exec.Command(filepath.Join(root, settings.Entrypoint[0]), settings.Entrypoint[1:]...)
-	cmd.Dir, cmd.Env = root, append(settings.Env, "STACKRUN_URL="+api.URL, "STACKRUN_ATTEMPT=image-1", "STACKRUN_CLAIM_CODE=code")
+	cmd.Dir, cmd.Env = root, append(slices.Clip(settings.Env), "STACKRUN_URL="+api.URL, "STACKRUN_ATTEMPT=image-1", "STACKRUN_CLAIM_CODE=code")
 	if os.Geteuid() == 0 {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65532, Gid: 65532}}
 	}

@@ -250,11 +250,16 @@ func (j journey) stopAndCrash(t *testing.T) {
 	require.Contains(t, j.gitea.final(commit, "stackrun/app/dev"), "success")
 	require.Len(t, j.ecs.started(run), 2, "a task that ECS stops ends in good order, and another finishes its run")
 
-	run = harness.Decode[protocol.Run](t, j.cli.Stackrun("run", app, "preview", "--json")).ID
-	harness.Eventually(t, "the preview runs", func() bool { return j.cli.Show(run).State != lifecycle.Starting })
+	j.program("name: a, content: two, waitFor: go", `name: b, content: other, waitFor: again`)
+	commit = j.repo.Ship()
+	j.cloud.Await("begin update b")
+	run = j.cli.Runs(app)[0].ID
 	j.ecs.signal(os.Kill)
-	j.cli.Wait()
-	require.Regexp(t, "stopped without a result.*exit code 137", j.cli.Stackrun("show", run))
+	harness.Eventually(t, "the event has ended the run", func() bool { return j.cli.Show(run).State == lifecycle.Crashed })
+	j.cloud.Release("again")
+	require.Contains(t, j.gitea.final(commit, "stackrun/app/dev"), "success")
+	require.Regexp(t, "stopped without a result.*exit code 137", j.cli.Show(run).Error)
+	require.Contains(t, j.cli.Stackrun("logs", j.cli.Runs(app)[0].ID), "Removed the lock of")
 }
 
 func (j journey) launchFaults(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 	"io"
 	"net/http"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 
@@ -43,7 +44,7 @@ func StartLambda(bootstrap string, seconds int, env []string, log io.Writer) (*L
 	// Both addresses are given, since the default is every interface.
 	cmd := exec.Command("aws-lambda-rie", "--log-level", "error",
 		"--runtime-interface-emulator-address", address, "--runtime-api-address", runtimeAddress, bootstrap)
-	cmd.Env = append(env, l.mark, fmt.Sprint("AWS_LAMBDA_FUNCTION_TIMEOUT=", seconds))
+	cmd.Env = append(slices.Clip(env), l.mark, fmt.Sprint("AWS_LAMBDA_FUNCTION_TIMEOUT=", seconds))
 	cmd.Stdout, cmd.Stderr = log, log
 	l.server, err = serve(cmd, address)
 	return l, err

@@ -124,7 +124,7 @@ func seek(c *bbolt.Cursor, q table.Query, prefix []byte) (key, value []byte, ste
 	after := encodeKey(table.Key{Partition: q.Partition, Sort: q.After})
 	if !q.Descending {
 		if q.After != "" {
-			prefix = append(after, 0)
+			prefix = append(bytes.Clone(after), 0)
 		}
 		key, value = c.Seek(prefix)
 		return key, value, c.Next

@@ -1,0 +1,119 @@
+// Package backend reaches a stack's own files in a Pulumi backend, for the two
+// things that Pulumi has no command for: removing one lock and no other, and
+// keeping a restore point. It knows S3 and folders.
+package backend
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+	"time"
+)
+
+// bucket holds files by key. A missing one is [fs.ErrNotExist].
+type bucket interface {
+	list(ctx context.Context, folder string) ([]string, error)
+	read(ctx context.Context, key string) ([]byte, error)
+	write(ctx context.Context, key string, data []byte) error
+	remove(ctx context.Context, key string) error
+}
+
+// Stack is one stack's files.
+type Stack struct {
+	bucket bucket
+	name   string
+}
+
+// Open returns a stack's files, or nil for a backend that only Pulumi can reach.
+// env is Pulumi's environment, so that both come with the same credentials.
+func Open(ctx context.Context, url, project, stack string, env []string) (*Stack, error) {
+	variables := map[string]string{}
+	for _, variable := range env {
+		name, value, _ := strings.Cut(variable, "=")
+		variables[name] = value
+	}
+	s := &Stack{name: project + "/" + stack}
+	var err error
+	switch scheme, _, _ := strings.Cut(url, "://"); scheme {
+	case "s3":
+		s.bucket, err = openS3(ctx, url, variables)
+	case "file":
+		s.bucket = openFolder(url, variables)
+	default:
+		s = nil
+	}
+	return s, err
+}
+
+// Lock is a claim of some Pulumi process on the stack. It never expires.
+type Lock struct {
+	Key       string    `json:"-"`
+	PID       int       `json:"pid"`
+	Username  string    `json:"username"`
+	Hostname  string    `json:"hostname"`
+	Timestamp time.Time `json:"timestamp"`
+}
+
+func (l Lock) String() string {
+	if l.PID == 0 {
+		return "the unreadable lock " + l.Key
+	}
+	return fmt.Sprintf("%s@%s (pid %d) since %s", l.Username, l.Hostname, l.PID, l.Timestamp.UTC().Format(time.RFC3339))
+}
+
+// Locks returns the stack's locks.
+func (s *Stack) Locks(ctx context.Context) ([]Lock, error) {
+	keys, err := s.bucket.list(ctx, path.Join(".pulumi/locks/organization", s.name))
+	if err != nil {
+		return nil, fmt.Errorf("listing the stack's locks: %w", err)
+	}
+	var locks []Lock
+	for _, key := range keys {
+		data, err := s.bucket.read(ctx, key)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return nil, fmt.Errorf("reading a lock: %w", err)
+		}
+		// One that cannot be read matches no process, and so is never removed.
+		lock := Lock{Key: key}
+		_ = json.Unmarshal(data, &lock)
+		locks = append(locks, lock)
+	}
+	return locks, nil
+}
+
+// Unlock removes one lock.
+func (s *Stack) Unlock(ctx context.Context, lock Lock) error {
+	if err := s.bucket.remove(ctx, lock.Key); err != nil {
+		return fmt.Errorf("removing the lock of %s: %w", lock, err)
+	}
+	return nil
+}
+
+// restoreKey is beside Pulumi's own backups, where the same roles can read it as
+// can read the state, and stackrun's functions cannot.
+func (s *Stack) restoreKey(attempt string) string {
+	return path.Join(".pulumi/backups", s.name, "stackrun-"+attempt+".json")
+}
+
+// SaveRestorePoint keeps an exported state under an attempt's ID.
+func (s *Stack) SaveRestorePoint(ctx context.Context, attempt string, exported []byte) error {
+	if err := s.bucket.write(ctx, s.restoreKey(attempt), exported); err != nil {
+		return fmt.Errorf("saving a restore point: %w", err)
+	}
+	return nil
+}
+
+// RestorePoint returns the state that an attempt saved.
+func (s *Stack) RestorePoint(ctx context.Context, attempt string) ([]byte, error) {
+	exported, err := s.bucket.read(ctx, s.restoreKey(attempt))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("the restore point %s is not in the stack's backend; choose another run", s.restoreKey(attempt))
+	}
+	return exported, err
+}

@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"cmp"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/protocol"
+	"github.com/stackrun/stackrun/internal/terminal"
+)
+
+// shellQuote makes a word safe to paste. A URN holds $, and any name that a program likes.
+func shellQuote(word string) string {
+	return "'" + strings.ReplaceAll(terminal.Line(word), "'", `'\''`) + "'"
+}
+
+// printInterrupted prints the commands that settle a stack's interrupted creates.
+func (a *app) printInterrupted(stack protocol.Stack) {
+	if len(stack.Interrupted) == 0 {
+		return
+	}
+	a.printf("\nThese were being created when a run died. Look for each in the cloud, and run one of its two commands:")
+	for _, create := range stack.Interrupted {
+		note := ""
+		if create.Decided {
+			note = " (decided; a command below changes that)"
+		}
+		a.printf("\n  %s%s\n    it exists:   stackrun recover %s --import %s\n    it does not: stackrun recover %[3]s --forget %[5]s",
+			terminal.Line(create.URN), note, stack.Name, shellQuote(create.URN+"=ID"), shellQuote(create.URN))
+	}
+}
+
+// splitImport divides URN=ID. Either may hold an =, so the known URNs decide where.
+func splitImport(text string, known []protocol.Interrupted) (urn, id string) {
+	urn, id, _ = strings.Cut(text, "=")
+	for _, create := range known {
+		if rest, ok := strings.CutPrefix(text, create.URN+"="); ok && len(create.URN) >= len(urn) {
+			urn, id = create.URN, rest
+		}
+	}
+	return urn, id
+}
+
+func (a *app) recoverCommand() *cobra.Command {
+	var imports, forget []string
+	var wait bool
+	command := &cobra.Command{
+		Use: "recover STACK", Short: "Settle the creates that a crash interrupted", Args: arguments(1, 1),
+		Example: "  stackrun recover app/prod --import 'urn:pulumi:prod::app::aws:s3/bucket:Bucket::logs=logs-1a2b3c'",
+		RunE: func(command *cobra.Command, args []string) error {
+			ctx := command.Context()
+			e, err := get[protocol.Explanation](ctx, a, "/explanation", "stack", args[0])
+			if err != nil {
+				return err
+			}
+			if len(imports)+len(forget) == 0 {
+				a.printInterrupted(e.Stack)
+				return usage("give --import URN=ID or --forget URN; %s has %d interrupted create(s)", e.Stack.Name, len(e.Stack.Interrupted))
+			}
+			request := protocol.Recovery{Stack: args[0], Import: map[string]string{}, Forget: forget}
+			for _, text := range imports {
+				urn, id := splitImport(text, e.Stack.Interrupted)
+				request.Import[urn] = id
+			}
+			recovered, err := send[protocol.Recovered](ctx, a, http.MethodPost, "/recoveries", request)
+			if err != nil {
+				return err
+			}
+			if wait && recovered.Run != nil {
+				return a.awaitRun(ctx, recovered.Run.ID)
+			}
+			return show(a, recovered, func() {
+				if recovered.Run != nil {
+					a.printf("Run %s mends the state, and the stack's waiting runs follow it.", recovered.Run.ID)
+					return
+				}
+				a.printf("Noted. The state is mended once the rest are decided too.")
+				recovered.Stack.Interrupted = slices.DeleteFunc(recovered.Stack.Interrupted, func(c protocol.Interrupted) bool { return c.Decided })
+				a.printInterrupted(recovered.Stack)
+			})
+		},
+	}
+	command.Flags().StringArrayVar(&imports, "import", nil, "URN=ID of a resource that exists; may be repeated")
+	command.Flags().StringArrayVar(&forget, "forget", nil, "URN of one that does not; may be repeated")
+	command.Flags().BoolVar(&wait, "wait", false, "print the log, and exit with the result")
+	return command
+}
+
+func (a *app) restoreCommand() *cobra.Command {
+	var yes bool
+	command := &cobra.Command{
+		Use: "restore STACK [RUN]", Short: "Put a stack's state back to what it was before a run", Args: arguments(1, 2),
+		Long: "Put a stack's state back to what it was before a run, by default the last one that wrote.\n" +
+			"No resource is touched: those made since are orphaned, and are listed first.",
+		RunE: func(command *cobra.Command, args []string) error {
+			ctx := command.Context()
+			queued, err := send[protocol.Run](ctx, a, http.MethodPost, "/restorations", protocol.Restoration{Stack: args[0], Run: optional(args, 1)})
+			if err != nil {
+				return err
+			}
+			if err := a.copyLog(ctx, io.Discard, queued.ID, true); err != nil {
+				return err
+			}
+			run, err := get[protocol.RunDetail](ctx, a, runPath(queued.ID))
+			if err != nil {
+				return err
+			}
+			if run.State != lifecycle.AwaitingApproval || run.Diff == nil {
+				return a.awaitRun(ctx, run.ID)
+			}
+			// The list goes where a person sees it, also when the result is JSON.
+			listing := &app{out: a.err}
+			listing.printf("%s: %s.", run.Reason, strings.Split(run.Waiting, ";")[0])
+			listing.printDiff(*run.Diff)
+			answer := "approve"
+			if !yes {
+				if err = a.confirm("This replaces the state of", run.Stack); err != nil {
+					answer = "reject"
+				}
+			}
+			if _, sendErr := send[protocol.Run](ctx, a, http.MethodPost, runPath(run.ID)+"/"+answer, protocol.None{}); cmp.Or(err, sendErr) != nil {
+				return cmp.Or(err, sendErr)
+			}
+			return a.awaitRun(ctx, run.ID)
+		},
+	}
+	command.Flags().BoolVar(&yes, "yes", false, "do not ask")
+	return command
+}

@@ -1,0 +1,205 @@
+package lifecycle
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	// maxCrashRetries is how often in a row a crashed run is tried again.
+	maxCrashRetries = 2
+	maxWriters      = 30
+	// MaxCreates bounds the lists of creates in a stack's record.
+	MaxCreates = 100
+	// maxCreatesSize bounds them in bytes too, as a URN can be of any length.
+	maxCreatesSize = 80 << 10
+)
+
+// Writer is a Pulumi process that takes the stack's lock. A lock names its host,
+// process and time, which is how a dead attempt's is told from a person's.
+type Writer struct {
+	Attempt string    `json:"attempt,omitempty" maxLength:"100"`
+	Host    string    `json:"host" maxLength:"255"`
+	PID     int       `json:"pid"`
+	Started time.Time `json:"started"`
+	// Ended is when its attempt was known to be over.
+	Ended time.Time `json:"ended,omitzero"`
+}
+
+// Took reports whether a lock with these particulars is the process's. The times
+// rule out a later process with the same ID, and allow for two machines' clocks.
+func (w Writer) Took(host string, pid int, at time.Time) bool {
+	return w.Host == host && w.PID == pid && !at.Before(w.Started.Add(-time.Second)) &&
+		(w.Ended.IsZero() || at.Before(w.Ended.Add(5*time.Second)))
+}
+
+// Create is the creation of a resource, with what it takes to put the resource
+// into the state by hand.
+type Create struct {
+	URN      string `json:"urn"`
+	Provider string `json:"provider,omitempty"`
+	Parent   string `json:"parent,omitempty"`
+	// Replaces is the ID of the resource whose place it was to take.
+	Replaces string `json:"replaces,omitempty"`
+	// A person has given the resource's ID, or said that it does not exist.
+	ID     string `json:"id,omitempty"`
+	Forget bool   `json:"forget,omitempty"`
+}
+
+// Decided reports whether a person has said what became of the create.
+func (c Create) Decided() bool { return c.ID != "" || c.Forget }
+
+// fitting returns as many creates as a record has room for.
+func fitting(creates []Create) []Create {
+	size := 0
+	for i, c := range creates {
+		if size += len(c.URN) + len(c.Provider) + len(c.Parent) + len(c.Replaces); i == MaxCreates || size > maxCreatesSize {
+			return creates[:i]
+		}
+	}
+	return creates
+}
+
+// Repair is what a [Mend] run does. With neither field set it does only what every
+// writer begins with: it removes dead locks and settles what a refresh can.
+type Repair struct {
+	// Settle carries out the decisions on the stack's interrupted creates.
+	Settle bool `json:"settle,omitempty"`
+	// Restore names the attempt whose restore point is to be put back.
+	Restore string `json:"restore,omitempty"`
+}
+
+// noteTraces keeps what the next writer needs if this one dies.
+func (s *State) noteTraces(r *Run, a *Attempt, p Progress) {
+	stack := &s.Stack
+	if p.Checked && !a.Wrote {
+		stack.Suspects = nil
+		stack.Writers = slices.DeleteFunc(stack.Writers, func(w Writer) bool { return w.Attempt != a.ID })
+	}
+	if p.Saved && r.RestorePoint == "" {
+		r.RestorePoint = a.ID
+	}
+	if p.Writer != nil {
+		w := Writer{Attempt: a.ID, Host: p.Writer.Host, PID: p.Writer.PID, Started: p.Writer.Started.UTC()}
+		if !slices.Contains(stack.Writers, w) {
+			stack.Writers = append(stack.Writers[max(0, len(stack.Writers)+1-maxWriters):], w)
+		}
+	}
+	if p.Creating != nil && a.Wrote {
+		stack.Suspects = fitting(*p.Creating)
+	}
+}
+
+// closeClaimed closes an attempt whose processes are known to be gone.
+func (s *State) closeClaimed(a *Attempt) {
+	a.close()
+	for i := range s.Stack.Writers {
+		if w := &s.Stack.Writers[i]; w.Attempt == a.ID {
+			w.Ended = s.Env.Now
+		}
+	}
+}
+
+// takeTraces updates the stack from what a result says about locks and creates.
+func (s *State) takeTraces(r *Run, a *Attempt, result Result) {
+	stack := &s.Stack
+	if result.Unlocked {
+		stack.Writers = slices.DeleteFunc(stack.Writers, func(w Writer) bool { return w.Attempt == a.ID })
+	}
+	switch {
+	case !r.Operation.Writes():
+	case result.Verdict == VerdictBlocked:
+		stack.Interrupted, stack.Suspects = fitting(result.Unsettled), nil
+	case r.Repair.Settle && result.Verdict == VerdictSucceeded:
+		stack.Interrupted = nil
+	case a.Wrote:
+		stack.Suspects = fitting(result.Unsettled)
+	}
+}
+
+// explainStop says why a task ended without a result, and what to do about it.
+func explainStop(a *Attempt, reason string) string {
+	switch {
+	case a.Stopping != "":
+		return "stackrun stopped the task because " + a.Stopping
+	case strings.Contains(reason, "OutOfMemory"):
+		return "the task ran out of memory; raise memory in the profile (" + reason + ")"
+	case a.Terminated:
+		return "the task was told to stop, and what was in flight did not finish in the 120 s that it had (" + reason + ")"
+	default:
+		return "the task stopped without a result: " + reason
+	}
+}
+
+// crash ends a run that died, and sees to it that some writer follows: the first
+// thing that a writer does is to clear up.
+func (s *State) crash(r *Run, a *Attempt, reason string) {
+	s.end(r, Crashed, reason)
+	followed := slices.ContainsFunc(s.open(), func(other *Run) bool { return other.Operation.Writes() && other.State == Queued })
+	revision := r.Revision
+	if r.Operation == Up {
+		revision = *s.Stack.Desired
+	}
+	switch {
+	// Behind a later deploy, a retry would undo it.
+	case r.Cancel == nil && a.Stopping == "" && r.Crashes < maxCrashRetries && (!r.Operation.deploys() || s.lastDeploy() == nil) &&
+		revision.Fingerprint == r.Revision.Fingerprint && !(r.Operation == Up && s.Stack.Held(Removed)):
+		retry := s.newRun(r.Operation, revision, r.By, "run "+r.ID+" crashed")
+		retry.Crashes, retry.Repair, retry.Approval = r.Crashes+1, r.Repair, r.Approval
+		retry.Commits, r.Commits = r.Commits, nil
+		s.record(r, "run %s tries again", retry.ID)
+		if s.Stack.Decision.Run == r.ID {
+			s.Stack.Decision.Run = retry.ID
+		}
+	case r.Operation.Writes() && !followed && (r.Operation != Mend || r.Repair != Repair{}):
+		s.newRun(Mend, r.Revision, "", "run "+r.ID+" crashed, and may have left a lock")
+	}
+}
+
+// Recover records what became of interrupted creates. Once all are decided it
+// returns the run that mends the state; they go together because Pulumi drops
+// every pending operation when it imports one.
+func (s *State) Recover(ids map[string]string, forget []string, by string) (*Run, error) {
+	stack := &s.Stack
+	if len(stack.Interrupted) == 0 {
+		return nil, refuse("stack %s has no interrupted create", stack.Name)
+	}
+	if i := slices.IndexFunc(s.open(), func(r *Run) bool { return r.Repair.Settle }); i >= 0 {
+		return nil, refuse("run %s is already settling them; wait for it or cancel it", s.open()[i].ID)
+	}
+	for _, urn := range slices.Concat(slices.Sorted(maps.Keys(ids)), forget) {
+		i := slices.IndexFunc(stack.Interrupted, func(c Create) bool { return c.URN == urn })
+		id, imported := ids[urn]
+		switch {
+		case i < 0:
+			return nil, refuse("%s is not an interrupted create; `stackrun explain %s` lists them", Clip(urn, maxEventText), stack.Name)
+		case imported && (id == "" || len(id) > 500 || slices.Contains(forget, urn)):
+			return nil, refuse("%s needs either an ID of up to 500 characters, or to be forgotten", urn)
+		}
+		stack.Interrupted[i].ID, stack.Interrupted[i].Forget = id, !imported
+	}
+	var r *Run
+	if !slices.ContainsFunc(stack.Interrupted, func(c Create) bool { return !c.Decided() }) {
+		r = s.newRun(Mend, *stack.Desired, by, fmt.Sprintf("%s settled %d interrupted create(s)", by, len(stack.Interrupted)))
+		r.Repair.Settle = true
+	}
+	s.Advance()
+	return r, nil
+}
+
+// Restore queues a run that puts the state back to what it was before another.
+// It lists what that would orphan, and waits for approval.
+func (s *State) Restore(before *Run, by string) (*Run, error) {
+	if before.Stack != s.Stack.Name || before.RestorePoint == "" {
+		return nil, refuse("run %s saved no restore point of stack %s; only a run that wrote to an existing state in S3 or a folder does", before.ID, s.Stack.Name)
+	}
+	r, err := s.request(Mend, by, fmt.Sprintf("%s asked for the state from before run %s", by, before.ID))
+	if err == nil {
+		r.Repair.Restore = before.RestorePoint
+		s.Advance()
+	}
+	return r, err
+}

@@ -1,0 +1,284 @@
+package simulation
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/control"
+	"github.com/stackrun/stackrun/internal/forge/hook"
+	"github.com/stackrun/stackrun/internal/ingest"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/report"
+	"github.com/stackrun/stackrun/internal/store"
+	"github.com/stackrun/stackrun/internal/table"
+	"github.com/stackrun/stackrun/internal/wake"
+)
+
+func TestMain(m *testing.M) {
+	// Defaults, which the command line overrides.
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1000", "rapid.nofailfile": "true", "rapid.shrinktime": "10s"} {
+		_ = flag.Set(name, value)
+	}
+	slog.SetDefault(slog.New(slog.DiscardHandler))
+	os.Exit(m.Run())
+}
+
+var (
+	stacks       = []string{"a/dev", "b/dev", "c/dev"}
+	profiles     = map[string]string{"a/dev": "default", "b/dev": "narrow", "c/dev": "narrow"}
+	installation = func() *config.Installation {
+		narrow := config.NewProfile("narrow")
+		narrow.Concurrency = 1
+		return &config.Installation{
+			Concurrency:  2,
+			Hosts:        map[string]config.Host{"host": {Name: "host", Type: config.GitHub}},
+			Repositories: []config.Repository{{Name: "acme/infra", Host: "host", Poll: config.DefaultPoll}},
+			Profiles:     map[string]config.Profile{"default": config.NewProfile("default"), "narrow": narrow},
+		}
+	}()
+)
+
+// world is everything outside the handlers.
+type world struct {
+	now    time.Time
+	actors []*actor
+	// mail holds the deliveries, stream records and ECS events that are on their way.
+	mail  []func(context.Context)
+	tasks []*task
+
+	commits map[string]commit
+	// heads is what the branch has pointed to, and heard how far into it each stack has come.
+	heads    []string
+	heard    map[string]int
+	cloud    map[string]string
+	statuses map[string]lifecycle.Status
+	// broken is the first promise that was broken.
+	broken string
+
+	table      *memoryTable
+	store      *store.Store
+	webhook    *ingest.Handler
+	dispatcher *control.Dispatcher
+	runners    *control.Runners
+	router     *wake.Router
+}
+
+func newWorld() *world {
+	w := &world{
+		now: time.Unix(1_800_000_000, 0).UTC(), commits: map[string]commit{}, heard: map[string]int{},
+		cloud: map[string]string{}, statuses: map[string]lifecycle.Status{},
+	}
+	w.table = &memoryTable{world: w, records: map[table.Key]table.Record{}}
+	// No two readings of the clock are equal, so that IDs sort by time and not by chance.
+	clock := func() time.Time { w.now = w.now.Add(time.Microsecond); return w.now }
+	w.store = &store.Store{Table: w.table, Now: clock, Limits: installation, Serial: true}
+	w.webhook = &ingest.Handler{Store: w.store, Installation: installation, Secret: vault{}.Get}
+	w.dispatcher = &control.Dispatcher{Store: w.store, Installation: installation, Hosts: w, Git: w, Launcher: w}
+	w.runners = &control.Runners{Store: w.store, Installation: installation, Hosts: w, Secrets: vault{}}
+	w.router = &wake.Router{Store: w.store, Handlers: map[string]wake.Handler{
+		store.HandlerDispatch: w.dispatcher, store.HandlerStatus: &report.Reporter{Store: w.store, Hosts: w},
+	}}
+	w.push(commit{contents: map[string]string{"a/dev": "0", "b/dev": "0", "c/dev": "0"}})
+	if err := w.dispatcher.Enrol(context.Background()); err != nil {
+		w.fail("%v", err)
+	}
+	return w
+}
+
+func (w *world) fail(format string, args ...any) {
+	if w.broken == "" {
+		w.broken = fmt.Sprintf(format, args...)
+	}
+}
+
+func (w *world) post(message func(context.Context)) { w.mail = append(w.mail, message) }
+
+func (w *world) head() commit { return w.commits[w.heads[len(w.heads)-1]] }
+
+func (w *world) push(c commit) {
+	sha := fmt.Sprint("commit", len(w.commits))
+	w.commits[sha] = c
+	w.move(sha)
+}
+
+// move points the branch at a commit, and sends the webhook on its way.
+func (w *world) move(sha string) {
+	w.heads = append(w.heads, sha)
+	body := `{"ref": "refs/heads/main", "after": "` + sha + `", "repository": {"full_name": "acme/infra"}}`
+	w.post(func(ctx context.Context) {
+		request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "/hooks/host", strings.NewReader(body))
+		request.Header = http.Header{"X-Github-Event": {"push"}, "X-Hub-Signature-256": {hook.Sign("secret", []byte(body))}}
+		w.webhook.ServeHTTP(httptest.NewRecorder(), request)
+	})
+}
+
+// step lets an actor make its next call.
+func (w *world) step(a *actor, f fault) {
+	a.fault = f
+	if a.task != nil && a.task.stopping {
+		w.end(a)
+	} else if _, more := a.resume(); !more {
+		w.end(a)
+	}
+}
+
+func (w *world) end(a *actor) {
+	a.kill()
+	w.actors = slices.DeleteFunc(w.actors, func(other *actor) bool { return other == a })
+	if a.task != nil {
+		w.stopped(a.task)
+	}
+}
+
+func (w *world) tick() { w.spawn(func(ctx context.Context) { _ = w.router.Tick(ctx) }) }
+
+func (w *world) byHand(stack string, event func(*lifecycle.State) error) {
+	w.spawn(func(ctx context.Context) { _, _ = w.store.UpdateStack(ctx, stack, event) })
+}
+
+func starting(operation lifecycle.Operation) func(*lifecycle.State) error {
+	return func(s *lifecycle.State) error { _, err := s.Start(operation, "someone"); return err }
+}
+
+// happen makes one thing happen, chosen by r.
+func (w *world) happen(r *rand.Rand) {
+	stack := stacks[r.IntN(len(stacks))]
+	switch n := r.IntN(100); {
+	case n < 6:
+		next := commit{maps.Clone(w.head().contents), r.IntN(8) == 0}
+		// With few contents, many pushes are reverts or change nothing.
+		next.contents[stack] = fmt.Sprint(r.IntN(3))
+		w.push(next)
+	case n < 8:
+		w.move(w.heads[r.IntN(len(w.heads))])
+	case n < 10:
+		w.now = w.now.Add([]time.Duration{5 * time.Second, time.Minute, 3 * time.Minute, 16 * time.Minute}[r.IntN(4)])
+		w.tick()
+	case n < 12:
+		w.byHand(stack, starting([]lifecycle.Operation{lifecycle.Up, lifecycle.Preview, lifecycle.Refresh}[r.IntN(3)]))
+	case n < 13:
+		w.byHand(stack, func(s *lifecycle.State) error { return s.Cancel(append(s.Stack.Open, "")[0], "someone") })
+	case n < 45 && len(w.mail) > 0:
+		// Any message may come next, twice, or never.
+		i := r.IntN(len(w.mail))
+		message, luck := w.mail[i], r.IntN(10)
+		if luck != 0 {
+			w.mail = slices.Delete(w.mail, i, i+1)
+		}
+		if luck != 1 {
+			w.spawn(message)
+		}
+	case len(w.actors) > 0:
+		// The newest goes most often, which leaves some far behind.
+		a := w.actors[max(r.IntN(len(w.actors)), r.IntN(len(w.actors)))]
+		for calls := 1 + r.IntN(12); calls > 0 && slices.Contains(w.actors, a); calls-- {
+			switch luck := r.IntN(100); {
+			case luck == 0:
+				w.end(a)
+			case luck < 8:
+				w.step(a, []fault{refused, lost, stale}[luck%3])
+			default:
+				w.step(a, none)
+			}
+		}
+	}
+}
+
+// settle lets everything run without faults, for long enough that a poll and every
+// retry and deadline have come.
+func (w *world) settle() {
+	for start, round := w.now, 0; w.broken == ""; round++ {
+		for calls := 0; len(w.actors)+len(w.mail) > 0; calls++ {
+			if calls > 20_000 {
+				w.fail("the handlers keep waking each other")
+				return
+			}
+			if len(w.actors) == 0 {
+				w.spawn(w.mail[0])
+				w.mail = w.mail[1:]
+			}
+			w.step(w.actors[len(w.actors)-1], none)
+		}
+		pending, _ := control.Pending(context.Background(), w.store, installation)
+		if len(pending) == 0 && w.now.Sub(start) > 2*config.DefaultPoll {
+			return
+		} else if round > 20 {
+			w.fail("still going on long after the last fault: %q", pending)
+		}
+		w.now = w.now.Add(config.DefaultPoll + time.Second)
+		w.tick()
+	}
+}
+
+// check holds the settled world to the promises.
+func (w *world) check() {
+	ctx, head := context.Background(), w.heads[len(w.heads)-1]
+	all, _ := w.store.Stacks(ctx, "")
+	if len(all) != len(stacks) && !w.head().broken {
+		w.fail("%d stacks exist", len(all))
+	}
+	repeated := false
+	for _, stack := range all {
+		if stack.Desired == nil || stack.Desired.Commit != head || stack.Hold != nil {
+			w.fail("%s has not heard of the head", stack.Name)
+		} else if stack.Health() == lifecycle.HealthFailed && stack.Attempted.Fingerprint == stack.Desired.Fingerprint {
+			// It was cancelled or crashed too often, says so, and waits for a person.
+			w.byHand(stack.Name, starting(lifecycle.Up))
+			repeated = true
+		}
+	}
+	if repeated {
+		w.settle()
+	}
+	for _, stack := range all {
+		if want := w.head().contents[stack.Name]; w.cloud[stack.Name] != want {
+			w.fail("%s is not at its head: it has %q, not %q", stack.Name, w.cloud[stack.Name], want)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(w.statuses)) {
+		if status := w.statuses[key]; status == lifecycle.StatusPending || status == lifecycle.StatusRunning {
+			w.fail("the status %s is %s for good", key, status)
+		}
+	}
+	for key, record := range w.table.records {
+		if key.Partition == "queue" || (key.Partition == "capacity" && strings.Contains(string(record.Data), `"run"`)) {
+			w.fail("a place has leaked: %s", record.Data)
+		}
+	}
+}
+
+// A history is a list of events, each made from one number, so that rapid can
+// shorten one that fails.
+func TestPromisesHold(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		salt := rapid.Uint64().Draw(t, "salt")
+		events := rapid.SliceOfN(rapid.SliceOfN(rapid.Uint32(), 30, 30), 2, 12).Draw(t, "events")
+		w := newWorld()
+		for _, event := range slices.Concat(events...) {
+			salt++
+			w.happen(rand.New(rand.NewPCG(salt, uint64(event))))
+		}
+		w.settle()
+		w.check()
+		for len(w.actors) > 0 {
+			w.end(w.actors[0])
+		}
+		if w.broken != "" {
+			t.Fatalf("a promise is broken: %s", w.broken)
+		}
+	})
+}

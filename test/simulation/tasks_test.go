@@ -1,0 +1,160 @@
+package simulation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/stackrun/stackrun/internal/control"
+	"github.com/stackrun/stackrun/internal/launch"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/protocol"
+)
+
+// task is a Fargate task with a runner in it.
+type task struct {
+	launch.Task
+	id                string
+	stopped, stopping bool
+	// working is true between its claim and its result, and writing names the
+	// stack while Pulumi would be writing it.
+	working bool
+	writing string
+}
+
+func (w *world) Start(ctx context.Context, wanted launch.Task) (id string, err error) {
+	err = w.call(ctx, func(confused bool) error {
+		i := slices.IndexFunc(w.tasks, func(t *task) bool { return t.Attempt == wanted.Attempt })
+		switch {
+		case confused && len(w.tasks)%2 == 0:
+			return &launch.Refused{Reason: "no capacity", Capacity: true}
+		case i >= 0 && !confused:
+			id = w.tasks[i].id
+			return nil
+		}
+		// A confused ECS has forgotten the client token, and starts two.
+		for n := 0; n == 0 || (confused && n == 1); n++ {
+			t := &task{Task: wanted, id: fmt.Sprint("task", len(w.tasks))}
+			id, w.tasks = t.id, append(w.tasks, t)
+			w.spawn(func(ctx context.Context) { w.runner(ctx, t) }).task = t
+		}
+		return nil
+	})
+	return id, err
+}
+
+func (w *world) task(id string) *task {
+	return w.tasks[slices.IndexFunc(w.tasks, func(t *task) bool { return t.id == id })]
+}
+
+func (w *world) Describe(ctx context.Context, id string) (status launch.Status, err error) {
+	err = w.call(ctx, func(stale bool) error {
+		if w.task(id).stopped && !stale {
+			status = launch.Status{Phase: launch.Stopped, Reason: "gone"}
+		}
+		return nil
+	})
+	return status, err
+}
+
+func (w *world) Stop(ctx context.Context, id, _ string) error {
+	return w.call(ctx, func(bool) error {
+		w.task(id).stopping = true
+		return nil
+	})
+}
+
+// stopped is the end of a task, however it came about.
+func (w *world) stopped(t *task) {
+	t.stopped, t.working, t.writing = true, false, ""
+	w.post(func(ctx context.Context) { _ = w.dispatcher.TaskStopped(ctx, t.Attempt, t.id, "exit") })
+}
+
+// persist repeats a call as a runner does, and reports whether it went through.
+func (w *world) persist(ctx context.Context, call func() error) bool {
+	for range 100 {
+		err := call()
+		if _, final := errors.AsType[*lifecycle.Refusal](err); err == nil || final {
+			return err == nil
+		}
+		if !ctx.Value(actorKey{}).(*actor).yield(struct{}{}) {
+			break
+		}
+	}
+	return false
+}
+
+// runner makes the real runner's calls, in its order.
+func (w *world) runner(ctx context.Context, t *task) {
+	var job protocol.Job
+	var caller control.Caller
+	var directive protocol.Directive
+	as := func(call func() error) bool {
+		return w.persist(ctx, func() (err error) {
+			if caller, err = w.runners.Authenticate(ctx, t.Attempt, job.Token); err != nil {
+				return err
+			}
+			return call()
+		})
+	}
+	claimed := w.persist(ctx, func() (err error) {
+		job, err = w.runners.Claim(ctx, t.Attempt, protocol.Claim{Code: t.Code, Nonce: t.id, Task: t.id})
+		return err
+	})
+	if !claimed {
+		return
+	}
+	w.beginWork(t)
+	going := as(func() (err error) {
+		directive, err = w.runners.Progress(ctx, caller, lifecycle.Progress{Writing: true, Checked: true})
+		return err
+	})
+	if !going {
+		return
+	}
+	result := lifecycle.Result{Verdict: lifecycle.VerdictSucceeded}
+	if directive.Cancel {
+		result.Verdict = lifecycle.VerdictCancelled
+	} else if job.Operation.Writes() && !w.pulumi(ctx, t, job) {
+		result.Verdict = lifecycle.VerdictCrashed
+	}
+	t.working = false
+	as(func() error { return w.runners.Finish(ctx, caller, result) })
+}
+
+func (w *world) beginWork(t *task) {
+	t.working = true
+	all, same := 0, 0
+	for _, other := range w.tasks {
+		if other.working {
+			if all++; other.Profile == t.Profile {
+				same++
+			}
+		}
+	}
+	if limit := installation.Profiles[t.Profile].Concurrency; all > installation.Concurrency || (limit > 0 && same > limit) {
+		w.fail("over the cap: %d tasks are at work, %d of them under profile %s", all, same, t.Profile)
+	}
+}
+
+// pulumi writes for a few turns, and reports whether it lived to the end.
+func (w *world) pulumi(ctx context.Context, t *task, job protocol.Job) bool {
+	if slices.ContainsFunc(w.tasks, func(other *task) bool { return other.writing == job.Stack }) {
+		w.fail("two writers on %s", job.Stack)
+	}
+	t.writing = job.Stack
+	defer func() { t.writing = "" }()
+	for _, content := range []string{"half done", "half done", "half done", w.commits[job.Commit].contents[job.Stack]} {
+		err := w.call(ctx, func(bool) error {
+			if job.Operation == lifecycle.Up {
+				w.cloud[job.Stack] = content
+			}
+			return nil
+		})
+		if err != nil {
+			return false
+		}
+	}
+	return true
+}
