@@ -229,7 +229,7 @@ func (i *instance) drain(abandon <-chan struct{}) {
 		return
 	case <-time.After(time.Second):
 	}
-	_, _ = fmt.Fprintf(i.Messages, "Waiting for %d run(s) to finish what is in flight. Interrupt again to leave them, which may strand a lock.\n", tasks)
+	_, _ = fmt.Fprintf(i.Messages, "Waiting for %d run(s) to finish what is in flight. Interrupt again to leave them; they are recovered at the next start.\n", tasks)
 	select {
 	case <-gone:
 	case <-abandon:

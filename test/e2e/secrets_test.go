@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -74,8 +75,8 @@ func TestFailureShowsTheDiagnosticAndNoSecret(t *testing.T) {
 	require.Equal(t, "[secret]", outputs["password"])
 	require.Contains(t, outputs["environment"], "API_KEY=[secret]")
 
-	// Everything that stackrun shows or keeps, but for the secrets' own files and
-	// Pulumi's state, into which this program chose to copy its environment.
+	// Everything that stackrun shows or keeps, but for the secrets' own files, Pulumi's
+	// note of its backend, and the state, into which this program copied its environment.
 	seen := []string{l.Stackrun("outputs", app), l.Stackrun("explain", app), l.Process.Output()}
 	for _, run := range l.Runs() {
 		seen = append(seen, l.Stackrun("show", run.ID), l.Stackrun("show", run.ID, "--json"), l.Stackrun("logs", run.ID))
@@ -83,16 +84,19 @@ func TestFailureShowsTheDiagnosticAndNoSecret(t *testing.T) {
 	for _, commit := range commits {
 		seen = append(seen, l.Stackrun("statuses", "local/infra", commit))
 	}
+	exempt := regexp.MustCompile(`/(s3\.db|local\.json|secrets/.*|pulumi/workspaces/.*)$`)
 	require.NoError(t, filepath.WalkDir(l.Data, func(path string, entry fs.DirEntry, err error) error {
-		if name := entry.Name(); err == nil && entry.Type().IsRegular() && name != "s3.db" && name != "local.json" && !strings.Contains(path, "/secrets/") {
+		if err == nil && entry.Type().IsRegular() && !exempt.MatchString(path) {
 			content, _ := os.ReadFile(path)
-			seen = append(seen, string(content))
+			seen = append(seen, path+"\n"+string(content))
 		}
 		return err
 	}))
 	all := strings.Join(seen, "\n")
 	for _, secret := range []string{password, apiKey, nested, l.Info.PulumiEnv["PULUMI_CONFIG_PASSPHRASE"], filepath.Base(l.S3())} {
-		require.False(t, strings.Contains(all, secret), "%q is shown or kept", secret)
+		for _, text := range seen {
+			require.False(t, strings.Contains(text, secret), "%q is in %.200q", secret, text)
+		}
 		for offset := range 3 {
 			encoded := base64.StdEncoding.EncodeToString([]byte(secret[offset : offset+12]))
 			require.False(t, strings.Contains(all, encoded), "%q is shown or kept in base64", secret)
