@@ -63,8 +63,8 @@ synth: binaries
 
 deploy: build
 	bin/stackrun validate --installation $(INSTALLATION)
-	$(MAKE) synth INSTALLATION=$(INSTALLATION)
-	@tools/install cdk
+	$(MAKE) binaries
+	@tools/install node cdk
 	STACKRUN_INSTALLATION=$(INSTALLATION) go run ./infra/deploy $(CDK_ARGS)
 
 dist: binaries

@@ -50,8 +50,11 @@ func (b *builder) addStorage() {
 	b.logs = b.addLogGroup("FunctionLogs", "functions")
 }
 
+// bucketName is a literal where it can be: CloudFormation takes over an existing
+// resource only by such a name.
 func (b *builder) bucketName(part string) string {
-	return fmt.Sprintf("%s-%s-%s", b.name(part), account(), region())
+	stack := awscdk.Stack_Of(b.Construct)
+	return fmt.Sprintf("%s-%s-%s", b.name(part), cmp.Or(b.release.Account, *stack.Account()), cmp.Or(b.release.Region, *stack.Region()))
 }
 
 func (b *builder) addBucket(id, part string, versioned bool, rule *awss3.LifecycleRule) awss3.Bucket {

@@ -1,4 +1,4 @@
-// Command deploy takes a synthesised cdk.out into the AWS account of the current
+// Command deploy puts an installation into the AWS account of the current
 // credentials: it pushes the runner's images, bootstraps the CDK if that has not
 // been done, and deploys. Its arguments go to `cdk deploy`.
 package main
@@ -17,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ecr"
 	ecrtypes "github.com/aws/aws-sdk-go-v2/service/ecr/types"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	ssmtypes "github.com/aws/aws-sdk-go-v2/service/ssm/types"
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -48,6 +49,9 @@ func deploy(ctx context.Context, cdkArgs []string) error {
 	if err := pushImages(ctx, a, r); err != nil {
 		return err
 	}
+	// ECS makes this role with its first cluster, but not always in time for that
+	// cluster. The call fails if the role exists, and the deployment says if it matters.
+	_, _ = iam.NewFromConfig(a.AWS).CreateServiceLinkedRole(ctx, &iam.CreateServiceLinkedRoleInput{AWSServiceName: new("ecs.amazonaws.com")})
 	_, err = ssm.NewFromConfig(a.AWS).GetParameter(ctx, &ssm.GetParameterInput{Name: new("/cdk-bootstrap/hnb659fds/version")})
 	// Bootstrapping again could undo how someone else set it up.
 	if _, missing := errors.AsType[*ssmtypes.ParameterNotFound](err); missing {
@@ -57,7 +61,7 @@ func deploy(ctx context.Context, cdkArgs []string) error {
 		return err
 	}
 	// The table and buckets outlive the stack, and a new one takes them over.
-	if err := cdk(ctx, a, append([]string{"deploy", "--app", "cdk.out", name, "--import-existing-resources"}, cdkArgs...)...); err != nil {
+	if err := cdk(ctx, a, append([]string{"deploy", name, "--import-existing-resources"}, cdkArgs...)...); err != nil {
 		return err
 	}
 	fmt.Print(nextSteps(r.Installation, a.AWS.Region))

@@ -26,6 +26,8 @@ type Release struct {
 	Installation *config.Installation
 	// File is the installation file's path.
 	File string
+	// Account and Region are where it is being deployed, if that is known.
+	Account, Region string
 
 	content  []byte
 	binaries string
@@ -44,13 +46,17 @@ func Open(file, binaries string) (*Release, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Release{installation, file, content, binaries}, nil
+	return &Release{Installation: installation, File: file, content: content, binaries: binaries}, nil
 }
 
 // FromEnv is [Open] for STACKRUN_INSTALLATION and STACKRUN_BINARIES, which default
-// to installation.yaml and dist.
+// to installation.yaml and dist. The CDK CLI adds the account and the region.
 func FromEnv() (*Release, error) {
-	return Open(cmp.Or(os.Getenv(protocol.EnvInstallation), protocol.InstallationFile), cmp.Or(os.Getenv(EnvBinaries), "dist"))
+	r, err := Open(cmp.Or(os.Getenv(protocol.EnvInstallation), protocol.InstallationFile), cmp.Or(os.Getenv(EnvBinaries), "dist"))
+	if err == nil {
+		r.Account, r.Region = os.Getenv("CDK_DEFAULT_ACCOUNT"), os.Getenv("CDK_DEFAULT_REGION")
+	}
+	return r, err
 }
 
 func (r *Release) binary(name, architecture string) ([]byte, error) {

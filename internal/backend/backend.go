@@ -1,6 +1,6 @@
-// Package backend reaches a stack's own files in a Pulumi backend, for the two
-// things that Pulumi has no command for: removing one lock and no other, and
-// keeping a restore point. It knows S3 and folders.
+// Package backend reaches a stack's own files in a Pulumi backend, for what
+// Pulumi has no command for, such as removing one lock and no other, or keeping
+// a restore point. It knows S3 and folders.
 package backend
 
 import (
@@ -47,6 +47,14 @@ func Open(ctx context.Context, url, project, stack string, env []string) (*Stack
 		s = nil
 	}
 	return s, err
+}
+
+// Untouched reports whether Pulumi has never written to the backend. It does so
+// on opening one, which a role that can only read cannot.
+func (s *Stack) Untouched(ctx context.Context) bool {
+	_, err := s.bucket.read(ctx, ".pulumi/meta.yaml")
+	flat, listErr := s.bucket.list(ctx, ".pulumi/stacks")
+	return errors.Is(err, fs.ErrNotExist) && listErr == nil && len(flat) == 0
 }
 
 // Lock is a claim of some Pulumi process on the stack. It never expires.

@@ -100,14 +100,18 @@ func syntaxProblem(file, text string, err error) *Problem {
 		return partErr != nil && partErr.Error() == err.Error()
 	})
 	cause := clip(parserPrefix.ReplaceAllString(err.Error(), ""))
-	return &Problem{file, index + 1, fmt.Sprintf("invalid YAML (%s); %s", cause, syntaxRemedy(cause, lines[index]))}
+	return &Problem{file, index + 1, fmt.Sprintf("invalid YAML (%s); %s", cause, syntaxRemedy(cause, text, lines[index]))}
 }
 
-func syntaxRemedy(cause, line string) string {
+func syntaxRemedy(cause, text, line string) string {
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 	switch {
 	case strings.Contains(indent, "\t"):
 		return "indent with spaces, not tabs"
+	case strings.ContainsRune(text, '\u00A0'):
+		return "the file has non-breaking spaces, as text copied from a web page does; type plain ones in their place"
+	case strings.HasPrefix(line, "```"):
+		return "remove the Markdown fence"
 	case strings.HasPrefix(line, "<<<<<<<"), strings.HasPrefix(line, "======="), strings.HasPrefix(line, ">>>>>>>"):
 		return "resolve the merge conflict"
 	case strings.Contains(cause, "unknown anchor"):

@@ -116,6 +116,8 @@ func TestProblemsNameTheLineTheCauseAndTheRemedy(t *testing.T) {
 		{head + "    stack: a\n   branch: b\n  - dir: b\n", ":5: invalid YAML"},
 		{head + "    ignore: [**/*.md]\n  - dir: b\n", ":4: invalid YAML (did not find expected alphabetic or numeric character); put quotes"},
 		{head + "    <<: *nowhere\n  - dir: b\n", ":4: invalid YAML (unknown anchor 'nowhere' referenced)"},
+		{"version:\u00A01\nstacks: []\n", "the file has non-breaking spaces"},
+		{"```yaml\n" + head + "```\n", ":1: invalid YAML (found character that cannot start any token); remove the Markdown fence"},
 		{head + "---\nstacks: []\n", ":5: a second YAML document"},
 		{head + "    name: caf\xe9\n", ":4: this line is not valid UTF-8"},
 		{head + "    timeout: 30", `:4: timeout is "30"; write a number with a unit`},

@@ -52,8 +52,9 @@ func (p AWSProfile) Role(writes bool) string {
 // includedDisk is what Fargate gives every task.
 const includedDisk = 20
 
+// defaultTask has more disk than is included, since the default image takes much of it.
 func defaultTask() Task {
-	return Task{Image: DefaultImage, Architecture: "arm64", CPU: 1024, Memory: 2048, Disk: includedDisk}
+	return Task{Image: DefaultImage, Architecture: "arm64", CPU: 1024, Memory: 2048, Disk: 30}
 }
 
 // AWSConfig returns the AWS config file of a run. It holds no credentials: a role

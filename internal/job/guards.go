@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/stackrun/stackrun/internal/config"
@@ -18,7 +19,11 @@ import (
 func (r *runner) selectStack(ctx context.Context) (pulumi.State, error) {
 	job := r.job
 	r.step(ctx, "opening stack %s with Pulumi %s", job.PulumiStack, r.workspace.Version())
-	exists, err := r.workspace.Select(ctx)
+	var exists bool
+	var err error
+	if job.Operation.Writes() || r.files == nil || !r.files.Untouched(ctx) {
+		exists, err = r.workspace.Select(ctx)
+	}
 	switch {
 	case err != nil:
 		return pulumi.State{}, err
@@ -27,7 +32,8 @@ func (r *runner) selectStack(ctx context.Context) (pulumi.State, error) {
 	case exists:
 		return pulumi.State{}, nil
 	}
-	if job.Operation == lifecycle.Mend && job.Repair == (lifecycle.Repair{}) {
+	imports := job.Repair.Settle && slices.ContainsFunc(job.Interrupted, func(c lifecycle.Create) bool { return !c.Forget })
+	if job.Operation == lifecycle.Mend && job.Repair.Restore == "" && !imports {
 		return pulumi.State{}, &standstill{verdict: lifecycle.VerdictSucceeded, reason: "the stack has no state to mend"}
 	}
 	if err := r.mayCreate(); err != nil {

@@ -46,7 +46,7 @@ func (r *runner) removeLocks(ctx context.Context, dead []lifecycle.Writer) (remo
 // clearLocks removes what earlier attempts left. Any other lock is someone's, and
 // the run waits for it.
 func (r *runner) clearLocks(ctx context.Context) error {
-	if r.files == nil {
+	if r.files == nil || !r.job.Operation.Writes() {
 		return nil
 	}
 	_, others, err := r.removeLocks(ctx, r.job.Writers)

@@ -90,8 +90,7 @@ func (r *runner) attempt(ctx context.Context, stop context.CancelCauseFunc) life
 	case err == nil:
 	case errors.As(err, &early):
 		result.Verdict, result.Message, result.Digest, result.Unsettled = early.verdict, early.reason, early.digest, early.creates
-	// A cancel kills the commands that hold no lock, which is no crash.
-	case pulumi.Died(err) && (cause == nil || len(r.writers) > 0):
+	case pulumi.Died(err):
 		result.Verdict, result.Message = lifecycle.VerdictCrashed, err.Error()
 	case cause == nil && strings.Contains(err.Error(), "the stack is currently locked"):
 		result.Verdict, result.Message = lifecycle.VerdictLocked, err.Error()

@@ -32,7 +32,7 @@ type runner struct {
 	dir string
 
 	workspace *pulumi.Workspace
-	// files is nil for a preview, and for a backend that only Pulumi can reach.
+	// files is nil for a backend that only Pulumi can reach.
 	files *backend.Stack
 	// writers are this attempt's processes that take the lock.
 	writers []lifecycle.Writer
@@ -152,9 +152,9 @@ func (r *runner) open(ctx context.Context) (err error) {
 	options := pulumi.Options{Dir: filepath.Join(r.checkoutDir(), job.Dir), Stack: job.PulumiStack, Env: env, Log: r.log, Redactor: r.redactor}
 	if job.Operation.Writes() {
 		options.Announce, options.Creating = r.announce, r.noteCreating
-		if r.files, err = backend.Open(ctx, job.Backend, job.Project, job.PulumiStack, env); err != nil {
-			return err
-		}
+	}
+	if r.files, err = backend.Open(ctx, job.Backend, job.Project, job.PulumiStack, env); err != nil {
+		return fmt.Errorf("opening the backend: %w", err)
 	}
 	r.workspace, err = pulumi.Open(ctx, options)
 	return err

@@ -101,6 +101,7 @@ func (s *State) Advance() {
 		s.expireUnclaimed(r)
 		s.supersedeIfStale(r)
 	}
+	s.mendIfUnchecked()
 	if holder := s.Run(s.Stack.Slot); holder != nil && !holder.State.Active() {
 		s.Stack.Slot = ""
 	}

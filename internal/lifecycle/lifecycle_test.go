@@ -369,3 +369,43 @@ func TestAStackStaysSmall(t *testing.T) {
 	require.NoError(t, err)
 	require.Less(t, len(encoded), 200_000, "with two copies of 64 KiB of settings it has to fit in 400 KB")
 }
+
+func TestALockedFirstRunIsStillAFirstRun(t *testing.T) {
+	b := newBench(t)
+	attempt := b.write(b.push("a", "A"))
+	require.NotEmpty(t, b.Stack.Managed)
+	b.finish(attempt, VerdictLocked)
+	require.Empty(t, b.Stack.Managed)
+}
+
+func TestAnOlderSuccessDoesNotHideACancelledPush(t *testing.T) {
+	b := newBench(t)
+	attempt := b.write(b.push("a", "A"))
+	require.NoError(t, b.Cancel(b.push("b", "B").ID, "someone"))
+	b.finish(attempt, VerdictSucceeded)
+	require.Equal(t, HealthFailed, b.Stack.Health())
+	b.push("readme", "B")
+	require.Equal(t, StatusCancelled, b.status("readme"))
+}
+
+func TestACrashIsClearedUpEvenIfItsRetryNeverRuns(t *testing.T) {
+	b := newBench(t)
+	b.TaskStopped(b.write(b.push("a", "A")), "task", "killed")
+	require.NoError(t, b.Cancel(b.Stack.Slot, "someone"))
+	mend := b.Run(b.Stack.Slot)
+	require.Equal(t, Mend, mend.Operation)
+	require.NoError(t, b.Cancel(mend.ID, "someone"))
+	require.Empty(t, b.Stack.Open)
+}
+
+func TestCreateSetDuringARunThatThenFails(t *testing.T) {
+	b := newBench(t)
+	attempt := b.claim(b.push("a", "A"))
+	allowed := revision("b", "A")
+	allowed.Target.Settings.Create = new(true)
+	b.observe(allowed)
+	b.finish(attempt, VerdictFailed)
+	require.Equal(t, "create changed", b.Run(b.Stack.Slot).Reason)
+	b.finish(b.claim(b.Run(b.Stack.Slot)), VerdictFailed)
+	require.Empty(t, b.Stack.Open)
+}

@@ -73,12 +73,17 @@ func (s *State) desire(revision Revision) {
 		s.deploy(revision, joinWords(revision.Fingerprint.Changes(previous.Fingerprint))+" changed")
 	case held != nil && held.Kind == Removed:
 		s.deploy(revision, "the stack is listed again")
-	case s.Stack.failure() != nil && !reflect.DeepEqual(previous.Target.Settings.Create, revision.Target.Settings.Create):
-		// Setting create is the remedy that a refused creation names.
+	case s.Stack.failure() != nil && createChanged(*previous, revision):
 		s.deploy(revision, "create changed")
 	case previous.Commit != revision.Commit || held != nil:
 		s.pass(revision)
 	}
+}
+
+// createChanged reports a change of create. It is in no fingerprint, but reruns a
+// failed stack, since it is the remedy that a refused creation names.
+func createChanged(a, b Revision) bool {
+	return !reflect.DeepEqual(a.Target.Settings.Create, b.Target.Settings.Create)
 }
 
 // followTag reports whether a revision is an older tag that is the highest only

@@ -76,7 +76,7 @@ type Repair struct {
 func (s *State) noteTraces(r *Run, a *Attempt, p Progress) {
 	stack := &s.Stack
 	if p.Checked && !a.Wrote {
-		stack.Suspects = nil
+		stack.Suspects, stack.Unchecked = nil, ""
 		stack.Writers = slices.DeleteFunc(stack.Writers, func(w Writer) bool { return w.Attempt != a.ID })
 	}
 	if p.Saved && r.RestorePoint == "" {
@@ -112,7 +112,7 @@ func (s *State) takeTraces(r *Run, a *Attempt, result Result) {
 	switch {
 	case !r.Operation.Writes():
 	case result.Verdict == VerdictBlocked:
-		stack.Interrupted, stack.Suspects = fitting(result.Unsettled), nil
+		stack.Interrupted, stack.Suspects, stack.Unchecked = fitting(result.Unsettled), nil, ""
 	case r.Repair.Settle && result.Verdict == VerdictSucceeded:
 		stack.Interrupted = nil
 	case a.Wrote:
@@ -134,28 +134,37 @@ func explainStop(a *Attempt, reason string) string {
 	}
 }
 
-// crash ends a run that died, and sees to it that some writer follows: the first
-// thing that a writer does is to clear up.
+// crash ends a run that died, and tries it again if that is still wanted.
 func (s *State) crash(r *Run, a *Attempt, reason string) {
 	s.end(r, Crashed, reason)
-	followed := slices.ContainsFunc(s.open(), func(other *Run) bool { return other.Operation.Writes() && other.State == Queued })
+	if r.Operation.Writes() && (r.Operation != Mend || r.Repair != Repair{}) {
+		s.Stack.Unchecked = r.ID
+	}
 	revision := r.Revision
 	if r.Operation == Up {
 		revision = *s.Stack.Desired
 	}
-	switch {
+	stopped := r.Cancel != nil || a.Stopping != "" || r.Crashes >= maxCrashRetries
+	stale := revision.Fingerprint != r.Revision.Fingerprint || (r.Operation == Up && s.Stack.Held(Removed))
 	// Behind a later deploy, a retry would undo it.
-	case r.Cancel == nil && a.Stopping == "" && r.Crashes < maxCrashRetries && (!r.Operation.deploys() || s.lastDeploy() == nil) &&
-		revision.Fingerprint == r.Revision.Fingerprint && !(r.Operation == Up && s.Stack.Held(Removed)):
-		retry := s.newRun(r.Operation, revision, r.By, "run "+r.ID+" crashed")
-		retry.Crashes, retry.Repair, retry.Approval = r.Crashes+1, r.Repair, r.Approval
-		retry.Commits, r.Commits = r.Commits, nil
-		s.record(r, "run %s tries again", retry.ID)
-		if s.Stack.Decision.Run == r.ID {
-			s.Stack.Decision.Run = retry.ID
-		}
-	case r.Operation.Writes() && !followed && (r.Operation != Mend || r.Repair != Repair{}):
-		s.newRun(Mend, r.Revision, "", "run "+r.ID+" crashed, and may have left a lock")
+	if stopped || stale || (r.Operation.deploys() && s.lastDeploy() != nil) {
+		return
+	}
+	retry := s.newRun(r.Operation, revision, r.By, "run "+r.ID+" crashed")
+	retry.Crashes, retry.Repair, retry.Approval = r.Crashes+1, r.Repair, r.Approval
+	retry.Commits, r.Commits = r.Commits, nil
+	s.record(r, "run %s tries again", retry.ID)
+	if s.Stack.Decision.Run == r.ID {
+		s.Stack.Decision.Run = retry.ID
+	}
+}
+
+// mendIfUnchecked sees to it that some writer follows a crash, whatever becomes of
+// the retry: the first thing that a writer does is to clear up.
+func (s *State) mendIfUnchecked() {
+	if crashed := s.Stack.Unchecked; crashed != "" && !slices.ContainsFunc(s.open(), func(r *Run) bool { return r.Operation.Writes() }) {
+		s.Stack.Unchecked = ""
+		s.newRun(Mend, *s.Stack.Desired, "", "run "+crashed+" crashed, and may have left a lock")
 	}
 }
 

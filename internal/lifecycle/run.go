@@ -158,6 +158,8 @@ type Attempt struct {
 	// WritesBefore is the stack's Writes when the attempt was claimed.
 	WritesBefore int64 `json:"writesBefore,omitempty"`
 	Wrote        bool  `json:"wrote,omitempty"`
+	// ManagedBefore is the stack's Managed before the attempt began writing.
+	ManagedBefore string `json:"managedBefore,omitempty"`
 	// Finished is true once the runner's result is in.
 	Finished bool `json:"finished,omitempty"`
 }

@@ -92,7 +92,7 @@ func (s *State) Heartbeat(attempt, tokenHash string, p Progress) (cancel bool, e
 		s.noteTraces(r, a, p)
 	}
 	if p.Writing && !a.Wrote && r.Cancel == nil && r.Operation.Writes() {
-		a.Wrote = true
+		a.Wrote, a.ManagedBefore = true, s.Stack.Managed
 		s.Stack.Writes++
 		s.Stack.Dirty = s.Stack.Dirty || r.Operation.deploys() || r.Repair.Restore != ""
 		if r.Operation == Up {
@@ -166,6 +166,9 @@ func (s *State) Finish(attempt, tokenHash string, result Result) error {
 		s.end(r, Failed, result.Message)
 	case verdict == VerdictFailed && !overlapped:
 		s.end(r, Failed, result.Message)
+		if desired := *s.Stack.Desired; r.delivers(desired) && s.lastDeploy() == nil && createChanged(r.Revision, desired) {
+			s.deploy(desired, "create changed")
+		}
 	case verdict == VerdictSucceeded && !overlapped:
 		s.end(r, Succeeded, "")
 	case r.Cancel != nil:
@@ -175,6 +178,11 @@ func (s *State) Finish(attempt, tokenHash string, result Result) error {
 	case verdict == VerdictBlocked:
 		r.State = Queued
 	case verdict == VerdictLocked:
+		if a.Wrote {
+			// Pulumi never got the lock, and its holder is changing the state: a first
+			// run has to be planned and approved anew.
+			s.Stack.Managed = a.ManagedBefore
+		}
 		r.State = Queued
 		r.Retry = &Wait{Gate: GateRetry, Reason: Clip(result.Message, maxEventText), Until: s.Env.Now.Add(Backoff(a.Number))}
 	case verdict == VerdictPlanned:

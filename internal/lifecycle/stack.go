@@ -41,6 +41,8 @@ type Stack struct {
 	// creates that were last seen in flight. The next writer looks into both.
 	Writers  []Writer `json:"writers,omitempty"`
 	Suspects []Create `json:"suspects,omitempty"`
+	// Unchecked names a crashed run after which no writer has looked yet.
+	Unchecked string `json:"unchecked,omitempty"`
 	// Interrupted are the creates that only a person can settle.
 	Interrupted []Create `json:"interrupted,omitempty"`
 

@@ -103,7 +103,11 @@ func (s *State) end(r *Run, state RunState, reason string) {
 		Run: r.ID, Operation: r.Operation, State: state, Error: Clip(FirstLine(r.Error), maxEventText),
 		Commit: r.Revision.Commit, Fingerprint: r.Revision.Fingerprint, At: s.Env.Now,
 	}
-	s.Stack.Attempted = outcome
+	// What Git asks for may have been cancelled while this older run was at work.
+	desired, failure := s.Stack.Desired.Fingerprint, s.Stack.failure()
+	if failure == nil || failure.Fingerprint != desired || outcome.Fingerprint == desired {
+		s.Stack.Attempted = outcome
+	}
 	if state == Succeeded {
 		s.Stack.Dirty, s.Stack.Deployed = false, nil
 		if r.Operation == Up {

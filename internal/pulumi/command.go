@@ -175,7 +175,8 @@ func (c *command) wait(ctx context.Context, cmd *exec.Cmd, args []string) error 
 	case takesLock(args):
 		// It does so only briefly.
 	default:
-		_ = cmd.Process.Kill()
+		_, _ = cmd.Process.Kill(), <-done
+		return context.Cause(ctx)
 	}
 	return <-done
 }

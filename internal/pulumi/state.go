@@ -133,7 +133,8 @@ func (s State) With(creates []lifecycle.Create) ([]byte, error) {
 		return nil, fmt.Errorf("reading the exported state: %w", err)
 	}
 	for _, create := range creates {
-		if create.ID == "" || s.Has(create.URN, create.ID) {
+		// An earlier try may have added it, under the provider's own spelling of the ID.
+		if create.ID == "" || s.Has(create.URN, create.ID) || s.Holds(create) {
 			continue
 		}
 		var added object

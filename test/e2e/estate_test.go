@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
@@ -106,7 +107,9 @@ func TestPreviewOfAStackWithoutStateCreatesNothing(t *testing.T) {
 	l.SetSecret("key", "some-value")
 	l.Stackrun("run", app, "preview", "--wait")
 	require.Equal(t, change.Counts{Create: 2}, l.Ended(app, lifecycle.Succeeded).Changes)
-	require.JSONEq(t, "[]", pulumi(l, repo).Run("pulumi", "stack", "ls", "--json").Stdout)
+	_, listing := harness.Request(t, http.MethodGet, l.S3()+"/state?list-type=2", nil)
+	require.Contains(t, listing, "<ListBucketResult")
+	require.NotContains(t, listing, "<Key>", "not even Pulumi's meta.yaml, which the preview role may not write")
 	require.Empty(t, l.Cloud.Journal())
 }
 

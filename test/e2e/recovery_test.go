@@ -190,3 +190,17 @@ func TestARunnerDeliversAfterTheControlPlaneReturns(t *testing.T) {
 	require.Contains(t, l.Stackrun("logs", run), "file0 created")
 	require.JSONEq(t, `{"content": "one"}`, l.Stackrun("outputs", app))
 }
+
+func TestForgettingWorksWhenTheStateIsGone(t *testing.T) {
+	l, repo := project(t, "", "name: a, waitFor: go")
+	repo.Ship()
+	l.Cloud.Await("begin create a")
+	crash(t, l, everything)
+	l.Cloud.Release("go")
+	l.Ended(app, lifecycle.Queued)
+	require.NoError(t, os.Remove(l.Cloud.Paths("a")[0]))
+	pulumi(l, repo).Run("pulumi", "stack", "rm", "--yes", "--force", "dev")
+	l.Stackrun("recover", app, "--forget", urn("file0"))
+	l.Wait()
+	require.Equal(t, lifecycle.HealthOK, l.Stacks()[app].State)
+}

@@ -69,7 +69,7 @@ func TestRehearsal(t *testing.T) {
 func (j journey) deploy(t *testing.T) {
 	image := text(j.parameter("/profiles/default"), "image")
 	tag := image[strings.LastIndex(image, ":")+1:]
-	require.Regexp(t, `(?s)cdk bootstrap aws://123456789012/us-east-1.*cdk deploy --app cdk.out stackrun .*"`+tag+`"`, j.deployed,
+	require.Regexp(t, `(?s)cdk bootstrap aws://123456789012/us-east-1.*cdk deploy stackrun --import-existing-resources .*"`+tag+`"`, j.deployed,
 		"the image is in the registry before the stack is deployed")
 	require.Contains(t, j.deployed, "bin/stackrun login --name stackrun --region us-east-1\n"+
 		"  bin/stackrun secret set gitea-token\n  bin/stackrun repo connect dev/infra\n  bin/stackrun doctor\n")

@@ -168,10 +168,12 @@ profiles:
     securityGroups: [sg-0123abcd]
     preview: {role: "`+look+`"}
     apply: {role: "`+change+`"}
-`)
+`, "CDK_DEFAULT_ACCOUNT=123456789012", "CDK_DEFAULT_REGION=us-east-1")
 	tp.requireClean()
 	require.Empty(t, tp.ids("EC2::VPC"))
 	require.Len(t, tp.ids("S3::Bucket"), 1)
+	require.Equal(t, "platform-artifacts-123456789012-us-east-1", text(tp.resources, tp.ids("S3::Bucket")[0], "Properties", "BucketName"),
+		"only a bucket with a literal name can be taken over")
 	require.Equal(t, "s3://acme-state/teams/core?region=eu-west-1", text(tp.props(tp.function("api")), "Environment", "Variables", "STACKRUN_BACKEND"))
 	require.Subset(t, tp.parameter("/platform/profiles/default"), object{"subnets": []any{"subnet-0123abcd"}, "publicIp": false, "applyRole": change})
 	definition := tp.all("ECS::TaskDefinition")[0]

@@ -51,8 +51,9 @@ func synthShell(t *testing.T, installation string) harness.Shell {
 		"JSII_RUNTIME_PACKAGE_CACHE_ROOT="+filepath.Join(cache, "aws", "jsii", "package-cache"), "JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION=1")}
 }
 
-func synth(t *testing.T, installation string) *template {
+func synth(t *testing.T, installation string, env ...string) *template {
 	shell := synthShell(t, installation)
+	shell.Env = append(shell.Env, env...)
 	shell.Run(harness.Binary("app"))
 	files, err := filepath.Glob(filepath.Join(shell.Dir, "cdk.out", "*.template.json"))
 	require.NoError(t, err)
