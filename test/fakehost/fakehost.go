@@ -37,6 +37,7 @@ type Host struct {
 	mu       sync.Mutex
 	statuses []Status
 	minted   int
+	hooks    []string
 	outage   http.HandlerFunc
 }
 
@@ -54,6 +55,11 @@ func Start(t testing.TB) *Host {
 	}))
 	mux.HandleFunc("POST /api/v3/app/installations/7/access_tokens", h.asApp(h.mint))
 	mux.HandleFunc("POST /api/v4/projects/{project}/statuses/{commit}", h.gitlabStatus)
+	for _, hooks := range []string{"/api/v3/repos/{owner}/{name}/hooks", "/api/v4/projects/{project}/hooks"} {
+		mux.HandleFunc(hooks, h.repositoryHooks)
+		mux.HandleFunc(hooks+"/{id}", h.repositoryHooks)
+	}
+	mux.HandleFunc("/api/v3/app/hook/config", h.asApp(h.appHook))
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h.mu.Lock()
 		defer h.mu.Unlock()

@@ -92,6 +92,35 @@ func TestFailuresSayWhetherAndWhenToRetry(t *testing.T) {
 	}
 }
 
+// requireConnects connects twice, and returns the one webhook that results.
+func requireConnects(t *testing.T, host forge.Host, fake *fakehost.Host, hook forge.Hook) string {
+	t.Helper()
+	for _, want := range []bool{false, true} {
+		connected, err := host.Connected(t.Context(), "acme/infra", hook)
+		require.NoError(t, err)
+		require.Equal(t, want, connected)
+		require.NoError(t, host.Connect(t.Context(), "acme/infra", hook))
+	}
+	require.Len(t, fake.Hooks(), 1)
+	require.Contains(t, fake.Hooks()[0], hook.URL)
+	return fake.Hooks()[0]
+}
+
+func TestConnecting(t *testing.T) {
+	for _, c := range []struct {
+		kind         config.HostType
+		secret, want string
+	}{
+		{config.GitHub, "s3", `"secret":"s3"`}, {config.GitLab, "s3", `"token":"s3"`}, {config.GitLab, "whsec_czM=", `"signing_token":"whsec_czM="`},
+	} {
+		host, fake := withTokens(t, c.kind)
+		hook := forge.Hook{URL: "https://hooks.example.test/hooks/h", Secret: c.secret}
+		require.ErrorContains(t, host.Connect(t.Context(), "acme/infra", hook), "403")
+		hook.Token = fakehost.AdminToken
+		require.Contains(t, requireConnects(t, host, fake, hook), c.want)
+	}
+}
+
 func TestAGitHubAppNarrowsAndReusesItsTokens(t *testing.T) {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	require.NoError(t, err)
@@ -105,6 +134,7 @@ func TestAGitHubAppNarrowsAndReusesItsTokens(t *testing.T) {
 		require.Equal(t, "[infra] map[contents:read]", remote.Password)
 	}
 	require.Equal(t, 2, fake.Minted())
+	require.Contains(t, requireConnects(t, host, fake, forge.Hook{URL: "https://hooks.example.test/hooks/h", Secret: "s3"}), `"secret":"s3"`)
 
 	_, err = host.Remote(t.Context(), "acme/not-installed")
 	require.ErrorContains(t, err, "is it installed there?")
