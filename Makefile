@@ -23,7 +23,8 @@ demo: build pulumi
 	@examples/demo
 
 test: pulumi
-	go test -count=1 -timeout 30m -parallel 4 ./...
+	go test -count=1 $$(go list ./... | grep -v /test/e2e)
+	go test -count=1 -timeout 30m -parallel 4 ./test/e2e
 
 # What takes too long for every change. HISTORIES and KILLS can be lowered.
 HISTORIES ?= 100000

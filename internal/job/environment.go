@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
@@ -42,6 +43,17 @@ func inherited(environ []string) []string {
 			return name == pattern || (open && strings.HasPrefix(name, prefix))
 		})
 	})
+}
+
+// dropAWSSettings keeps the runner's own AWS calls to the variables that Pulumi
+// gets, so that both are made as the same role.
+func dropAWSSettings() {
+	kept := inherited(os.Environ())
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") && !slices.Contains(kept, variable) {
+			_ = os.Unsetenv(name)
+		}
+	}
 }
 
 // programEnv returns the environment of Pulumi and the program. Of two entries

@@ -40,6 +40,7 @@ func Main() error {
 	if url == "" || attempt == "" || code == "" {
 		return fmt.Errorf("the runner is started by stackrun, with %s, %s and %s set", protocol.EnvURL, protocol.EnvAttempt, protocol.EnvClaimCode)
 	}
+	dropAWSSettings()
 	// Pulumi inherits this; see the pulumi package.
 	signal.Ignore(os.Interrupt)
 	ctx, stop := context.WithCancelCause(context.Background())

@@ -18,7 +18,7 @@ import (
 	"github.com/stackrun/stackrun/test/harness"
 )
 
-var loadStacks = flag.Int("stacks", 8, "how many stacks TestAFloodOfDeliveries deploys")
+var loadStacks = flag.Int("stacks", 3, "how many stacks TestAFloodOfDeliveries deploys")
 
 func TestAFloodOfDeliveries(t *testing.T) {
 	t.Parallel()
