@@ -50,7 +50,10 @@ func TestTimeoutLetsTheCreateInFlightFinish(t *testing.T) {
 		repo.Write("stackrun.yaml", l.Cloud.Settings("dir: app, env: {TRY: "+timeout+"}, timeout: "+timeout))
 		repo.Ship()
 		harness.Eventually(t, "there is a run", func() bool { runs := l.Runs(); return len(runs) > 0 && runs[0].Commit == repo.Head() })
-		if awaitLog(t, l, l.Runs()[0].ID, "the run timed out"); l.Cloud.Journal() != "" {
+		id := l.Runs()[0].ID
+		awaitLog(t, l, id, "the run timed out")
+		harness.Eventually(t, "the create has begun or never will", func() bool { return l.Cloud.Journal() != "" || l.Show(id).State.Final() })
+		if l.Cloud.Journal() != "" {
 			break
 		}
 	}

@@ -264,33 +264,30 @@ func (j journey) stopAndCrash(t *testing.T) {
 
 func (j journey) launchFaults(t *testing.T) {
 	j.ticking.Store(true)
-	refuse := func(times, status int, body object) func(http.ResponseWriter, func()) bool {
+	refuse := func(status int, body object) func(http.ResponseWriter, func()) bool {
 		return func(w http.ResponseWriter, _ func()) bool {
-			if times--; times >= 0 {
-				answer(w, status, body)
-			}
-			return times >= 0
+			answer(w, status, body)
+			return true
 		}
 	}
 	for _, c := range []struct {
 		fault    func(http.ResponseWriter, func()) bool
 		timeline string
 	}{
-		{refuse(1, http.StatusOK, object{"tasks": []any{}, "failures": []any{object{"reason": "Capacity is unavailable at this time"}}}), "Capacity is unavailable"},
-		// More often than the SDK tries by itself.
-		{refuse(4, http.StatusBadRequest, object{"__type": "ThrottlingException", "message": "Rate exceeded"}), "Rate exceeded"},
+		{refuse(http.StatusOK, object{"tasks": []any{}, "failures": []any{object{"reason": "Capacity is unavailable at this time"}}}), "Capacity is unavailable"},
+		{refuse(http.StatusBadRequest, object{"__type": "ThrottlingException", "message": "Rate exceeded"}), "Rate exceeded"},
 		// The task starts, and no answer ever says so.
 		{func(_ http.ResponseWriter, start func()) bool { start(); panic(http.ErrAbortHandler) }, "running attempt 1"},
 	} {
 		j.ecs.setFault(c.fault)
-		j.cli.Stackrun("run", app, "refresh")
+		id := harness.Decode[protocol.Run](t, j.cli.Stackrun("run", app, "refresh", "--json")).ID
+		harness.Eventually(t, "the timeline says "+c.timeline, func() bool { return strings.Contains(j.cli.Stackrun("show", id), c.timeline) })
+		j.ecs.setFault(nil)
 		run := j.cli.Ended(app, lifecycle.Succeeded)
-		require.Contains(t, j.cli.Stackrun("show", run.ID), c.timeline)
 		// The tick and the stream may both launch, so there can be a further task, but it gets no job.
 		require.Equal(t, 1, strings.Count(read(t, j.log.Name()), `"msg":"claimed","attempt":"`+run.ID))
 		require.Equal(t, 1, strings.Count(j.cli.Stackrun("logs", run.ID), "stackrun: pulumi refresh"))
 	}
-	j.ecs.setFault(nil)
 
 	j.ecs.mu.Lock()
 	j.ecs.unpullable = true
