@@ -36,9 +36,9 @@ soak: pulumi
 
 FUZZTIME ?= 30s
 fuzz:
-	go test ./internal/config -run '^$$' -fuzz FuzzParseStacks -fuzztime $(FUZZTIME)
-	go test ./internal/forge/hook -run '^$$' -fuzz FuzzDelivery -fuzztime $(FUZZTIME)
-	go test ./internal/redact -run '^$$' -fuzz FuzzWriter -fuzztime $(FUZZTIME)
+	go test ./internal/config -run '^$$' -fuzz FuzzParseStacks -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
+	go test ./internal/forge/hook -run '^$$' -fuzz FuzzDelivery -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
+	go test ./internal/redact -run '^$$' -fuzz FuzzWriter -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
 
 lint:
 	@tools/install golangci-lint
