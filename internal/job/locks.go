@@ -26,8 +26,8 @@ func (r *runner) announce(ctx context.Context, pid int) error {
 	return nil
 }
 
-// removeLocks removes the locks of processes that are known to be dead, and
-// returns those and the others.
+// removeLocks removes the locks of processes that are known to be dead. It returns
+// how many that was, and the locks that are left.
 func (r *runner) removeLocks(ctx context.Context, dead []lifecycle.Writer) (removed int, others []backend.Lock, err error) {
 	locks, err := r.files.Locks(ctx)
 	for _, lock := range locks {

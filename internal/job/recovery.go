@@ -55,6 +55,8 @@ func (r *runner) checkCreates(ctx context.Context, state pulumi.State) error {
 	if len(unsettled) == len(r.job.Interrupted) && (len(unsettled) == 0 || r.job.Repair.Settle) {
 		return ctx.Err()
 	}
+	// The state lists them in the order in which they happened to begin.
+	slices.SortFunc(unsettled, func(a, b lifecycle.Create) int { return strings.Compare(a.URN, b.URN) })
 	var urns []string
 	for _, create := range unsettled {
 		urns = append(urns, create.URN)
