@@ -4,6 +4,7 @@ package forge
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strconv"
 	"strings"
@@ -22,8 +23,10 @@ type Remote struct {
 
 // Host is a Git host. Repositories are named by their paths on it.
 type Host interface {
+	Pulls
 	Remote(ctx context.Context, repository string) (Remote, error)
-	// PostStatus sets a commit status. Posting the same one again is harmless.
+	// PostStatus sets a commit status, or a check run if it acts as a GitHub App.
+	// Posting the same one again is harmless.
 	PostStatus(ctx context.Context, repository string, notice lifecycle.Notice) error
 	// Connected reports whether the repository sends its pushes to the hook's URL.
 	Connected(ctx context.Context, repository string, hook Hook) (bool, error)
@@ -60,6 +63,8 @@ type Error struct {
 	Err error
 	// RetryAfter is how long the host asked to be left alone, if it did.
 	RetryAfter time.Duration
+	// Status is the HTTP status of the answer, or 0 if there was none.
+	Status int
 	// Refused is true when the host understood and said no, so that trying
 	// again helps only if someone changes a setting.
 	Refused bool
@@ -76,7 +81,7 @@ func Classify(err error, response *http.Response) error {
 	status, header := response.StatusCode, response.Header
 	limited := status == http.StatusTooManyRequests || (status == http.StatusForbidden &&
 		(header.Get("X-Ratelimit-Remaining") == "0" || strings.Contains(err.Error(), "rate limit")))
-	e := &Error{Err: err}
+	e := &Error{Err: err, Status: status}
 	if seconds, parseErr := strconv.Atoi(header.Get("Retry-After")); parseErr == nil {
 		e.RetryAfter = time.Duration(seconds) * time.Second
 	} else if reset, parseErr := strconv.ParseInt(header.Get("X-Ratelimit-Reset"), 10, 64); parseErr == nil && limited && header.Get("X-Ratelimit-Remaining") == "0" {
@@ -86,6 +91,21 @@ func Classify(err error, response *http.Response) error {
 	}
 	e.Refused = status/100 == 4 && !limited && e.RetryAfter == 0 && status != http.StatusConflict
 	return e
+}
+
+// Answered reports whether err is a host's refusal with the given HTTP status.
+func Answered(err error, status int) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.Refused && e.Status == status
+}
+
+// OrNotFound turns a host's 404 into [ErrNotFound]. It is for the one call that
+// names the request or comment, since a 404 from another means something else.
+func OrNotFound(err error) error {
+	if Answered(err, http.StatusNotFound) {
+		return ErrNotFound
+	}
+	return err
 }
 
 // Describe returns a notice's description as one line of at most limit

@@ -26,6 +26,10 @@ type Notice struct {
 	Status      Status `json:"status"`
 	Description string `json:"description"`
 	Run         string `json:"run,omitempty"`
+	// Plan numbers the plan with which the run awaits approval, if it does.
+	Plan int `json:"plan,omitempty"`
+	// Pull is the request whose previews the status sums up, if it does.
+	Pull int `json:"pull,omitempty"`
 }
 
 // SettingsContext names the status of a commit's stackrun.yaml. A stack's
@@ -35,7 +39,7 @@ const SettingsContext = "stackrun"
 // notify asks for a status, in place of any asked for earlier on the same commit.
 func (s *State) notify(commit, run string, status Status, description string) {
 	s.Notices = slices.DeleteFunc(s.Notices, func(n Notice) bool { return n.Commit == commit })
-	s.Notices = append(s.Notices, Notice{commit, SettingsContext + "/" + s.Stack.Name, status, description, run})
+	s.Notices = append(s.Notices, Notice{Commit: commit, Context: SettingsContext + "/" + s.Stack.Name, Status: status, Description: description, Run: run})
 }
 
 // follow makes a commit's status show a run from now on.

@@ -102,3 +102,27 @@ func (builtInHost) PostStatus(context.Context, string, lifecycle.Notice) error {
 func (builtInHost) Connected(context.Context, string, forge.Hook) (bool, error) { return true, nil }
 
 func (builtInHost) Connect(context.Context, string, forge.Hook) error { return nil }
+
+// Pull finds nothing, nor do the next three: the remote has no requests.
+func (builtInHost) Pull(context.Context, string, int) (forge.Pull, error) {
+	return forge.Pull{}, forge.ErrNotFound
+}
+
+func (builtInHost) MergeBase(context.Context, string, forge.Pull, string) (string, error) {
+	return "", forge.ErrNotFound
+}
+
+func (builtInHost) Comment(context.Context, string, int, int64) (forge.Comment, error) {
+	return forge.Comment{}, forge.ErrNotFound
+}
+
+func (builtInHost) PutComment(context.Context, string, int, forge.Draft) (forge.Comment, error) {
+	return forge.Comment{}, forge.ErrNotFound
+}
+
+func (builtInHost) CanWrite(context.Context, string, string) (bool, error) { return false, nil }
+
+// Authors names the admin, because nobody else can push here.
+func (builtInHost) Authors(context.Context, string, string) ([]string, error) {
+	return []string{"admin"}, nil
+}

@@ -7,25 +7,12 @@ import (
 
 	"code.gitea.io/sdk/gitea"
 
-	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/forge"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 )
 
 // Host is a [forge.Host].
-type Host struct {
-	host             config.Host
-	token, readToken forge.Secret
-}
-
-// New returns a host.
-func New(host config.Host, token, readToken forge.Secret) *Host { return &Host{host, token, readToken} }
-
-// Remote implements [forge.Host].
-func (h *Host) Remote(ctx context.Context, repository string) (forge.Remote, error) {
-	token, err := h.readToken(ctx)
-	return forge.Remote{URL: h.host.CloneURL(repository), Username: "oauth2", Password: token}, err
-}
+type Host struct{ forge.Tokens }
 
 func (h *Host) client(ctx context.Context, secret forge.Secret) (*gitea.Client, error) {
 	token, err := secret(ctx)
@@ -34,7 +21,7 @@ func (h *Host) client(ctx context.Context, secret forge.Secret) (*gitea.Client, 
 	}
 	// The empty version turns off the SDK's version check, an extra request that
 	// Forgejo's numbering would only mislead.
-	return gitea.NewClient(h.host.URL,
+	return gitea.NewClient(h.Settings.URL,
 		gitea.SetToken(token), gitea.SetContext(ctx), gitea.SetHTTPClient(forge.HTTPClient), gitea.SetGiteaVersion(""))
 }
 
@@ -54,7 +41,7 @@ var states = map[lifecycle.Status]gitea.StatusState{
 
 // PostStatus implements [forge.Host].
 func (h *Host) PostStatus(ctx context.Context, repository string, notice lifecycle.Notice) error {
-	client, err := h.client(ctx, h.token)
+	client, err := h.client(ctx, h.Token)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 
 // findHooks returns the repository's webhooks with the hook's URL.
 func (h *Host) findHooks(ctx context.Context, repository string, hook forge.Hook) (*gitea.Client, []*gitea.Hook, error) {
-	client, err := h.client(ctx, hook.Or(h.token))
+	client, err := h.client(ctx, hook.Or(h.Token))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -36,7 +36,7 @@ func (h *Host) Connect(ctx context.Context, repository string, hook forge.Hook) 
 	}
 	owner, name, _ := strings.Cut(repository, "/")
 	_, response, err := client.CreateRepoHook(owner, name, gitea.CreateHookOption{
-		Type: gitea.HookTypeGitea, Active: true, Events: []string{"push", "delete"},
+		Type: gitea.HookTypeGitea, Active: true, Events: []string{"push", "delete", "pull_request", "pull_request_sync", "pull_request_comment"},
 		Config: map[string]string{"url": hook.URL, "secret": hook.Secret, "content_type": "json"},
 	})
 	for _, old := range found {

@@ -16,7 +16,7 @@ import (
 )
 
 // app mints installation tokens, each narrowed to one repository and one
-// permission: the one that a runner gets can do nothing but read its own code.
+// purpose: the one that a runner gets can do nothing but read its own code.
 type app struct {
 	host       config.Host
 	privateKey forge.Secret
@@ -28,6 +28,13 @@ type app struct {
 type grant struct {
 	repository string
 	need       access
+}
+
+var permissions = map[access]*github.InstallationPermissions{
+	readCode:      {Contents: new("read")},
+	readPulls:     {Contents: new("read"), Metadata: new("read"), PullRequests: new("read")},
+	writeComments: {PullRequests: new("write")},
+	writeStatuses: {Checks: new("write")},
 }
 
 // WithApp returns a host that acts as the GitHub App in its settings.
@@ -51,11 +58,7 @@ func (a *app) token(ctx context.Context, repository string, need access) (string
 }
 
 func (a *app) mint(ctx context.Context, g grant) (*github.InstallationToken, error) {
-	assertion, err := a.sign(ctx)
-	if err != nil {
-		return nil, err
-	}
-	client, err := newClient(a.host, assertion)
+	client, err := a.client(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -64,16 +67,31 @@ func (a *app) mint(ctx context.Context, g grant) (*github.InstallationToken, err
 	if err != nil {
 		return nil, fmt.Errorf("finding GitHub App %d on %s (is it installed there?): %w", a.host.App.ID, g.repository, classify(err, response))
 	}
-	permissions := &github.InstallationPermissions{Contents: new("read")}
-	if g.need == writeStatuses {
-		permissions = &github.InstallationPermissions{Statuses: new("write")}
-	}
 	token, response, err := client.Apps.CreateInstallationToken(ctx, installation.GetID(),
-		&github.InstallationTokenOptions{Repositories: []string{name}, Permissions: permissions})
+		&github.InstallationTokenOptions{Repositories: []string{name}, Permissions: permissions[g.need]})
 	if err != nil {
-		return nil, fmt.Errorf("getting a token for %s (the App needs to read contents and write commit statuses): %w", g.repository, classify(err, response))
+		return nil, fmt.Errorf("getting a token for %s (the App needs to read contents, and to write checks and pull requests): %w", g.repository, classify(err, response))
 	}
 	return token, nil
+}
+
+// login returns the name under which the App writes.
+func (a *app) login(ctx context.Context) (string, error) {
+	client, err := a.client(ctx)
+	if err != nil {
+		return "", err
+	}
+	self, response, err := client.Apps.Get(ctx, "")
+	return self.GetSlug() + "[bot]", classify(err, response)
+}
+
+// client returns a client that acts as the App itself, not as an installation.
+func (a *app) client(ctx context.Context) (*github.Client, error) {
+	assertion, err := a.sign(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return newClient(a.host, assertion)
 }
 
 func (a *app) sign(ctx context.Context) (string, error) {

@@ -18,6 +18,8 @@ type access int
 
 const (
 	readCode access = iota
+	readPulls
+	writeComments
 	writeStatuses
 )
 
@@ -53,6 +55,14 @@ func newClient(host config.Host, token string) (*github.Client, error) {
 	)
 }
 
+func (h *Host) client(ctx context.Context, repository string, need access) (*github.Client, error) {
+	token, err := h.token(ctx, repository, need)
+	if err != nil {
+		return nil, err
+	}
+	return newClient(h.host, token)
+}
+
 func classify(err error, response *github.Response) error {
 	if response == nil {
 		return err
@@ -76,13 +86,12 @@ var states = map[lifecycle.Status]string{
 
 // PostStatus implements [forge.Host].
 func (h *Host) PostStatus(ctx context.Context, repository string, notice lifecycle.Notice) error {
-	token, err := h.token(ctx, repository, writeStatuses)
+	client, err := h.client(ctx, repository, writeStatuses)
 	if err != nil {
 		return err
 	}
-	client, err := newClient(h.host, token)
-	if err != nil {
-		return err
+	if h.app != nil {
+		return h.postCheck(ctx, client, repository, notice)
 	}
 	owner, name, _ := strings.Cut(repository, "/")
 	_, response, err := client.Repositories.CreateStatus(ctx, owner, name, notice.Commit, github.RepoStatus{

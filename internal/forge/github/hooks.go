@@ -52,7 +52,8 @@ func (h *Host) Connected(ctx context.Context, repository string, hook forge.Hook
 	return found.GetActive() && (slices.Contains(found.Events, "push") || slices.Contains(found.Events, "*")), err
 }
 
-// Connect implements [forge.Host].
+// Connect implements [forge.Host]. An App's events can be chosen only on its
+// settings page.
 func (h *Host) Connect(ctx context.Context, repository string, hook forge.Hook) error {
 	client, err := h.hookClient(ctx, repository, hook)
 	if err != nil {
@@ -69,7 +70,7 @@ func (h *Host) Connect(ctx context.Context, repository string, hook forge.Hook) 
 		return err
 	}
 	owner, name, _ := strings.Cut(repository, "/")
-	wanted := &github.Hook{Config: &settings, Events: []string{"push"}, Active: new(true)}
+	wanted := &github.Hook{Config: &settings, Events: []string{"push", "pull_request", "issue_comment", "merge_group"}, Active: new(true)}
 	if found == nil {
 		_, response, err = client.Repositories.CreateHook(ctx, owner, name, wanted)
 	} else {

@@ -7,25 +7,12 @@ import (
 
 	gitlab "gitlab.com/gitlab-org/api/client-go/v3"
 
-	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/forge"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 )
 
 // Host is a [forge.Host].
-type Host struct {
-	host             config.Host
-	token, readToken forge.Secret
-}
-
-// New returns a host.
-func New(host config.Host, token, readToken forge.Secret) *Host { return &Host{host, token, readToken} }
-
-// Remote implements [forge.Host].
-func (h *Host) Remote(ctx context.Context, repository string) (forge.Remote, error) {
-	token, err := h.readToken(ctx)
-	return forge.Remote{URL: h.host.CloneURL(repository), Username: "oauth2", Password: token}, err
-}
+type Host struct{ forge.Tokens }
 
 func (h *Host) client(ctx context.Context, secret forge.Secret) (*gitlab.Client, error) {
 	token, err := secret(ctx)
@@ -33,7 +20,7 @@ func (h *Host) client(ctx context.Context, secret forge.Secret) (*gitlab.Client,
 		return nil, err
 	}
 	// Retries are the caller's: it can wait without holding a function open.
-	return gitlab.NewClient(token, gitlab.WithBaseURL(h.host.URL), gitlab.WithHTTPClient(forge.HTTPClient), gitlab.WithoutRetries())
+	return gitlab.NewClient(token, gitlab.WithBaseURL(h.Settings.URL), gitlab.WithHTTPClient(forge.HTTPClient), gitlab.WithoutRetries())
 }
 
 func classify(err error, response *gitlab.Response) error {
@@ -52,7 +39,7 @@ var states = map[lifecycle.Status]gitlab.BuildStateValue{
 
 // PostStatus implements [forge.Host].
 func (h *Host) PostStatus(ctx context.Context, repository string, notice lifecycle.Notice) error {
-	client, err := h.client(ctx, h.token)
+	client, err := h.client(ctx, h.Token)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 
 // findHook returns the project's webhook with the hook's URL, or nil.
 func (h *Host) findHook(ctx context.Context, repository string, hook forge.Hook) (*gitlab.Client, *gitlab.ProjectHook, error) {
-	client, err := h.client(ctx, hook.Or(h.token))
+	client, err := h.client(ctx, hook.Or(h.Token))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -44,10 +44,12 @@ func (h *Host) Connect(ctx context.Context, repository string, hook forge.Hook) 
 	if found == nil {
 		_, response, err = client.Projects.AddProjectHook(repository, &gitlab.AddProjectHookOptions{
 			URL: &hook.URL, Token: token, SigningToken: signingToken, PushEvents: new(true), TagPushEvents: new(true),
+			MergeRequestsEvents: new(true), NoteEvents: new(true),
 		}, gitlab.WithContext(ctx))
 	} else {
 		_, response, err = client.Projects.EditProjectHook(repository, found.ID, &gitlab.EditProjectHookOptions{
 			URL: &hook.URL, Token: token, SigningToken: signingToken, PushEvents: new(true), TagPushEvents: new(true),
+			MergeRequestsEvents: new(true), NoteEvents: new(true),
 		}, gitlab.WithContext(ctx))
 	}
 	return classify(err, response)

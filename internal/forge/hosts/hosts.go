@@ -35,9 +35,9 @@ func New(installation config.Provider, read func(ctx context.Context, name strin
 		case h.Type == config.GitHub:
 			d.hosts[name] = github.WithTokens(h, token, readToken)
 		case h.Type == config.GitLab:
-			d.hosts[name] = gitlab.New(h, token, readToken)
+			d.hosts[name] = &gitlab.Host{Tokens: forge.Tokens{Settings: h, Token: token, ReadToken: readToken}}
 		default:
-			d.hosts[name] = gitea.New(h, token, readToken)
+			d.hosts[name] = &gitea.Host{Tokens: forge.Tokens{Settings: h, Token: token, ReadToken: readToken}}
 		}
 	}
 	return d

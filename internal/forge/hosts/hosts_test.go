@@ -1,4 +1,4 @@
-package hosts
+package hosts_test
 
 import (
 	"context"
@@ -17,6 +17,7 @@ import (
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/forge"
 	"github.com/stackrun/stackrun/internal/forge/github"
+	"github.com/stackrun/stackrun/internal/forge/hosts"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/test/fakehost"
 )
@@ -27,13 +28,22 @@ func connect(t *testing.T, host config.Host, secrets map[string]string) (forge.H
 	fake := fakehost.Start(t)
 	host.URL = fake.URL
 	installation := &config.Installation{Hosts: map[string]config.Host{"h": host}, Repositories: []config.Repository{{Name: "any/one", Host: "h"}}}
-	client, err := New(installation, func(_ context.Context, name string) (string, error) { return secrets[name], nil }).Host("any/one")
+	client, err := hosts.New(installation, func(_ context.Context, name string) (string, error) { return secrets[name], nil }).Host("any/one")
 	require.NoError(t, err)
 	return client, fake
 }
 
 func withTokens(t *testing.T, kind config.HostType) (forge.Host, *fakehost.Host) {
-	return connect(t, config.Host{Type: kind, Token: "token", ReadToken: "read"}, map[string]string{"token": fakehost.Token + "\n", "read": "read-token"})
+	return connect(t, config.Host{Type: kind, Token: "token", ReadToken: "read"}, map[string]string{"token": fakehost.Token + "\n", "read": fakehost.ReadToken})
+}
+
+func withApp(t *testing.T) (forge.Host, *fakehost.Host, map[string]string) {
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	require.NoError(t, err)
+	secrets := map[string]string{"key": string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}))}
+	host, fake := connect(t, config.Host{Type: config.GitHub, App: &config.GitHubApp{ID: fakehost.AppID, PrivateKey: "key"}}, secrets)
+	fake.AppKey = &key.PublicKey
+	return host, fake, secrets
 }
 
 func notice(status lifecycle.Status) lifecycle.Notice {
@@ -63,7 +73,7 @@ func TestStatuses(t *testing.T) {
 		remote, err := host.Remote(t.Context(), c.repository)
 		require.NoError(t, err)
 		require.Equal(t, fake.URL+"/"+c.repository+".git", remote.URL)
-		require.Equal(t, "read-token", remote.Password, "a runner never gets the token that can write")
+		require.Equal(t, fakehost.ReadToken, remote.Password, "a runner never gets the token that can write")
 	}
 }
 
@@ -107,6 +117,10 @@ func requireConnects(t *testing.T, host forge.Host, fake *fakehost.Host, hook fo
 }
 
 func TestConnecting(t *testing.T) {
+	events := map[config.HostType][]string{
+		config.GitHub: {`"pull_request"`, `"issue_comment"`, `"merge_group"`},
+		config.GitLab: {`"merge_requests_events":true`, `"note_events":true`},
+	}
 	for _, c := range []struct {
 		kind         config.HostType
 		secret, want string
@@ -117,16 +131,16 @@ func TestConnecting(t *testing.T) {
 		hook := forge.Hook{URL: "https://hooks.example.test/hooks/h", Secret: c.secret}
 		require.ErrorContains(t, host.Connect(t.Context(), "acme/infra", hook), "403")
 		hook.Token = fakehost.AdminToken
-		require.Contains(t, requireConnects(t, host, fake, hook), c.want)
+		created := requireConnects(t, host, fake, hook)
+		require.Contains(t, created, c.want)
+		for _, event := range events[c.kind] {
+			require.Contains(t, created, event)
+		}
 	}
 }
 
 func TestAGitHubAppNarrowsAndReusesItsTokens(t *testing.T) {
-	key, err := rsa.GenerateKey(rand.Reader, 2048)
-	require.NoError(t, err)
-	secrets := map[string]string{"key": string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}))}
-	host, fake := connect(t, config.Host{Type: config.GitHub, App: &config.GitHubApp{ID: fakehost.AppID, PrivateKey: "key"}}, secrets)
-	fake.AppKey = &key.PublicKey
+	host, fake, secrets := withApp(t)
 	for range 2 {
 		require.NoError(t, host.PostStatus(t.Context(), "acme/infra", notice("success")))
 		remote, err := host.Remote(t.Context(), "acme/infra")
@@ -136,8 +150,10 @@ func TestAGitHubAppNarrowsAndReusesItsTokens(t *testing.T) {
 	require.Equal(t, 2, fake.Minted())
 	require.Contains(t, requireConnects(t, host, fake, forge.Hook{URL: "https://hooks.example.test/hooks/h", Secret: "s3"}), `"secret":"s3"`)
 
-	_, err = host.Remote(t.Context(), "acme/not-installed")
+	_, err := host.Remote(t.Context(), "acme/not-installed")
 	require.ErrorContains(t, err, "is it installed there?")
+	_, err = host.Pull(t.Context(), "acme/not-installed", 1)
+	require.NotErrorIs(t, err, forge.ErrNotFound, "the request may well exist")
 	secrets["key"] = "not a key"
 	_, err = host.Remote(t.Context(), "acme/other")
 	require.ErrorContains(t, err, "secret key is not an RSA private key")

@@ -1,0 +1,135 @@
+package gitlab
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	gitlab "gitlab.com/gitlab-org/api/client-go/v3"
+
+	"github.com/stackrun/stackrun/internal/forge"
+)
+
+// Pull implements [forge.Pulls].
+func (h *Host) Pull(ctx context.Context, repository string, number int) (forge.Pull, error) {
+	client, err := h.client(ctx, h.Token)
+	if err != nil {
+		return forge.Pull{}, err
+	}
+	found, response, err := client.MergeRequests.GetMergeRequest(repository, int64(number), nil, gitlab.WithContext(ctx))
+	if err != nil {
+		return forge.Pull{}, forge.OrNotFound(classify(err, response))
+	}
+	pull := forge.Pull{
+		// A request is locked while it is being merged, which may yet fail.
+		Number: number, Open: found.State == "opened" || found.State == "locked",
+		Head: found.SHA, Ref: fmt.Sprintf("refs/merge-requests/%d/head", number),
+		Branch: found.TargetBranch, Fork: found.SourceProjectID == 0 || found.SourceProjectID != found.TargetProjectID,
+	}
+	if found.State == "merged" {
+		// A squash is followed by a merge commit, unless the project fast-forwards.
+		if pull.Merged = cmp.Or(found.MergeCommitSHA, found.SquashCommitSHA); pull.Merged == "" {
+			pull.Merged, err = fastForwarded(ctx, client, repository, pull)
+		}
+	}
+	return pull, err
+}
+
+// fastForwarded returns the commit to which a request moved its branch. That is its
+// head, unless GitLab rebased it on the way: the copy is recorded nowhere, and is
+// known by what a rebase keeps.
+func fastForwarded(ctx context.Context, client *gitlab.Client, repository string, pull forge.Pull) (string, error) {
+	recent, response, err := client.Commits.ListCommits(repository,
+		&gitlab.ListCommitsOptions{RefName: &pull.Branch, ListOptions: gitlab.ListOptions{PerPage: 100}}, gitlab.WithContext(ctx))
+	if err = classify(err, response); err != nil && !forge.Answered(err, http.StatusNotFound) {
+		return "", err
+	}
+	if slices.ContainsFunc(recent, func(c *gitlab.Commit) bool { return c.ID == pull.Head }) {
+		return pull.Head, nil
+	}
+	head, response, err := client.Commits.GetCommit(repository, pull.Head, nil, gitlab.WithContext(ctx))
+	if err != nil {
+		return "", classify(err, response)
+	}
+	for _, c := range recent {
+		if c.Message == head.Message && c.AuthorEmail == head.AuthorEmail && when(c.AuthoredDate).Equal(when(head.AuthoredDate)) {
+			return c.ID, nil
+		}
+	}
+	return pull.Head, nil
+}
+
+// MergeBase implements [forge.Pulls].
+func (h *Host) MergeBase(ctx context.Context, repository string, pull forge.Pull, base string) (string, error) {
+	client, err := h.client(ctx, h.Token)
+	if err != nil {
+		return "", err
+	}
+	commit, response, err := client.Repositories.MergeBase(repository, &gitlab.MergeBaseOptions{Ref: &[]string{base, pull.Head}}, gitlab.WithContext(ctx))
+	if err != nil {
+		return "", classify(err, response)
+	}
+	return commit.ID, nil
+}
+
+// CanWrite implements [forge.Pulls].
+func (h *Host) CanWrite(ctx context.Context, repository, user string) (bool, error) {
+	client, err := h.client(ctx, h.Token)
+	if err != nil {
+		return false, err
+	}
+	users, response, err := client.Users.ListUsers(&gitlab.ListUsersOptions{Username: &user}, gitlab.WithContext(ctx))
+	i := slices.IndexFunc(users, func(u *gitlab.User) bool { return strings.EqualFold(u.Username, user) })
+	if i < 0 {
+		return false, classify(err, response)
+	}
+	member, response, err := client.ProjectMembers.GetInheritedProjectMember(repository, users[i].ID, gitlab.WithContext(ctx))
+	if err = classify(err, response); forge.Answered(err, http.StatusNotFound) {
+		return false, nil
+	}
+	return err == nil && member.State == "active" && member.AccessLevel >= gitlab.DeveloperPermissions, err
+}
+
+// Authors implements [forge.Pulls].
+func (h *Host) Authors(ctx context.Context, repository, commit string) ([]string, error) {
+	client, err := h.client(ctx, h.Token)
+	if err != nil {
+		return nil, err
+	}
+	found, response, err := client.Commits.GetCommit(repository, commit, nil, gitlab.WithContext(ctx))
+	if err != nil {
+		return nil, classify(err, response)
+	}
+	names, err := usernames(ctx, client, found.AuthorEmail)
+	if err != nil {
+		return nil, err
+	}
+	requests, response, err := client.Commits.ListMergeRequestsByCommit(repository, commit, gitlab.WithContext(ctx))
+	if err != nil {
+		return nil, classify(err, response)
+	}
+	for _, request := range requests {
+		if request.State == "merged" && request.Author != nil {
+			names = append(names, request.Author.Username)
+		}
+	}
+	return forge.Names(append(names, found.AuthorEmail)), nil
+}
+
+// usernames returns the users with an email address. GitLab's commits name no user,
+// and only an administrator's search finds an address that is not public.
+func usernames(ctx context.Context, client *gitlab.Client, email string) ([]string, error) {
+	// Anything else would be searched for as a part of a name.
+	if !strings.Contains(email, "@") {
+		return nil, nil
+	}
+	users, response, err := client.Users.ListUsers(&gitlab.ListUsersOptions{Search: &email}, gitlab.WithContext(ctx))
+	var names []string
+	for _, user := range users {
+		names = append(names, user.Username)
+	}
+	return names, classify(err, response)
+}

@@ -1,0 +1,20 @@
+package forge
+
+import (
+	"context"
+
+	"github.com/stackrun/stackrun/internal/config"
+)
+
+// Tokens is a host that is reached with two fixed tokens, as GitLab and Gitea are.
+type Tokens struct {
+	Settings config.Host
+	// Token makes every call to the API. ReadToken is only handed to Git.
+	Token, ReadToken Secret
+}
+
+// Remote implements [Host].
+func (t Tokens) Remote(ctx context.Context, repository string) (Remote, error) {
+	token, err := t.ReadToken(ctx)
+	return Remote{URL: t.Settings.CloneURL(repository), Username: "oauth2", Password: token}, err
+}
