@@ -8,19 +8,20 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
-	"strings"
 
 	"github.com/stackrun/stackrun/internal/config"
 )
 
-// Delivery is a webhook in the same terms for every host.
+// Delivery is a webhook in the same terms for every host. At most one of its
+// pointers is set, and none for an event that stackrun has no use for.
 type Delivery struct {
 	ID string
 	// Event is the host's own name for what happened.
-	Event string
-	// Push is nil for every event but a push or the deletion of a ref.
-	Push *Push
+	Event   string
+	Push    *Push
+	Pull    *Pull
+	Comment *Comment
+	Button  *Button
 }
 
 // Push says that a ref was created, moved or deleted. Where it points is left
@@ -31,27 +32,55 @@ type Push struct {
 	Ref string
 }
 
-// payload holds the few fields that matter of all three hosts' pushes.
-type payload struct {
-	Ref        string `json:"ref"`
-	RefType    string `json:"ref_type"`
-	Repository struct {
-		FullName string `json:"full_name"`
-	} `json:"repository"`
-	Project struct {
-		Path string `json:"path_with_namespace"`
-	} `json:"project"`
+// Pull says that a request or an entry of a merge queue may have changed. Like a
+// [Push] it is only a reason to ask the host.
+type Pull struct {
+	Repository string
+	// Number is 0 for an entry of a merge queue.
+	Number int
+	// Queue is that entry's branch, without refs/heads/.
+	Queue string
+}
+
+// Comment says that someone has added a comment to a request.
+type Comment struct {
+	Repository string
+	Number     int
+	ID         int64
+	Body       string
+}
+
+// A reader fills in a delivery from the JSON of one kind of event.
+type reader func(d *Delivery, repository string, body []byte) error
+
+// reads makes a reader of a function that takes the few fields that it needs.
+func reads[Payload any](read func(d *Delivery, repository string, p Payload) error) reader {
+	return func(d *Delivery, repository string, body []byte) error {
+		var p Payload
+		if err := decode(body, &p); err != nil {
+			return err
+		}
+		return read(d, repository, p)
+	}
 }
 
 type dialect struct {
-	eventHeaders, idHeaders, pushEvents []string
+	eventHeaders, idHeaders []string
+	events                  map[string]reader
 }
 
 var dialects = map[config.HostType]dialect{
-	config.GitHub: {[]string{"X-GitHub-Event"}, []string{"X-GitHub-Delivery"}, []string{"push"}},
-	config.GitLab: {[]string{"X-Gitlab-Event"}, []string{"Idempotency-Key", "X-Gitlab-Event-UUID"}, []string{"Push Hook", "Tag Push Hook"}},
+	config.GitHub: {[]string{"X-GitHub-Event"}, []string{"X-GitHub-Delivery"}, map[string]reader{
+		"push": reads(push), "pull_request": reads(pullRequest), "issue_comment": reads(issueComment),
+		"merge_group": reads(mergeGroup), "check_run": reads(checkRun),
+	}},
+	config.GitLab: {[]string{"X-Gitlab-Event"}, []string{"Idempotency-Key", "X-Gitlab-Event-UUID"}, map[string]reader{
+		"Push Hook": reads(push), "Tag Push Hook": reads(push), "Merge Request Hook": reads(mergeRequest), "Note Hook": reads(note),
+	}},
 	// Gitea announces a deleted branch with an event of its own.
-	config.Gitea: {[]string{"X-Gitea-Event", "X-Forgejo-Event"}, []string{"X-Gitea-Delivery", "X-Forgejo-Delivery"}, []string{"push", "delete"}},
+	config.Gitea: {[]string{"X-Gitea-Event", "X-Forgejo-Event"}, []string{"X-Gitea-Delivery", "X-Forgejo-Delivery"}, map[string]reader{
+		"push": reads(push), "delete": reads(push), "pull_request": reads(pullRequest), "issue_comment": reads(issueComment),
+	}},
 }
 
 const maxName = 1000
@@ -63,7 +92,8 @@ func Parse(host config.HostType, header http.Header, body []byte) (Delivery, err
 	if d.Event == "" {
 		return d, fmt.Errorf("the %s header is missing", dialect.eventHeaders[0])
 	}
-	if !slices.Contains(dialect.pushEvents, d.Event) {
+	read, wanted := dialect.events[d.Event]
+	if !wanted {
 		return d, nil
 	}
 	// GitHub's default is a form with the JSON in one field. The body decides, not
@@ -75,20 +105,51 @@ func Parse(host config.HostType, header http.Header, body []byte) (Delivery, err
 		}
 		body = []byte(form.Get("payload"))
 	}
-	var p payload
-	if err := json.Unmarshal(body, &p); err != nil {
-		return d, fmt.Errorf("the body is not the JSON of a push: %w", err)
+	repository, err := repositoryOf(body)
+	if err == nil {
+		err = read(&d, repository, body)
 	}
-	push := Push{Repository: cmp.Or(p.Project.Path, p.Repository.FullName), Ref: p.Ref}
-	if prefix := map[string]string{"branch": "refs/heads/", "tag": "refs/tags/"}[p.RefType]; !strings.HasPrefix(p.Ref, "refs/") {
-		push.Ref = prefix + p.Ref
+	return d, err
+}
+
+func repositoryOf(body []byte) (string, error) {
+	var p struct {
+		Repository struct {
+			FullName string `json:"full_name"`
+		} `json:"repository"`
+		Project struct {
+			Path string `json:"path_with_namespace"`
+		} `json:"project"`
 	}
-	switch {
-	case push.Repository == "" || len(push.Repository) > maxName:
-		return d, errors.New("the push names no repository")
-	case !strings.HasPrefix(push.Ref, "refs/") || len(push.Ref) > maxName:
-		return d, errors.New("the push names no ref")
+	if err := decode(body, &p); err != nil {
+		return "", err
 	}
-	d.Push = &push
-	return d, nil
+	name := cmp.Or(p.Project.Path, p.Repository.FullName)
+	if name == "" || len(name) > maxName {
+		return "", errors.New("the event names no repository")
+	}
+	return name, nil
+}
+
+func decode(body []byte, payload any) error {
+	if err := json.Unmarshal(body, payload); err != nil {
+		return fmt.Errorf("the body is not the JSON of its event: %w", err)
+	}
+	return nil
+}
+
+func (d *Delivery) setPull(repository string, number int) error {
+	if number <= 0 {
+		return errors.New("the event names no request")
+	}
+	d.Pull = &Pull{Repository: repository, Number: number}
+	return nil
+}
+
+func (d *Delivery) setComment(c Comment) error {
+	if c.Number <= 0 || c.ID <= 0 {
+		return errors.New("the event names no comment on a request")
+	}
+	d.Comment = &c
+	return nil
 }

@@ -52,7 +52,7 @@ func verifyGitLab(secret string, header http.Header, body []byte) bool {
 	if err != nil || len(key) == 0 {
 		return false
 	}
-	// The timestamp's age is not checked: a replay only makes stackrun read Git again.
+	// The timestamp's age is not checked: a replay only makes stackrun ask the host again.
 	signed := append([]byte(header.Get("Webhook-Id")+"."+header.Get("Webhook-Timestamp")+"."), body...)
 	want := "v1," + base64.StdEncoding.EncodeToString(mac(key, signed))
 	for signature := range strings.FieldsSeq(header.Get("Webhook-Signature")) {
