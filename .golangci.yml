@@ -23,7 +23,7 @@ linters:
     exhaustive:
       default-signifies-exhaustive: true
     misspell:
-      ignore-rules: [cancelled, cancelling]
+      ignore-rules: [cancelled, cancelling, noteable]
   exclusions:
     presets: [std-error-handling]
     rules:

@@ -38,6 +38,7 @@ FUZZTIME ?= 30s
 fuzz:
 	go test ./internal/config -run '^$$' -fuzz FuzzParseStacks -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
 	go test ./internal/forge/hook -run '^$$' -fuzz FuzzDelivery -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
+	go test ./internal/pull -run '^$$' -fuzz FuzzParseCommand -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
 	go test ./internal/redact -run '^$$' -fuzz FuzzWriter -fuzztime $(FUZZTIME) -fuzzminimizetime 1s
 
 lint:

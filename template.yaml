@@ -41,8 +41,12 @@ Resources:
     Metadata: {BuildMethod: makefile}
     Properties:
       CodeUri: .
-      MemorySize: 256
+      MemorySize: 512
       Timeout: 120
+      Environment:
+        Variables:
+          STACKRUN_ARTIFACTS: ""
+          STACKRUN_URL: ""
 
   Clock:
     Type: AWS::Serverless::Function
@@ -53,6 +57,7 @@ Resources:
       Timeout: 180
       Environment:
         Variables:
+          STACKRUN_ARTIFACTS: ""
           STACKRUN_CLUSTER: ""
           STACKRUN_URL: ""
 

@@ -12,6 +12,7 @@ import (
 	"github.com/aws/jsii-runtime-go"
 
 	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/objects"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/store"
 	"github.com/stackrun/stackrun/internal/table"
@@ -51,11 +52,14 @@ func (b *builder) addFunctions() (functions, error) {
 		return nil, err
 	}
 	launching := map[string]*string{protocol.EnvCluster: b.cluster.Ref(), protocol.EnvURL: b.URL}
+	reporting := map[string]*string{protocol.EnvArtifacts: b.artifacts.BucketName(), protocol.EnvURL: b.URL}
+	both := maps.Clone(launching)
+	maps.Copy(both, reporting)
 	for _, f := range []function{
 		{"dispatch", 1024, readingSeconds, launching, b.dispatchRights()},
-		{"status", 256, 120, nil, b.statusRights()},
+		{"status", 512, 120, reporting, b.statusRights()},
 		// It serves whatever the two stream handlers have missed or put off.
-		{"clock", 1024, readingSeconds, launching, slices.Concat(b.dispatchRights(), b.statusRights(), []statement{b.listDue()})},
+		{"clock", 1024, readingSeconds, both, slices.Concat(b.dispatchRights(), b.statusRights(), []statement{b.listDue()})},
 	} {
 		if err := b.addFunction(all, f); err != nil {
 			return nil, err
@@ -134,8 +138,17 @@ func (b *builder) webhookRights() []statement {
 }
 
 func (b *builder) statusRights() []statement {
-	return append(b.readSecrets(b.hostSecrets(appOr(func(h config.Host) string { return h.Token }))...),
-		allow("dynamodb:GetItem dynamodb:PutItem", *b.table.TableArn()).when("ForAllValues:StringLike", leadingKeys, store.StatusPartitions))
+	names := b.hostSecrets(appOr(func(h config.Host) string { return h.Token }))
+	for _, name := range slices.Sorted(maps.Keys(b.in.Notifications)) {
+		names = append(names, b.in.Notifications[name].Secrets()...)
+	}
+	artifacts := *b.artifacts.BucketArn()
+	return append(b.readSecrets(names...),
+		allow("dynamodb:GetItem dynamodb:PutItem dynamodb:Query", *b.table.TableArn()).when("ForAllValues:StringLike", leadingKeys, store.StatusPartitions),
+		// What a comment is written from. Logs and plans are not among it.
+		allow("dynamodb:GetItem", *b.table.TableArn()).when("ForAllValues:StringLike", leadingKeys, store.PullPartitions, store.RunPartitions),
+		allow("s3:GetObject", artifacts+"/"+objects.DiffKey("*"), artifacts+"/"+objects.OutputsKey("*")), allow("s3:ListBucket", artifacts),
+		allow("events:PutEvents", arn("events", "event-bus/default")).when("ForAllValues:StringEquals", "events:source", protocol.EventSource))
 }
 
 func (b *builder) dispatchRights() []statement {
@@ -145,7 +158,10 @@ func (b *builder) dispatchRights() []statement {
 		roles = append(roles, *b.PreviewRoles[profile.Name].RoleArn(), *b.ApplyRoles[profile.Name].RoleArn())
 		definitions = append(definitions, b.taskDefinitionARN(profile))
 	}
-	return append(b.readSecrets(b.hostSecrets(appOr(func(h config.Host) string { return h.ReadToken }))...),
+	// One token reads Git, and the other asks about requests and who may answer them.
+	tokens := slices.Concat(
+		b.hostSecrets(appOr(func(h config.Host) string { return h.ReadToken })), b.hostSecrets(appOr(func(h config.Host) string { return h.Token })))
+	return append(b.readSecrets(slices.Compact(tokens)...),
 		allow(useTable, *b.table.TableArn()), b.noTokens(), b.readPlacements(),
 		allow("ecs:RunTask", definitions...).when("ArnEquals", "ecs:cluster", *b.cluster.AttrArn()),
 		allow("ecs:DescribeTasks ecs:StopTask", b.tasksARN()),

@@ -13,6 +13,7 @@ import (
 
 	"github.com/stackrun/stackrun/infra/release"
 	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/protocol"
 )
 
 // IAM's limits on a role's managed policies.
@@ -49,6 +50,8 @@ func (b *builder) addGuard() awsiam.ManagedPolicy {
 		deny("ecs:*", "*").when("ArnEquals", "ecs:cluster", *b.cluster.AttrArn()),
 		deny("ecr:*", b.imageRepositoryARN()),
 		deny("events:*", arn("events", "rule/"+b.name(ruleTick)), arn("events", "rule/"+b.name(ruleStopped))),
+		// Or a task could announce runs that never were.
+		deny("events:PutEvents", "*").when("ForAnyValue:StringEquals", "events:source", protocol.EventSource),
 		deny("cloudformation:*", *awscdk.Aws_STACK_ID()),
 		denyAllBut("iam:Get* iam:List*", append(b.existingRoles(), iamARN("role/"+name+"/*"), iamARN("policy/"+name+"/*"))...),
 	}

@@ -115,6 +115,13 @@ func nextSteps(in *config.Installation, region string) string {
 			}
 		}
 	}
+	for _, name := range slices.Sorted(maps.Keys(in.Notifications)) {
+		for _, secret := range in.Notifications[name].Secrets() {
+			if _, external := in.Secrets[secret]; !external {
+				steps = append(steps, "secret set "+secret)
+			}
+		}
+	}
 	for _, repository := range in.Repositories {
 		steps = append(steps, "repo connect "+repository.Name)
 	}

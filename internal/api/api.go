@@ -1,6 +1,6 @@
 // Package api is stackrun's HTTP API, for people and for runners. Every route
-// needs a token unless it is registered as open; only a runner's claim, which
-// brings its own code, and the API's description are.
+// needs a token unless it is registered as open; only a runner's claim and a
+// comment's link, which bring their own keys, and the API's description are.
 package api
 
 import (
@@ -18,6 +18,7 @@ import (
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/control"
 	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/objects"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/secrets"
 	"github.com/stackrun/stackrun/internal/store"
@@ -25,7 +26,8 @@ import (
 
 // Artifacts is where logs, diffs and outputs are kept.
 type Artifacts interface {
-	Get(ctx context.Context, key string) ([]byte, error)
+	objects.Reader
+	DownloadURL(ctx context.Context, key string) (string, error)
 	UploadURL(ctx context.Context, key string, size int64) (string, error)
 }
 
@@ -55,7 +57,9 @@ func (s *Server) Handler() http.Handler {
 	s.runRoutes(api)
 	s.installationRoutes(api)
 	s.recoveryRoutes(api)
+	s.holdRoutes(api)
 	s.runnerRoutes(api)
+	mux.HandleFunc("GET "+protocol.SharedPath("{run}", "{key}"), s.serveShared)
 	return mux
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/control"
+	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/secrets"
 	"github.com/stackrun/stackrun/internal/store"
@@ -94,12 +95,28 @@ func (s *Server) listStatuses(ctx context.Context, in *statusQuery) ([]protocol.
 	return views, err
 }
 
-func (s *Server) setSecret(ctx context.Context, in *secretInput) (protocol.None, error) {
-	if _, err := config.CheckSecretName(in.Name); err != nil {
-		return protocol.None{}, huma.Error400BadRequest(err.Error())
+func (s *Server) setSecret(ctx context.Context, in *secretInput) (set protocol.SecretSet, err error) {
+	if set.Name, err = config.CheckSecretName(in.Name); err != nil {
+		return set, huma.Error400BadRequest(err.Error())
 	}
 	if err := secrets.CheckValue(in.Name, in.Body.Value); err != nil {
-		return protocol.None{}, err
+		return set, err
 	}
-	return protocol.None{}, s.Secrets.Put(ctx, in.Name, in.Body.Value)
+	if err := s.Secrets.Put(ctx, in.Name, in.Body.Value); err != nil {
+		return set, err
+	}
+	if set.Stale, err = s.Runners.Stale(ctx, in.Name, in.Body.Value); err != nil || !in.Body.Redeploy {
+		return set, err
+	}
+	for _, stack := range set.Stale {
+		run, err := s.queue(ctx, stack, func(state *lifecycle.State) (*lifecycle.Run, error) {
+			return state.Start(lifecycle.Up, lifecycle.Order{By: personOf(ctx), Because: "secret " + in.Name + " changed"})
+		})
+		if refusal, refused := errors.AsType[*lifecycle.Refusal](err); refused {
+			set.Refused = append(set.Refused, refusal.Reason)
+		} else if set.Runs = append(set.Runs, run); err != nil {
+			return set, err
+		}
+	}
+	return set, nil
 }

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -28,6 +29,7 @@ func (s *Server) runnerRoutes(api huma.API) {
 			return s.Runners.Progress(ctx, runnerOf(ctx), in.Body)
 		})
 	register(s, api, route{"upload", "POST /attempts/{attempt}/uploads", "Get a URL for one artifact", runner}, s.upload)
+	register(s, api, route{"get-plan", "POST /attempts/{attempt}/plan", "Get a URL for the plan that was approved", runner}, s.savedPlan)
 	register(s, api, route{finishOperation, "POST /attempts/{attempt}/result", "Report how an attempt ended", runner},
 		func(ctx context.Context, in *call[lifecycle.Result]) (protocol.None, error) {
 			return protocol.None{}, s.Runners.Finish(ctx, runnerOf(ctx), in.Body)
@@ -40,7 +42,20 @@ func (s *Server) upload(ctx context.Context, in *call[protocol.Upload]) (protoco
 		protocol.ArtifactLog:     objects.LogKey(attempt, in.Body.Chunk),
 		protocol.ArtifactDiff:    objects.DiffKey(attempt),
 		protocol.ArtifactOutputs: objects.OutputsKey(attempt),
+		protocol.ArtifactPlan:    objects.PlanKey(attempt),
 	}[in.Body.Kind]
+	if most := in.Body.Kind.MaxSize(); in.Body.Size > int64(most) {
+		return protocol.UploadTarget{}, huma.Error422UnprocessableEntity(fmt.Sprintf("a %s may have %d bytes at most", in.Body.Kind, most))
+	}
 	url, err := s.Artifacts.UploadURL(ctx, key, in.Body.Size)
+	return protocol.UploadTarget{URL: url}, err
+}
+
+func (s *Server) savedPlan(ctx context.Context, _ *call[protocol.None]) (protocol.UploadTarget, error) {
+	saved := runnerOf(ctx).SavedPlan
+	if saved == "" {
+		return protocol.UploadTarget{}, huma.Error404NotFound("the run has no saved plan")
+	}
+	url, err := s.Artifacts.DownloadURL(ctx, objects.PlanKey(saved))
 	return protocol.UploadTarget{URL: url}, err
 }

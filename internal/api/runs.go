@@ -1,13 +1,16 @@
 package api
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/control"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/objects"
 	"github.com/stackrun/stackrun/internal/protocol"
@@ -29,15 +32,16 @@ func (s *Server) runRoutes(api huma.API) {
 	register(s, api, route{id: "start-run", pattern: "POST /runs", summary: "Start a run"}, s.startRun)
 	register(s, api, route{id: "get-run", pattern: "GET /runs/{run}", summary: "Get a run with its timeline and diff"}, s.getRun)
 	register(s, api, route{id: "get-log", pattern: "GET /runs/{run}/log", summary: "Read a run's log"}, s.readLog)
-	register(s, api, route{id: "cancel-run", pattern: "POST /runs/{run}/cancel", summary: "Cancel a run"}, s.act((*lifecycle.State).Cancel))
-	register(s, api, route{id: "approve-run", pattern: "POST /runs/{run}/approve", summary: "Approve a run's plan"}, s.act((*lifecycle.State).Approve))
-	register(s, api, route{id: "reject-run", pattern: "POST /runs/{run}/reject", summary: "Reject a run's plan"}, s.act((*lifecycle.State).Reject))
+	register(s, api, route{id: "cancel-run", pattern: "POST /runs/{run}/cancel", summary: "Cancel a run"}, s.cancelRun)
+	register(s, api, route{id: "approve-run", pattern: "POST /runs/{run}/approve", summary: "Approve a run's plan"}, s.answer(true))
+	register(s, api, route{id: "reject-run", pattern: "POST /runs/{run}/reject", summary: "Reject a run's plan"}, s.answer(false))
 }
 
 func runView(run *lifecycle.Run) protocol.Run {
 	view := protocol.Run{
-		ID: run.ID, Stack: run.Stack, Operation: run.Operation, State: run.State, Commit: run.Revision.Commit,
+		ID: run.ID, Stack: lifecycle.Subject(run.Stack), Operation: run.Operation, State: run.State, Commit: run.Revision.Commit,
 		Error: run.Error, Changes: run.Changes, Repository: run.Repository, Reason: run.Reason, Created: run.Created,
+		By: run.By, Purpose: run.Purpose, Pull: run.Pull, Emergency: run.Emergency, Plan: run.Plans, Warnings: run.Warnings,
 	}
 	if run.Wait != nil {
 		view.Waiting = run.Wait.Reason
@@ -99,8 +103,13 @@ func (s *Server) queue(ctx context.Context, stack string, event func(*lifecycle.
 }
 
 func (s *Server) startRun(ctx context.Context, in *body[protocol.NewRun]) (protocol.Run, error) {
+	for _, urn := range slices.Concat(in.Body.Options.Targets, in.Body.Options.Replace) {
+		if _, err := config.CheckURN(urn); err != nil {
+			return protocol.Run{}, huma.Error400BadRequest(err.Error())
+		}
+	}
 	return s.queue(ctx, in.Body.Stack, func(state *lifecycle.State) (*lifecycle.Run, error) {
-		return state.Start(in.Body.Operation, personOf(ctx))
+		return state.Start(in.Body.Operation, lifecycle.Order{By: personOf(ctx), Options: in.Body.Options, Emergency: in.Body.Emergency})
 	})
 }
 
@@ -109,33 +118,50 @@ func (s *Server) getRun(ctx context.Context, in *runPath) (protocol.RunDetail, e
 	if err != nil {
 		return protocol.RunDetail{}, err
 	}
-	detail := protocol.RunDetail{Run: runView(run), Events: run.Events}
-	if run.Diff == "" {
-		return detail, nil
+	detail := protocol.RunDetail{Run: runView(run), Events: run.Events, Secrets: run.Secrets}
+	if run.Approval != nil {
+		detail.Approvals = run.Approval.Grants
 	}
-	data, err := s.Artifacts.Get(ctx, objects.DiffKey(run.Diff))
-	if errors.Is(err, objects.ErrNotFound) {
-		// Artifacts expire before runs do.
-		return detail, nil
-	} else if err != nil {
-		return detail, err
+	if detail.Diff, err = objects.Diff(ctx, s.Artifacts, run.Diff); detail.Diff != nil {
+		detail.Unknowns = detail.Diff.Unknowns()
 	}
-	return detail, json.Unmarshal(data, &detail.Diff)
+	return detail, err
 }
 
-// act returns the handler of something that a person does to a run.
-func (s *Server) act(event func(state *lifecycle.State, run, by string) error) func(context.Context, *runPath) (protocol.Run, error) {
-	return func(ctx context.Context, in *runPath) (protocol.Run, error) {
-		run, err := s.run(ctx, in.Run)
-		if err != nil {
-			return protocol.Run{}, err
-		}
-		state, err := s.Store.UpdateStack(ctx, run.Stack, func(state *lifecycle.State) error {
-			return event(state, run.ID, personOf(ctx))
+// act does something to a run that a person has named.
+func (s *Server) act(ctx context.Context, id string, do func(*lifecycle.Run) (*lifecycle.State, error)) (protocol.Run, error) {
+	run, err := s.run(ctx, id)
+	if err != nil {
+		return protocol.Run{}, err
+	}
+	if run.State.Final() {
+		return protocol.Run{}, huma.Error409Conflict(fmt.Sprintf("run %s has already ended as %s; see `stackrun show %[1]s`", id, run.State))
+	}
+	state, err := do(run)
+	if err != nil {
+		return protocol.Run{}, err
+	}
+	return runView(state.Run(id)), nil
+}
+
+func (s *Server) cancelRun(ctx context.Context, in *runPath) (protocol.Run, error) {
+	return s.act(ctx, in.Run, func(run *lifecycle.Run) (*lifecycle.State, error) {
+		return s.Store.UpdateStack(ctx, run.Stack, func(state *lifecycle.State) error { return state.Cancel(run.ID, personOf(ctx)) })
+	})
+}
+
+type planPath struct {
+	Run  string `path:"run" maxLength:"100"`
+	Plan int    `query:"plan" minimum:"0" doc:"The plan that was read. If the run is waiting with another, it is refused."`
+}
+
+// answer returns the handler that approves a plan, or rejects it.
+func (s *Server) answer(approve bool) func(context.Context, *planPath) (protocol.Run, error) {
+	return func(ctx context.Context, in *planPath) (protocol.Run, error) {
+		return s.act(ctx, in.Run, func(run *lifecycle.Run) (*lifecycle.State, error) {
+			// Without a number it is the plan of this moment, and no later one.
+			by := lifecycle.Approver{Name: personOf(ctx), Plan: cmp.Or(in.Plan, run.Plans)}
+			return control.Approvals{Store: s.Store, Hosts: s.Runners.Hosts}.Answer(ctx, run, approve, by)
 		})
-		if err != nil {
-			return protocol.Run{}, err
-		}
-		return runView(state.Run(run.ID)), nil
 	}
 }

@@ -32,6 +32,13 @@ func stackView(stack lifecycle.Stack) protocol.Stack {
 		Name: stack.Name, State: stack.Health(), Repository: stack.Repository,
 		Dir: stack.Settings.Dir, Follows: stack.Settings.Source.String(), Profile: stack.Settings.Profile,
 		OpenRuns: append([]string{}, stack.Open...), Removed: stack.Held(lifecycle.Removed),
+		DependsOn: stack.Settings.DependsOn, PromoteFrom: stack.Settings.PromoteFrom, Paused: stack.Pause != nil, Pinned: stack.Pin != nil, Pull: stack.Pull,
+	}
+	if expires := stack.Expires(); !expires.IsZero() {
+		view.Expires = &expires
+	}
+	if stack.Pull != "" {
+		view.Follows = "request " + stack.Pull
 	}
 	for _, create := range stack.Interrupted {
 		view.Interrupted = append(view.Interrupted, protocol.Interrupted{URN: create.URN, Decided: create.Decided()})
@@ -45,7 +52,7 @@ func stackView(stack lifecycle.Stack) protocol.Stack {
 // stack returns a stack, or a 404 that names the nearest one.
 func (s *Server) stack(ctx context.Context, name string) (lifecycle.Stack, error) {
 	stack, err := s.Store.Stack(ctx, name)
-	if !errors.Is(err, store.ErrNotFound) {
+	if !errors.Is(err, store.ErrNotFound) && !stack.Previews() {
 		return stack, err
 	}
 	catalog, err := s.Store.Catalog(ctx, "")
@@ -90,6 +97,9 @@ func (s *Server) explain(ctx context.Context, in *stackQuery) (protocol.Explanat
 		return e, err
 	}
 	e.Open = runViews(open)
+	if e.Notes, err = s.notes(ctx, stack); err != nil {
+		return e, err
+	}
 	e.Repository, err = s.repository(ctx, stack.Repository)
 	return e, err
 }

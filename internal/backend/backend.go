@@ -57,6 +57,23 @@ func (s *Stack) Untouched(ctx context.Context) bool {
 	return errors.Is(err, fs.ErrNotExist) && listErr == nil && len(flat) == 0
 }
 
+// CopyState copies the state of another stack of the backend into a folder that serves
+// as one. It reports false if there is no such state, or the folder has it already.
+func (s *Stack) CopyState(ctx context.Context, project, stack, dir string) (bool, error) {
+	for _, extension := range []string{".json", ".json.gz", ".json.zst"} {
+		key := path.Join(".pulumi/stacks", project, stack+extension)
+		if _, err := folder(dir).read(ctx, key); err == nil {
+			return false, nil
+		}
+		if data, err := s.bucket.read(ctx, key); err == nil {
+			return true, folder(dir).write(ctx, key, data)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
 // Lock is a claim of some Pulumi process on the stack. It never expires.
 type Lock struct {
 	Key       string    `json:"-"`

@@ -3,8 +3,7 @@
 package change
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -60,6 +59,15 @@ func (c *Counts) Add(op Op) {
 	}
 }
 
+// Only returns the counts with every resource unchanged that is not in a diff.
+func (c Counts) Only(d Diff) Counts {
+	only := Counts{Same: c.Create + c.Update + c.Replace + c.Delete + c.Same - len(d.Resources)}
+	for _, r := range d.Resources {
+		only.Add(r.Op)
+	}
+	return only
+}
+
 // String lists the counts that are not zero, as in "1 delete, 2 create".
 func (c Counts) String() string {
 	var parts []string
@@ -101,6 +109,19 @@ func (r Resource) Name() string {
 type Diff struct {
 	Resources []Resource `json:"resources"`
 	Outputs   []Property `json:"outputs"`
+	Findings  []Finding  `json:"findings,omitempty"`
+}
+
+// Unknown stands for a value that a preview cannot know yet.
+const Unknown = "[unknown]"
+
+// Finding is what a policy has to say about a change.
+type Finding struct {
+	Policy string `json:"policy"`
+	// Mandatory is true for a finding that stops the run.
+	Mandatory bool   `json:"mandatory"`
+	URN       string `json:"urn,omitempty"`
+	Message   string `json:"message"`
 }
 
 // Empty reports whether nothing changes. A change of outputs alone is a change.
@@ -114,24 +135,27 @@ func (d Diff) Sort() {
 		}
 		return strings.Compare(a.URN, b.URN)
 	})
+	slices.SortFunc(d.Findings, func(a, b Finding) int { return strings.Compare(a.URN+" "+a.Policy, b.URN+" "+b.Policy) })
 }
 
-// Digest identifies a sorted diff, so that two previews can be compared. For a
-// resource that is created or replaced it covers the names of the properties
-// but not their values, since Pulumi makes up other auto-names in each preview.
-func (d Diff) Digest() string {
-	h := sha256.New()
-	for _, r := range d.Resources {
-		_, _ = fmt.Fprintf(h, "%q %s\n", r.URN, r.Op)
-		for _, p := range r.Properties {
-			if r.Op != Update {
-				p.New = nil
+// Destructive returns the resources that are deleted or replaced.
+func (d Diff) Destructive() []Resource {
+	return slices.DeleteFunc(slices.Clone(d.Resources), func(r Resource) bool { return r.Op != Delete && r.Op != Replace })
+}
+
+// Unknowns names the values that a preview could not know, and so a plan cannot bind.
+func (d Diff) Unknowns() []string {
+	var names []string
+	note := func(owner string, properties []Property) {
+		for _, p := range properties {
+			if bytes.Contains(p.New, []byte(`"`+Unknown+`"`)) {
+				names = append(names, owner+"."+p.Path)
 			}
-			_, _ = fmt.Fprintf(h, "\t%q %s %q %q\n", p.Path, p.Op, p.Old, p.New)
 		}
 	}
-	for _, p := range d.Outputs {
-		_, _ = fmt.Fprintf(h, "%q %s\n", p.Path, p.Op)
+	for _, r := range d.Resources {
+		note(r.Name(), r.Properties)
 	}
-	return hex.EncodeToString(h.Sum(nil))
+	note("outputs", d.Outputs)
+	return names
 }

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,10 +19,18 @@ import (
 func (a *app) localCommand() *cobra.Command {
 	options := local.Options{Messages: a.err}
 	var verbose bool
+	var clock string
 	command := &cobra.Command{
 		Use: "local", Short: "Run stackrun on this machine, with a Git remote to push to", Args: arguments(0, 0),
 		Example: "  stackrun local\n  stackrun local --dir /tmp/try --listen 127.0.0.1:8080 --pass-env AWS_PROFILE",
 		RunE: func(command *cobra.Command, _ []string) error {
+			if clock != "" {
+				start, err := time.Parse(time.RFC3339, clock)
+				if err != nil {
+					return usage("--clock takes a time such as 2027-03-28T00:59:50Z")
+				}
+				options.Skew = time.Until(start)
+			}
 			level := slog.LevelWarn
 			if verbose {
 				level = slog.LevelInfo
@@ -38,6 +47,7 @@ func (a *app) localCommand() *cobra.Command {
 	flags.StringVar(&options.Listen, "listen", "127.0.0.1:0", "the loopback address to serve on; port 0 keeps the last one if it is free")
 	flags.StringVar(&options.Installation, "installation", "", "an installation file, for profiles and real Git hosts")
 	flags.StringSliceVar(&options.PassEnv, "pass-env", nil, "variables of this shell that programs get; NAME* is a prefix")
+	flags.StringVar(&clock, "clock", "", "start stackrun's clock at this time, to try out schedules and windows")
 	flags.BoolVarP(&verbose, "verbose", "v", false, "log each delivery and launch")
 	return command
 }

@@ -1,15 +1,12 @@
 package cli
 
 import (
-	"cmp"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/terminal"
 )
@@ -103,30 +100,13 @@ func (a *app) restoreCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := a.copyLog(ctx, io.Discard, queued.ID, true); err != nil {
-				return err
-			}
-			run, err := get[protocol.RunDetail](ctx, a, runPath(queued.ID))
+			run, planned, err := a.showPlan(ctx, queued.ID)
 			if err != nil {
 				return err
-			}
-			if run.State != lifecycle.AwaitingApproval || run.Diff == nil {
+			} else if !planned {
 				return a.awaitRun(ctx, run.ID)
 			}
-			// The list goes where a person sees it, also when the result is JSON.
-			listing := &app{out: a.err}
-			listing.printf("%s: %s.", run.Reason, strings.Split(run.Waiting, ";")[0])
-			listing.printDiff(*run.Diff)
-			answer := "approve"
-			if !yes {
-				if err = a.confirm("This replaces the state of", run.Stack); err != nil {
-					answer = "reject"
-				}
-			}
-			if _, sendErr := send[protocol.Run](ctx, a, http.MethodPost, runPath(run.ID)+"/"+answer, protocol.None{}); cmp.Or(err, sendErr) != nil {
-				return cmp.Or(err, sendErr)
-			}
-			return a.awaitRun(ctx, run.ID)
+			return a.answerPlan(ctx, run, yes, "This replaces the state of")
 		},
 	}
 	command.Flags().BoolVar(&yes, "yes", false, "do not ask")

@@ -7,7 +7,6 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/stackrun/stackrun/internal/change"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/terminal"
@@ -42,6 +41,8 @@ func summary(run protocol.Run) string {
 		return lifecycle.FirstLine(run.Error)
 	case run.Waiting != "":
 		return run.Waiting
+	case run.State == lifecycle.Succeeded && len(run.Warnings) > 0:
+		return run.Changes.String() + "; WARNING: " + run.Warnings[0]
 	case run.State == lifecycle.Succeeded:
 		return run.Changes.String()
 	default:
@@ -53,26 +54,12 @@ func (a *app) printRunLine(run protocol.Run) {
 	a.printf("Run %s (%s of %s at %s) is %s: %s", run.ID, run.Operation, run.Stack, commit(run.Commit), run.State, summary(run))
 }
 
-var signs = map[change.Op]string{change.Create: "+", change.Update: "~", change.Replace: "±", change.Delete: "-", change.Orphan: "!", change.Track: "+"}
-
-func (a *app) printDiff(diff change.Diff) {
-	for _, resource := range diff.Resources {
-		a.printf("  %s %s %s (%s)", signs[resource.Op], resource.Op, terminal.Line(resource.Name()), terminal.Line(resource.Type))
-		a.printProperties(resource.Properties)
+func (a *app) printDiff(run protocol.RunDetail) {
+	if text := run.Diff.Text(); text != "" {
+		a.printf("%s", indent(strings.TrimSuffix(text, "\n")))
 	}
-	if len(diff.Outputs) > 0 {
-		a.printf("  outputs")
-		a.printProperties(diff.Outputs)
-	}
-}
-
-func (a *app) printProperties(properties []change.Property) {
-	for _, p := range properties {
-		value := string(p.Old) + string(p.New)
-		if p.Op == change.Update {
-			value = string(p.Old) + " => " + string(p.New)
-		}
-		a.printf("      %s %s: %s", signs[p.Op], terminal.Line(p.Path), strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&").Replace(value))
+	if len(run.Unknowns) > 0 {
+		a.printf("\nUnknown until it is applied, so no plan binds them\n%s", indent(terminal.Line(strings.Join(run.Unknowns, ", "))))
 	}
 }
 

@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"io"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -31,6 +33,9 @@ func (a *app) runsCommand() *cobra.Command {
 				}
 				rows := [][]string{{"RUN", "STACK", "OPERATION", "STATE", "COMMIT", "CREATED", "SUMMARY"}}
 				for _, r := range runs {
+					if r.Pull != "" {
+						r.Stack += " (request " + lifecycle.Clip(r.Pull, 30) + ")"
+					}
 					rows = append(rows, []string{
 						r.ID, r.Stack, string(r.Operation), string(r.State), commit(r.Commit), when(r.Created), lifecycle.Clip(summary(r), 80),
 					})
@@ -74,14 +79,24 @@ func (a *app) showCommand() *cobra.Command {
 }
 
 func (a *app) printRun(run protocol.RunDetail) {
-	a.table([][]string{
+	var versions []string
+	for _, name := range slices.Sorted(maps.Keys(run.Secrets)) {
+		versions = append(versions, name+"@"+run.Secrets[name])
+	}
+	a.table(slices.DeleteFunc([][]string{
 		{"Run", run.ID},
 		{"Stack", run.Stack},
 		{"Operation", string(run.Operation)},
 		{"State", string(run.State)},
 		{"Commit", run.Commit + " of " + run.Repository},
+		{"Request", run.Pull},
 		{"Why", run.Reason},
-	})
+		{"Emergency", run.Emergency},
+		{"Secrets", strings.Join(versions, ", ")},
+	}, func(row []string) bool { return row[1] == "" }))
+	for _, warning := range run.Warnings {
+		a.printf("\nWARNING\n%s", indent(warning))
+	}
 	if run.Waiting != "" {
 		a.printf("\nWaiting\n%s", indent(run.Waiting))
 	}
@@ -92,7 +107,7 @@ func (a *app) printRun(run protocol.RunDetail) {
 		a.printf("\nChanges: %s; %d unchanged", run.Changes, run.Changes.Same)
 	}
 	if run.Diff != nil {
-		a.printDiff(*run.Diff)
+		a.printDiff(run)
 	}
 	a.printf("\nTimeline, from %s", when(run.Created))
 	for _, event := range run.Events {

@@ -24,7 +24,8 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 }
 
 func (a *app) secretCommand() *cobra.Command {
-	return group("secret", "Store the secrets that settings refer to", &cobra.Command{
+	var redeploy bool
+	set := &cobra.Command{
 		Use: "set NAME", Short: "Store a secret, read from standard input", Args: arguments(1, 1),
 		Example: "  stackrun secret set db-password\n  stackrun secret set github-app-key < key.pem",
 		RunE: func(command *cobra.Command, args []string) error {
@@ -40,14 +41,28 @@ func (a *app) secretCommand() *cobra.Command {
 			if err := secrets.CheckValue(name, value); err != nil {
 				return usage("%w", err)
 			}
-			if _, err := send[protocol.None](command.Context(), a, http.MethodPut, "/secrets/"+name, protocol.SecretValue{Value: value}); err != nil {
+			set, err := send[protocol.SecretSet](command.Context(), a, http.MethodPut, "/secrets/"+name, protocol.SecretValue{Value: value, Redeploy: redeploy})
+			if err != nil {
 				return err
 			}
-			return show(a, struct {
-				Name string `json:"name"`
-			}{name}, func() { a.printf("Secret %s is set. Runs get it from now on; setting it starts none.", name) })
+			return show(a, set, func() { a.printSecretSet(set, redeploy) })
 		},
-	})
+	}
+	set.Flags().BoolVar(&redeploy, "redeploy", false, "queue an up of each stack that was deployed with another value")
+	return group("secret", "Store the secrets that settings refer to", set)
+}
+
+func (a *app) printSecretSet(set protocol.SecretSet, redeploy bool) {
+	a.printf("Secret %s is set. Runs get it from now on.", set.Name)
+	if len(set.Stale) > 0 && !redeploy {
+		a.printf("These stacks were deployed with another value; --redeploy queues them:\n%s", indent(strings.Join(set.Stale, "\n")))
+	}
+	for _, run := range set.Runs {
+		a.printRunLine(run)
+	}
+	for _, reason := range set.Refused {
+		a.printf("Not queued: %s.", reason)
+	}
 }
 
 // readSecret reads a value, less one final line end.

@@ -61,6 +61,9 @@ func (a *app) explainCommand() *cobra.Command {
 func (a *app) printExplanation(e protocol.Explanation) {
 	a.printf("%s is %s. It follows %s of %s, in the folder %q.", e.Stack.Name, e.Stack.State, e.Stack.Follows, e.Stack.Repository, e.Stack.Dir)
 	switch {
+	case e.Run != nil && e.Commit == "":
+		a.printf("It is to be destroyed: %s.", e.Reason)
+		a.printRunLine(*e.Run)
 	case e.Run != nil:
 		a.printf("Commit %s runs it: %s.", commit(e.Commit), e.Reason)
 		a.printRunLine(*e.Run)
@@ -73,6 +76,9 @@ func (a *app) printExplanation(e protocol.Explanation) {
 		if e.Run == nil || run.ID != e.Run.ID {
 			a.printRunLine(run)
 		}
+	}
+	for _, note := range e.Notes {
+		a.printf("%s", note)
 	}
 	a.printInterrupted(e.Stack)
 	printTroubles(a.printf, e.Repository)

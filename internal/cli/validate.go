@@ -4,8 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"path"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -97,12 +101,14 @@ func (v *verdict) checkStacks(ctx context.Context, file string, data []byte) err
 	alone := gitErr != nil && len(tree.ProjectDirs()) == 0
 
 	var claims selection.Claims
+	named, complete := map[string]*config.Stack{}, true
 	for _, s := range stacks {
 		checked := checkedStack{Dir: s.Dir, Stack: s.Stack, Follows: s.Source.String(), Profile: s.Profile}
 		checked.Name, err = claim(tree, s, &claims)
 		fault, isFault := errors.AsType[*selection.Fault](err)
 		switch {
 		case err == nil:
+			named[checked.Name] = &s
 		case !isFault:
 			return err
 		case fault.Absent && alone:
@@ -112,9 +118,38 @@ func (v *verdict) checkStacks(ctx context.Context, file string, data []byte) err
 		default:
 			v.Problems = append(v.Problems, config.Problem{File: file, Line: s.Line, Message: fault.Message})
 		}
-		v.Stacks = append(v.Stacks, checked)
+		v.Stacks, complete = append(v.Stacks, checked), complete && err == nil
 	}
+	v.checkLinks(file, named, complete)
 	return nil
+}
+
+// checkLinks checks the names by which stacks refer to others. Offline, one that is
+// unknown is wrong only if its project is in this repository; any other may be
+// elsewhere, which a push finds out.
+func (v *verdict) checkLinks(file string, named map[string]*config.Stack, complete bool) {
+	projects := map[string]bool{}
+	for name := range named {
+		projects[path.Dir(name)] = true
+	}
+	problems := selection.Link(named, func(name string) ([]string, bool) {
+		return nil, strings.Contains(name, "/") && (!complete || !projects[path.Dir(name)])
+	})
+	for _, problem := range problems {
+		if problem.File = file; complete {
+			v.Problems = append(v.Problems, problem)
+		} else {
+			v.Warnings = append(v.Warnings, problem)
+		}
+	}
+	for _, own := range slices.Sorted(maps.Keys(named)) {
+		for _, name := range named[own].DependsOn {
+			if named[name] == nil && !projects[path.Dir(name)] {
+				v.Warnings = append(v.Warnings, config.Problem{File: file, Line: named[own].DependsOnLine, Message: fmt.Sprintf(
+					"%s depends on %s, which is not in this file; a push is refused unless another repository has it", own, name)})
+			}
+		}
+	}
 }
 
 func claim(tree *selection.Tree, s config.Stack, claims *selection.Claims) (name string, err error) {

@@ -75,7 +75,7 @@ func load(ctx context.Context) (*Function, error) {
 		return nil, err
 	}
 	f.Store = store.New(dynamo.New(dynamodb.NewFromConfig(f.AWS), f.Setting(protocol.EnvTable)))
-	f.Store.Limits = f.Installation
+	f.Store.Limits, f.Store.Bus = f.Installation, true
 	f.Secrets = awssecrets.New(f.AWS, f.Installation)
 	f.HostSecret = secrets.Cached(f.Secrets, time.Minute)
 	return f, nil

@@ -25,6 +25,9 @@ type Installation struct {
 	Profiles     map[string]Profile
 	// Secrets maps names to secrets that are kept outside stackrun.
 	Secrets map[string]ExternalSecret
+	// Policy is added to every stack's.
+	Policy        Policy
+	Notifications map[string]Notification
 	// State is an existing bucket to use. If it names none, one is made.
 	State State
 	// Concurrency is the most runs that may have a task at once.
@@ -61,7 +64,7 @@ type Host struct {
 	// URL is the address of the host's web pages, with no final slash.
 	URL           string
 	WebhookSecret string
-	// Token posts statuses; ReadToken reads code and is handed to runners.
+	// Token posts statuses and comments; ReadToken reads code and is handed to runners.
 	Token, ReadToken string
 	// App takes the place of both tokens on GitHub.
 	App *GitHubApp
@@ -126,6 +129,11 @@ func (h Host) Secrets() []string {
 func (in *Installation) OwnsSecret(name string) bool {
 	for _, h := range in.Hosts {
 		if slices.Contains(h.Secrets(), name) {
+			return true
+		}
+	}
+	for _, n := range in.Notifications {
+		if slices.Contains(n.Secrets(), name) {
 			return true
 		}
 	}

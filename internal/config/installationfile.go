@@ -27,6 +27,8 @@ func ParseInstallation(file string, data []byte) (*Installation, error) {
 		Hosts:    map[string]Host{},
 		Profiles: map[string]Profile{},
 		Secrets:  map[string]ExternalSecret{},
+
+		Notifications: map[string]Notification{},
 	}
 	var repositories []field
 	r.object(field{file, root.Line, root}, fields{
@@ -42,11 +44,18 @@ func ParseInstallation(file string, data []byte) (*Installation, error) {
 		"logDays": func(f field) {
 			in.LogDays, _ = strconv.Atoi(r.oneOf(f, "1", "3", "5", "7", "14", "30", "60", "90", "180", "365", "731", "1827", "3653"))
 		},
-		"secrets":      func(f field) { readNamed(r, f, in.Secrets, CheckSecretName, r.externalSecret) },
-		"repositories": func(f field) { repositories = r.items(f) },
+		"secrets":       func(f field) { readNamed(r, f, in.Secrets, CheckSecretName, r.externalSecret) },
+		"repositories":  func(f field) { repositories = r.items(f) },
+		"policy":        func(f field) { in.Policy = r.policy(f, true) },
+		"notifications": func(f field) { readNamed(r, f, in.Notifications, checkLabel, r.notification) },
 	})
 	for _, f := range repositories {
 		in.Repositories = append(in.Repositories, r.repository(f, in))
+	}
+	for _, pack := range r.packs {
+		if _, listed := in.Repository(pack.repository); !listed {
+			r.fail(pack.line, "this pack's repository %s is not under repositories; list it there, so that it can be read", pack.repository)
+		}
 	}
 	if len(in.Profiles) == 0 {
 		in.Profiles[DefaultProfile] = NewProfile(DefaultProfile)

@@ -41,7 +41,17 @@ func checkStackName(name string) (string, error) {
 	return name, nil
 }
 
+// PreviewName is what a request's status has in the place of a stack's name.
+const PreviewName = "preview"
+
 func checkName(name string) (string, error) {
+	if name == PreviewName {
+		return "", fmt.Errorf("%q names the status of pull requests; choose another name", name)
+	}
+	return checkReference(name)
+}
+
+func checkReference(name string) (string, error) {
 	if !isSlashedName(name, 4) || len(name) > 200 {
 		return "", fmt.Errorf("%q cannot name a stack; use up to 200 letters, digits, -, _, . and /", clip(name))
 	}

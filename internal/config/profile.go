@@ -30,6 +30,15 @@ type Profile struct {
 	// Concurrency caps the profile's tasks. Zero leaves it to the installation's cap.
 	Concurrency int
 	Task        Task
+
+	// Approval is the least rule of its stacks, and Policy is added to theirs.
+	Approval Approval
+	Policy   Policy
+	// PreviewSecrets are the secrets that a pull request's code gets.
+	PreviewSecrets []string
+	// NewStacks lets it preview the stacks that a request adds, and Reviews lets it
+	// deploy review stacks.
+	NewStacks, Reviews bool
 }
 
 // NewProfile returns a profile that any repository may use from its default branch.
@@ -46,6 +55,8 @@ type Use struct {
 	// stack's pattern chose, or a pinned commit.
 	At              Source
 	OnDefaultBranch bool
+	// Unmerged is set for a pull request's code. At is then its target branch.
+	Unmerged Unmerged
 }
 
 // awsKeyVariables come before the task role in the AWS SDKs' search for
@@ -84,12 +95,21 @@ func (p Profile) refusal(use Use) (what, key string) {
 		return at.String(), "tags"
 	case at.Branch != "" && !matchesAny(p.Branches, at.Branch) && (p.Branches != nil || !use.OnDefaultBranch):
 		return at.String(), "branches"
-	case !matchesAny(p.Stacks, state):
+	case use.Unmerged == Added && !p.NewStacks:
+		return "stacks that a request adds", "newStacks"
+	case use.Unmerged == Reviewed && !p.Reviews:
+		return "review stacks", "reviews"
+	case use.Unmerged != Added && !matchesAny(p.Stacks, state):
 		return "stack " + state, "stacks"
 	}
 	for _, name := range use.Stack.Secrets() {
-		if !matchesAny(p.Secrets, name) {
+		switch {
+		case use.Unmerged == Added:
+			// It gets none.
+		case !matchesAny(p.Secrets, name):
 			return "secret " + name, "secrets"
+		case use.Unmerged == Reviewed && !p.Shares(Reviewed, name):
+			return "secret " + name + " in a review stack", "previewSecrets"
 		}
 	}
 	for _, name := range awsKeyVariables {

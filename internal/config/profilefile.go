@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -53,9 +54,17 @@ func (r *reader) profile(f field) *profileEntry {
 		"passphrase":    func(f field) { e.Passphrase = r.secret(f) },
 		"concurrency":   func(f field) { e.Concurrency = r.integer(f, 1, 1000) },
 		"staticAwsKeys": func(f field) { e.StaticAWSKeys = r.boolean(f) },
+
+		"policy":         func(f field) { e.Policy = r.policy(f, true) },
+		"previewSecrets": func(f field) { e.PreviewSecrets = r.list(f, checkPattern) },
+		"newStacks":      func(f field) { e.NewStacks = r.boolean(f) },
+		"reviews":        func(f field) { e.Reviews = r.boolean(f) },
 	})
-	r.object(f, known)
+	r.object(f, r.withApproval(known, &e.Approval))
 	check()
+	if e.Reviews && slices.ContainsFunc(e.Stacks, func(pattern string) bool { return !strings.Contains(path.Base(pattern), "-pr-") }) {
+		r.fail(e.stacksLine, `profile %s deploys unmerged code, so it may write review stacks only; write stacks: ["*/*-pr-*"] or narrower`, e.Name)
+	}
 	return e
 }
 

@@ -16,6 +16,9 @@ type Project struct {
 	Main           string
 	StackConfigDir string
 	Backend        string
+	// Runtime is empty unless it is given by its name alone.
+	Runtime     string
+	HasPackages bool
 }
 
 // ParseProject reads a Pulumi.yaml, leaving every other key to Pulumi. Its
@@ -48,6 +51,10 @@ func (r *reader) projectField(f field, project *Project) {
 		if project.Name = r.text(f); project.Name != "" && !isPulumiName(project.Name) {
 			r.fail(f.line, "%q is not a Pulumi project name; use up to 100 letters, digits, -, _ and .", clip(project.Name))
 		}
+	case "runtime":
+		project.Runtime = value.Value
+	case "packages":
+		project.HasPackages = true
 	case "main":
 		project.Main = r.text(f)
 	case "stackConfigDir":
@@ -83,6 +90,39 @@ func StateSign(data []byte) string {
 		return "secure value"
 	}
 	return ""
+}
+
+// WithoutSecrets returns a Pulumi.<stack>.yaml for another stack: without its key, and
+// without the config that is encrypted with that, whose names it also returns.
+func WithoutSecrets(file string, data []byte) (plain []byte, dropped []string, err error) {
+	root, problem := readDocument(file, data)
+	if problem != nil {
+		return nil, nil, problem
+	} else if root == nil {
+		return nil, nil, nil
+	}
+	without := func(mapping *yaml.Node, drop func(key string, value *yaml.Node) bool) {
+		var kept []*yaml.Node
+		for pair := range slices.Chunk(mapping.Content, 2) {
+			if len(pair) == 2 && !drop(pair[0].Value, pair[1]) {
+				kept = append(kept, pair...)
+			}
+		}
+		mapping.Content = kept
+	}
+	without(root, func(key string, value *yaml.Node) bool {
+		if key == "config" {
+			without(value, func(key string, value *yaml.Node) bool {
+				if holdsSecure(value) {
+					dropped = append(dropped, key)
+				}
+				return holdsSecure(value)
+			})
+		}
+		return key == "encryptionsalt" || key == "encryptedkey" || key == "secretsprovider"
+	})
+	plain, err = yaml.Marshal(root)
+	return plain, dropped, err
 }
 
 func holdsSecure(n *yaml.Node) bool {

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,6 +20,7 @@ const maxProblems = 20
 type reader struct {
 	file     string
 	problems Problems
+	packs    []packEntry
 }
 
 // field is a key and its value.
@@ -191,11 +193,11 @@ func (r *reader) integer(f field, least, most int) int {
 
 func (r *reader) duration(f field, least, most time.Duration) time.Duration {
 	value := r.text(f)
-	d, err := time.ParseDuration(strings.ReplaceAll(value, " ", ""))
+	d, err := parseDuration(strings.ReplaceAll(value, " ", ""))
 	switch {
 	case value == "":
 	case err != nil:
-		r.fail(f.line, "%s is %q; write a number with a unit, such as 90s, 30m or 2h", f.key, clip(value))
+		r.fail(f.line, "%s is %q; write a number with a unit, such as 90s, 30m, 2h or 7d", f.key, clip(value))
 	case d < least || d > most:
 		r.fail(f.line, "%s is %s; choose a time from %s to %s", f.key, clip(value), least, most)
 	default:
@@ -203,6 +205,19 @@ func (r *reader) duration(f field, least, most time.Duration) time.Duration {
 	}
 	return 0
 }
+
+// parseDuration also takes whole days, as in 7d and 1d12h.
+func parseDuration(text string) (time.Duration, error) {
+	count, rest, found := strings.Cut(text, "d")
+	days, err := strconv.ParseUint(count, 10, 16)
+	if !found || err != nil {
+		return time.ParseDuration(text)
+	}
+	d, err := time.ParseDuration(cmp.Or(rest, "0s"))
+	return d + time.Duration(days)*24*time.Hour, err
+}
+
+func isMapping(f field) bool { return resolve(f.value).Kind == yaml.MappingNode }
 
 func (r *reader) oneOf(f field, choices ...string) string {
 	value := strings.ToLower(r.text(f))

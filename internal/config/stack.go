@@ -37,8 +37,30 @@ type Stack struct {
 	Timeout  time.Duration    `json:"timeout"`
 	Config   map[string]Value `json:"config,omitempty"`
 	Env      map[string]Value `json:"env,omitempty"`
-	// Line is where the stack's entry starts in stackrun.yaml.
-	Line int `json:"line,omitempty"`
+	Options  Options          `json:"options,omitzero"`
+
+	Approval Approval `json:"approval,omitzero"`
+	Policy   Policy   `json:"policy,omitzero"`
+	Windows  []Window `json:"windows,omitempty"`
+	// DependsOn and PromoteFrom name other stacks: as written, and then in full once
+	// the repository's stacks have been linked.
+	DependsOn   []string `json:"dependsOn,omitempty"`
+	PromoteFrom string   `json:"promoteFrom,omitempty"`
+
+	Drift     *Drift     `json:"drift,omitempty"`
+	Schedules []Schedule `json:"schedules,omitempty"`
+	// TTL is how long after its last deploy the stack is destroyed. Zero means never.
+	TTL             time.Duration `json:"ttl,omitempty"`
+	DestroyOnRemove bool          `json:"destroyOnRemove,omitempty"`
+	// Review gives each request that changes the stack a copy of it, for ReviewTTL.
+	Review    bool          `json:"review,omitempty"`
+	ReviewTTL time.Duration `json:"reviewTtl,omitempty"`
+
+	// Line is where the stack's entry starts in stackrun.yaml. The others are where
+	// it names other stacks.
+	Line            int `json:"line,omitempty"`
+	DependsOnLine   int `json:"-"`
+	PromoteFromLine int `json:"-"`
 }
 
 // Source says which commit a stack follows. At most one field is set; none
@@ -95,3 +117,6 @@ func (s Stack) Secrets() []string {
 	slices.Sort(names)
 	return slices.Compact(names)
 }
+
+// Uses reports whether the stack refers to a secret.
+func (s Stack) Uses(secret string) bool { return slices.Contains(s.Secrets(), secret) }

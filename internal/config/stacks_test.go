@@ -136,7 +136,24 @@ func TestProblemsNameTheLineTheCauseAndTheRemedy(t *testing.T) {
 		{head + "    env: {PULUMI_BACKEND_URL: x}", ":4: env cannot set PULUMI_BACKEND_URL"},
 		{head + "    env: {PULUMI_CONFIG_PASSPHRASE: hunter2}", ":4: PULUMI_CONFIG_PASSPHRASE must be {secret: NAME}"},
 		{head + "    config: {a: {secure: v1:abc}}", ":4: encrypted values belong in Pulumi.<stack>.yaml"},
-		{head + "    approval: always", `:4: only "approval: never" is available`},
+		{head + "    approval: sometimes", `:4: approval is "sometimes"; write one of never, destructive, always`},
+		{head + "    approvers: {users: [a], count: 2}", ":4: approvers asks for 2 approvals from 1 user(s)"},
+		{head + "    approvers: ['@acme/ops']", `:4: "acme/ops" is not one user`},
+		{head + "    policy: {packs: [/etc/pack]}", ":4: this pack needs a path from the root of the repository"},
+		{head + "    policy: {packs: [{path: a, repository: b/c}]}", `:4: unknown key "repository"`},
+		{head + "    drift:\n      schedule: 0 25 * * *", `:5: schedule "0 25 * * *" is not a cron expression`},
+		{head + "    drift: {schedule: '0 6 * *'}", ":4: schedule \"0 6 * *\" is not a cron expression"},
+		{head + "    drift: {schedule: '0 0 30 2 *'}", "names a day that never comes"},
+		{head + "    drift: {schedule: 'TZ=UTC 0 0 * * *'}", "give that as timezone"},
+		{head + "    drift:\n      schedule: '@daily'\n      timezone: Berlin", `:6: "Berlin" is not a time zone`},
+		{head + "    drift: {action: revert}", ":4: drift needs a schedule"},
+		{head + "    schedules: [{schedule: '@daily'}]", ":4: this schedule needs an operation"},
+		{head + "    windows: [{schedule: '@daily'}]", ":4: a window needs the times at which it opens and a duration"},
+		{head + "    dependsOn: ['a b']", `:4: "a b" cannot name a stack`},
+		{head + "    ttl: 2w", ":4: ttl is \"2w\"; write a number with a unit"},
+		{head + "    targets: [bucket]", `:4: "bucket" is not a URN`},
+		{head + "    verbosity: 11", "from 0 to 9"},
+		{head + "    name: preview", "names the status of pull requests"},
 		{head + "  - dir: ./a/\n", `:4: stack "dev" in "a" is already listed on line 3`},
 		{head + "  - dir: b/../../c", `:4: dir "b/../../c" leaves the repository`},
 		{head + "  - dir: /etc", `:4: dir "/etc" leaves the repository`},
@@ -189,7 +206,7 @@ func TestBackendsThatAreFine(t *testing.T) {
 func TestProjectFile(t *testing.T) {
 	project, err := ParseProject("Pulumi.yaml", []byte("name: net\nruntime: go\nmain: ../src\nconfig: {a: b}\nbackend:\n  url: s3://b\n"))
 	require.NoError(t, err)
-	require.Equal(t, Project{Name: "net", Main: "../src", Backend: "s3://b"}, project)
+	require.Equal(t, Project{Name: "net", Main: "../src", Backend: "s3://b", Runtime: "go"}, project)
 	_, err = ParseProject("Pulumi.yaml", []byte("runtime: go\n"))
 	require.ErrorContains(t, err, "the project has no name")
 

@@ -11,6 +11,8 @@ import (
 const (
 	MaxStacks    = 5000
 	maxStackSize = 64 << 10
+	maxUpstreams = 20
+	maxTTL       = 365 * 24 * time.Hour
 )
 
 // ParseStacks reads a stackrun.yaml. Its error is always [Problems].
@@ -127,7 +129,7 @@ func (r *reader) settings(s *Stack) fields {
 		}
 		sourceKey, s.Source = f.key, value
 	}
-	return fields{
+	return r.withOptions(r.withApproval(fields{
 		"name":     func(f field) { s.Name = r.checked(f, checkName) },
 		"dir":      func(f field) { s.Dir = r.checked(f, checkDir) },
 		"branch":   func(f field) { source(f, Source{Branch: r.checked(f, checkBranch)}) },
@@ -144,26 +146,27 @@ func (r *reader) settings(s *Stack) fields {
 		"config":   func(f field) { s.Config = r.values(f, s.Config, r.configValue) },
 		"env":      func(f field) { s.Env = r.values(f, s.Env, r.envValue) },
 
-		"approval":     r.reserved("never"),
-		"approveEmpty": r.reserved("true"),
-		"onRemove":     r.reserved("keep"),
-		"dependsOn":    r.reserved(""),
-		"promoteFrom":  r.reserved(""),
-		"drift":        r.reserved(""),
-	}
-}
-
-// reserved reads a key whose feature this release lacks. Only the value that
-// describes what happens anyway is accepted: silently ignoring "approval:
-// always" would deploy without the approval.
-func (r *reader) reserved(harmless string) func(field) {
-	return func(f field) {
-		if harmless == "" {
-			r.fail(f.line, "%s is not available in this release; remove it", f.key)
-		} else if resolve(f.value).Value != harmless {
-			r.fail(f.line, "only \"%s: %s\" is available in this release", f.key, harmless)
-		}
-	}
+		"plan":      func(f field) { s.Approval.Compare = r.oneOf(f, "saved", "compare") == "compare" },
+		"policy":    func(f field) { s.Policy = r.policy(f, false) },
+		"windows":   func(f field) { s.Windows = r.windows(f) },
+		"drift":     func(f field) { s.Drift = r.drift(f) },
+		"schedules": func(f field) { s.Schedules = r.schedules(f) },
+		"ttl":       func(f field) { s.TTL = r.duration(f, time.Second, maxTTL) },
+		"onRemove":  func(f field) { s.DestroyOnRemove = r.oneOf(f, "keep", "destroy") == "destroy" },
+		"review":    func(f field) { s.Review = r.boolean(f) },
+		"reviewTtl": func(f field) { s.ReviewTTL = r.duration(f, time.Second, maxTTL) },
+		"dependsOn": func(f field) {
+			s.DependsOn, s.DependsOnLine = nil, f.line
+			for _, item := range r.few(f, maxUpstreams) {
+				s.DependsOn = append(s.DependsOn, r.checked(item, checkReference))
+			}
+		},
+		"promoteFrom": func(f field) {
+			if s.PromoteFrom, s.PromoteFromLine = "", f.line; !isNull(f.value) {
+				s.PromoteFrom = r.checked(f, checkReference)
+			}
+		},
+	}, &s.Approval), &s.Options)
 }
 
 func (r *reader) values(f field, inherited map[string]Value, read func(field) Value) map[string]Value {

@@ -33,7 +33,7 @@ var (
 
 // secretReference reads {secret: NAME}. It reports false for any other shape.
 func (r *reader) secretReference(f field) (string, bool) {
-	if resolve(f.value).Kind != yaml.MappingNode {
+	if !isMapping(f) {
 		return "", false
 	}
 	entries := r.entries(f)

@@ -4,67 +4,140 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/store"
+	"github.com/stackrun/stackrun/internal/table"
 )
+
+// horizon is beyond the due time of anything that is under way.
+const horizon = 10 * time.Minute
 
 // Pending describes what can still go on without a person or a later date.
 //
-// Work only moves one way, from requests to readings to runs to statuses, and
-// each move is one commit. Looking in that order therefore cannot miss work that
-// moves while it is being looked for.
+// Work moves between records while they are being read, from one stack to the next
+// among others. Each move is one commit, and leaves a trace on a stack or its next
+// record due, so an empty answer is given only if a second look finds the same.
 func Pending(ctx context.Context, s *store.Store, installation *config.Installation) ([]string, error) {
-	pending := []string{}
-	for _, repository := range installation.Repositories {
-		waiting, err := s.HasRequests(ctx, repository.Name)
-		if err != nil {
-			return nil, err
-		}
-		record, err := s.Repository(ctx, repository.Name)
-		switch {
-		case err != nil && !errors.Is(err, store.ErrNotFound):
-			return nil, err
-		case record.Behind() && record.Error != "":
-			pending = append(pending, fmt.Sprintf("repository %s cannot be read: %s", repository.Name, record.Error))
-		case record.Behind() || waiting:
-			pending = append(pending, fmt.Sprintf("repository %s is being read", repository.Name))
-		}
+	first, err := look(ctx, s, installation)
+	if err != nil || len(first.pending) > 0 {
+		return first.pending, err
 	}
-
-	stacks, err := s.Stacks(ctx, "")
-	if err != nil {
-		return nil, err
+	second, err := look(ctx, s, installation)
+	if err == nil && len(second.pending) == 0 && !slices.Equal(first.traces, second.traces) {
+		second.add("the stacks are changing")
 	}
-	for _, stack := range stacks {
-		runs, err := s.RunsByID(ctx, stack.Open)
-		if err != nil {
-			return nil, err
-		}
-		for _, run := range runs {
-			// A run that has ended since its stack was read may have made way for
-			// another, so it counts until the next look.
-			if !run.NeedsPerson() {
-				pending = append(pending, describeRun(run))
-			}
-		}
-	}
-
-	statuses, err := s.StatusesDue(ctx, time.Minute)
-	for _, status := range statuses {
-		if status.Pending() && status.Failures == 0 {
-			pending = append(pending, fmt.Sprintf("status %s of %s is being posted", status.Context, lifecycle.Short(status.Commit)))
-		}
-	}
-	return pending, err
+	return second.pending, err
 }
 
-func describeRun(run *lifecycle.Run) string {
-	text := fmt.Sprintf("run %s of %s is %s", run.ID, run.Stack, run.State)
-	if run.Wait != nil {
-		text += ": " + run.Wait.Reason
+type activity struct {
+	store           *store.Store
+	pending, traces []string
+}
+
+func (a *activity) add(format string, args ...any) {
+	a.pending = append(a.pending, fmt.Sprintf(format, args...))
+}
+
+// look goes the way that work does: from requests to readings to runs to statuses.
+func look(ctx context.Context, s *store.Store, installation *config.Installation) (*activity, error) {
+	a := &activity{store: s, pending: []string{}}
+	for _, repository := range installation.Repositories {
+		if err := a.repository(ctx, repository.Name); err != nil {
+			return a, err
+		}
 	}
-	return text
+	stacks, err := s.Stacks(ctx, "")
+	if err != nil {
+		return a, err
+	}
+	for _, stack := range stacks {
+		if err := a.stack(ctx, stack); err != nil {
+			return a, err
+		}
+	}
+	return a, a.due(ctx)
+}
+
+func (a *activity) repository(ctx context.Context, name string) error {
+	waiting, err := a.store.HasRequests(ctx, name)
+	if err != nil {
+		return err
+	}
+	record, err := a.store.Repository(ctx, name)
+	switch {
+	case err != nil && !errors.Is(err, store.ErrNotFound):
+		return err
+	case record.Behind() && record.Error != "":
+		a.add("repository %s cannot be read: %s", name, record.Error)
+	case record.Behind() || waiting:
+		a.add("repository %s is being read", name)
+	}
+	return nil
+}
+
+func (a *activity) stack(ctx context.Context, stack lifecycle.Stack) error {
+	a.traces = append(a.traces, fmt.Sprint(stack.Name, stack.Open, stack.Writes, stack.Face()))
+	runs, err := a.store.RunsByID(ctx, stack.Open)
+	if err != nil {
+		return err
+	}
+	for _, run := range runs {
+		// A run that has ended since its stack was read may have made way for
+		// another, so it counts until the next look.
+		if run.Held() {
+			continue
+		}
+		text := fmt.Sprintf("run %s of %s is %s", run.ID, lifecycle.Subject(run.Stack), run.State)
+		if run.Wait != nil {
+			text += ": " + run.Wait.Reason
+		}
+		a.add("%s", text)
+	}
+	return nil
+}
+
+// due looks at what no list has. The index may miss the newest of it.
+func (a *activity) due(ctx context.Context) error {
+	keys, err := a.store.Table.Due(ctx, a.store.Now().Add(horizon))
+	if err != nil {
+		return err
+	}
+	var messages []table.Key
+	for _, key := range keys {
+		switch kind, name := store.Parse(key); {
+		case kind == store.KindStatus:
+			messages = append(messages, key)
+		case kind == store.KindCommand:
+			a.add("a command for %s is being served", name)
+		case kind == store.KindLinks:
+			a.add("the stacks that wait for %s are being told", name)
+		case kind == store.KindPull:
+			err = errors.Join(err, a.pull(ctx, key))
+		case kind == store.KindStack && lifecycle.Subject(name) != name:
+			a.add("a preview of %s is under way", lifecycle.Subject(name))
+		}
+	}
+	statuses, statusErr := a.store.StatusesAt(ctx, messages)
+	for _, status := range statuses {
+		if status.Failures == 0 {
+			a.add("%s is being sent", status)
+		}
+	}
+	return errors.Join(err, statusErr)
+}
+
+func (a *activity) pull(ctx context.Context, key table.Key) error {
+	repository, name := store.ParsePull(key)
+	p, err := a.store.Pull(ctx, repository, name)
+	switch {
+	case p.Behind() && p.Error != "":
+		a.add("request %s of %s cannot be read: %s", name, repository, p.Error)
+	case p.Behind() || p.Next.IsZero():
+		a.add("request %s of %s is being read", name, repository)
+	}
+	return err
 }

@@ -10,7 +10,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
+	"strings"
 	"time"
+	// Lambda has no time zones of its own.
+	_ "time/tzdata"
 
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/forge"
@@ -42,7 +46,7 @@ type Dispatcher struct {
 	LastingDisk bool
 }
 
-// Serve does what is due on a request, a repository or a stack.
+// Serve does what is due on any record but a message to the outside.
 func (d *Dispatcher) Serve(ctx context.Context, key table.Key) error {
 	switch kind, name := store.Parse(key); kind {
 	case store.KindRequest:
@@ -54,16 +58,20 @@ func (d *Dispatcher) Serve(ctx context.Context, key table.Key) error {
 		return d.serveStack(ctx, name)
 	case store.KindCapacity:
 		return d.Store.FillPlaces(ctx)
+	case store.KindPull:
+		repository, pull := store.ParsePull(key)
+		return d.servePull(ctx, repository, pull)
+	case store.KindCommand:
+		return d.serveCommand(ctx, key)
+	case store.KindLinks:
+		return d.Store.ServeSignal(ctx, name)
 	default:
 		return fmt.Errorf("nothing serves a record of the kind %q", kind)
 	}
 }
 
 func (d *Dispatcher) serveStack(ctx context.Context, name string) error {
-	state, err := d.Store.UpdateStack(ctx, name, func(s *lifecycle.State) error {
-		s.Advance()
-		return nil
-	})
+	state, err := d.Store.Advance(ctx, name)
 	if err != nil {
 		return err
 	}
@@ -150,6 +158,29 @@ func (d *Dispatcher) TaskStopped(ctx context.Context, attempt, task, reason stri
 		return nil
 	})
 	return err
+}
+
+// Trigger starts an operation for an event from outside. It returns what came of it;
+// an error means that the event is wrong, or that it is worth sending again.
+func (d *Dispatcher) Trigger(ctx context.Context, t protocol.Trigger) (outcome string, err error) {
+	if !slices.Contains(config.ScheduledOperations, string(t.Operation)) {
+		return "", fmt.Errorf("%.50q is not an operation; send one of %s", t.Operation, strings.Join(config.ScheduledOperations, ", "))
+	}
+	if lifecycle.Subject(t.Stack) != t.Stack || t.Stack == "" || len(t.Stack) > 300 {
+		return "", fmt.Errorf("%.100q is not a stack's name; send one that `stackrun stacks` lists", t.Stack)
+	}
+	_, err = d.Store.UpdateStack(ctx, t.Stack, func(s *lifecycle.State) error {
+		if run, err := s.Trigger(t.Operation, t.ID); err != nil {
+			outcome = "skipped: " + err.Error()
+		} else {
+			outcome = "run " + run.ID
+		}
+		return nil
+	})
+	if errors.Is(err, store.ErrNotFound) {
+		return "", fmt.Errorf("there is no stack %q; send a name that `stackrun stacks` lists", t.Stack)
+	}
+	return outcome, err
 }
 
 // Resume looks at every task and repository now, rather than when it is next

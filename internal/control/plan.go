@@ -34,6 +34,8 @@ type sighting struct {
 	name      string
 	line      int
 	unchanged bool
+	// entry points to the settings that the stack will be told, and is nil for a removal.
+	entry *config.Stack
 }
 
 func (s sighting) order() int {
@@ -52,7 +54,7 @@ func (p *plan) refuse(line int, message string) {
 // some other ref holds only the stacks that follow that ref, so that nobody can
 // freeze the settings from an unprotected branch.
 func (r *reading) plan(ctx context.Context, known []lifecycle.Stack) (*plan, error) {
-	known = slices.DeleteFunc(slices.Clone(known), func(s lifecycle.Stack) bool { return s.Held(lifecycle.Removed) })
+	known = ordinary(known)
 	settings, err := r.settings(ctx)
 	p := &plan{file: settings.File}
 	if errors.As(err, &p.problems) {
@@ -66,8 +68,13 @@ func (r *reading) plan(ctx context.Context, known []lifecycle.Stack) (*plan, err
 		}
 	}
 	if !p.unusable {
+		if err := r.link(ctx, p); err != nil {
+			return nil, err
+		}
+	}
+	if !p.unusable {
 		p.addRemoved(known)
-		return p, nil
+		return p, r.addNeeds(ctx, p)
 	}
 
 	fallback := &plan{file: p.file, unconfigured: p.unconfigured, provisional: p.provisional}
@@ -81,7 +88,12 @@ func (r *reading) plan(ctx context.Context, known []lifecycle.Stack) (*plan, err
 		fallback.follow(source)
 	}
 	fallback.problems = p.problems
-	return fallback, nil
+	return fallback, r.addNeeds(ctx, fallback)
+}
+
+// ordinary returns the stacks that stackrun.yaml listed when it was last good.
+func ordinary(stacks []lifecycle.Stack) []lifecycle.Stack {
+	return slices.DeleteFunc(slices.Clone(stacks), func(s lifecycle.Stack) bool { return s.Held(lifecycle.Removed) || s.Pull != "" })
 }
 
 func (r *reading) settings(ctx context.Context) (selection.Settings, error) {
@@ -125,27 +137,11 @@ func (p *plan) follow(source config.Source) {
 	}
 }
 
-// addRemoved adds the stacks that good settings no longer list. While anything is
-// wrong, nothing counts as removed.
-func (p *plan) addRemoved(known []lifecycle.Stack) {
-	listed := map[string]bool{}
-	for _, s := range p.sightings {
-		listed[s.name] = true
-	}
-	for _, stack := range known {
-		if !listed[stack.Name] && len(p.problems) == 0 {
-			p.sightings = append(p.sightings, sighting{name: stack.Name, Observation: lifecycle.Observation{Hold: &lifecycle.Hold{
-				Kind: lifecycle.Removed, Reason: "it is no longer listed in " + p.file + "; its resources and state are kept",
-			}}})
-		}
-	}
-}
-
 // sight adds what the reading says about one entry. stack is the known stack that
 // it stands for, if any; with keepName the entry may not turn into another.
 func (r *reading) sight(ctx context.Context, p *plan, s config.Stack, stack *lifecycle.Stack, keepName bool) error {
 	p.follow(s.Source)
-	found := sighting{line: s.Line}
+	found := sighting{line: s.Line, entry: &s}
 	if stack != nil {
 		found.name = stack.Name
 	}
@@ -164,7 +160,7 @@ func (r *reading) sight(ctx context.Context, p *plan, s config.Stack, stack *lif
 	fault, isFault := errors.AsType[*selection.Fault](err)
 	switch {
 	case err == nil:
-		found.name, found.Revision = revision.Target.Name(), &revision
+		found.name, found.Revision, found.entry = revision.Target.Name(), &revision, &revision.Target.Settings
 		found.unchanged = stack != nil && stack.Desired != nil && stack.Desired.Fingerprint == revision.Fingerprint
 	case !isFault:
 		return err
@@ -212,7 +208,7 @@ func (r *reading) sightWithoutRef(ctx context.Context, p *plan, s config.Stack, 
 	if s.Source.Tag != "" {
 		reason = fmt.Sprintf("no tag with a version number matches %s; push one to deploy", s.Source.Tag)
 	}
-	found.Settings, found.Hold = &s, &lifecycle.Hold{Kind: lifecycle.NoRef, Reason: reason}
+	found.Settings, found.Hold = found.entry, &lifecycle.Hold{Kind: lifecycle.NoRef, Reason: reason}
 	p.add(found)
 	return nil
 }
@@ -230,20 +226,30 @@ func (r *reading) revision(ctx context.Context, p *plan, s config.Stack, head se
 	} else if err != nil {
 		return revision, err
 	}
-	project, err := selection.Locate(tree, s.Dir)
-	if err != nil {
-		return revision, err
-	}
-	if revision.Target, err = selection.NewTarget(s, project); err != nil {
+	if revision, err = revise(tree, s, head, nil); err != nil {
 		return revision, err
 	}
 	if _, err := r.installation.Permit(revision.Use(r.repository.Name)); err != nil {
 		return revision, &selection.Fault{Message: err.Error()}
 	}
-	if err := r.checkDisk(revision.Target.Backend); err != nil {
+	return revision, r.checkDisk(revision.Target.Backend)
+}
+
+// revise works out what an entry would deploy from a tree, whatever its rights. amend,
+// if it is set, may change the project first.
+func revise(tree *selection.Tree, s config.Stack, head selection.Head, amend func(*selection.Project)) (lifecycle.Revision, error) {
+	revision := lifecycle.Revision{Head: head}
+	project, err := selection.Locate(tree, s.Dir)
+	if err != nil {
 		return revision, err
 	}
-	revision.Fingerprint, err = selection.Take(tree, project, revision.Target)
+	if amend != nil {
+		amend(&project)
+	}
+	if revision.Target, err = selection.NewTarget(s, project); err != nil {
+		return revision, err
+	}
+	revision.Fingerprint, revision.Code, err = selection.Take(tree, project, revision.Target)
 	return revision, err
 }
 

@@ -45,6 +45,10 @@ type reading struct {
 	trees  map[string]*selection.Tree
 }
 
+func (d *Dispatcher) newReading(before store.Repository) *reading {
+	return &reading{Dispatcher: d, installation: d.Installation.Current(), before: before, trees: map[string]*selection.Tree{}}
+}
+
 func (d *Dispatcher) serveRepository(ctx context.Context, name string) error {
 	for {
 		before, err := d.Store.Repository(ctx, name)
@@ -52,7 +56,7 @@ func (d *Dispatcher) serveRepository(ctx context.Context, name string) error {
 		if due := before.Due(now); err != nil || due.IsZero() || due.After(now) {
 			return err
 		}
-		r := &reading{Dispatcher: d, installation: d.Installation.Current(), before: before, trees: map[string]*selection.Tree{}}
+		r := d.newReading(before)
 		var installed bool
 		if r.repository, installed = r.installation.Repository(name); !installed || r.repository.Name != name {
 			return r.update(ctx, func(record *store.Repository) {
@@ -134,7 +138,7 @@ func (r *reading) fail(ctx context.Context, cause error) error {
 	return r.update(ctx, func(record *store.Repository) {
 		record.Failures++
 		record.Error = lifecycle.Clip(cause.Error(), 1000)
-		record.Busy, record.Next = time.Time{}, r.Store.Now().Add(lifecycle.Backoff(record.Failures))
+		record.Busy, record.Next = time.Time{}, r.Store.Now().Add(forge.Pause(cause, record.Failures))
 	})
 }
 
@@ -147,8 +151,10 @@ func (r *reading) tellStacks(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := r.deliver(ctx, p); err != nil {
-		return err
+	for _, wave := range p.waves() {
+		if err := r.deliver(ctx, p, wave); err != nil {
+			return err
+		}
 	}
 	head, _ := r.refs.Head(config.Source{})
 	problems := p.problems[:min(len(p.problems), maxProblems)]
@@ -179,13 +185,12 @@ func settingsNotice(commit string, problems config.Problems) lifecycle.Notice {
 	return notice
 }
 
-// deliver tells each stack what the plan says about it, those that will run first.
-func (r *reading) deliver(ctx context.Context, p *plan) error {
+// deliver tells some stacks what the plan says about them, those that will run first.
+func (r *reading) deliver(ctx context.Context, p *plan, sightings []sighting) error {
 	installed := func(repository string) bool {
 		found, ok := r.installation.Repository(repository)
 		return ok && found.Name == repository
 	}
-	sightings := slices.Clone(p.sightings)
 	slices.SortStableFunc(sightings, func(a, b sighting) int { return a.order() - b.order() })
 	var mu sync.Mutex
 	return r.Store.Each(len(sightings), func(i int) error {

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/stackrun/stackrun/internal/config"
@@ -44,8 +43,10 @@ type Roles interface {
 
 // Caller is a runner that has shown its attempt's token.
 type Caller struct {
-	Stack     string
-	Attempt   lifecycle.Attempt
+	Stack   string
+	Attempt lifecycle.Attempt
+	// SavedPlan names the attempt that stored the plan which its run may apply.
+	SavedPlan string
 	tokenHash string
 }
 
@@ -90,12 +91,18 @@ func (c *Runners) Claim(ctx context.Context, attempt string, claim protocol.Clai
 		return protocol.Job{}, err
 	}
 
-	job, err := c.job(ctx, state.Stack, run)
+	job, err := c.job(ctx, state, run)
+	if err == nil && len(job.SecretVersions) > 0 {
+		_, err = c.Store.UpdateStack(ctx, run.Stack, func(s *lifecycle.State) error {
+			s.Gave(attempt, job.SecretVersions)
+			return nil
+		})
+	}
 	if err != nil && hopeless(err) {
 		// The runner gets no job and so can do nothing, which makes it safe to
 		// end the attempt for it.
-		caller := Caller{run.Stack, *run.Attempt(attempt), store.HashToken(token)}
-		if err := c.Finish(ctx, caller, lifecycle.Result{Verdict: lifecycle.VerdictFailed, Message: err.Error()}); err != nil {
+		caller := Caller{Stack: run.Stack, Attempt: *run.Attempt(attempt), tokenHash: store.HashToken(token)}
+		if err := c.Finish(ctx, caller, lifecycle.Result{Verdict: lifecycle.VerdictStopped, Message: err.Error()}); err != nil {
 			return protocol.Job{}, err
 		}
 		return protocol.Job{}, &lifecycle.Refusal{Reason: err.Error()}
@@ -112,48 +119,6 @@ func hopeless(err error) bool {
 	return refused || unusable || (answered && answer.Refused)
 }
 
-func (c *Runners) job(ctx context.Context, stack lifecycle.Stack, run *lifecycle.Run) (protocol.Job, error) {
-	revision, target := run.Revision, run.Revision.Target
-	// Asked again, since the operator may have changed the profile while the run waited.
-	profile, err := c.Installation.Current().Permit(revision.Use(run.Repository))
-	if err != nil {
-		return protocol.Job{}, &lifecycle.Refusal{Reason: err.Error()}
-	}
-	job := protocol.Job{
-		Run: run.ID, Stack: run.Stack, Operation: run.Operation,
-		Commit: revision.Commit, Ref: revision.At.Ref(), Dir: target.Dir, ConfigDir: target.ConfigDir,
-		Settings: target.Settings, Project: target.Project, PulumiStack: target.PulumiName(), Backend: target.Backend,
-		Secrets: map[string]string{}, Masks: c.Masks, Heartbeat: c.Heartbeat,
-		Deployed: stack.Deployed != nil, Managed: stack.Managed == target.State(),
-		Writers: stack.Writers, Suspects: stack.Suspects, Interrupted: stack.Interrupted, Repair: run.Repair,
-	}
-	if job.Backend == "" {
-		job.Backend = c.Backend
-	}
-	if c.Roles != nil {
-		job.AWSConfig = profile.Task.AWSConfig(run.ID, run.Operation.Writes())
-	}
-	if run.Approval != nil && (!job.Managed || run.Operation == lifecycle.Mend) {
-		job.Approved = run.Approval.Digest
-	}
-	host, err := c.Hosts.Host(run.Repository)
-	if err != nil {
-		return job, err
-	}
-	if job.Remote, err = host.Remote(ctx, run.Repository); err != nil {
-		return job, fmt.Errorf("getting a credential for %s: %w", run.Repository, err)
-	}
-	if job.Passphrase, err = secrets.Passphrase(ctx, c.Secrets, profile); err != nil {
-		return job, err
-	}
-	for _, name := range target.Settings.Secrets() {
-		if job.Secrets[name], err = c.Secrets.Get(ctx, name); err != nil {
-			return job, fmt.Errorf("%w, then `stackrun run %s %s`", err, run.Stack, run.Operation)
-		}
-	}
-	return job, nil
-}
-
 // Authenticate returns the runner that holds an attempt's token. The attempt may
 // be over, so that a result can be repeated.
 func (c *Runners) Authenticate(ctx context.Context, attempt, token string) (Caller, error) {
@@ -163,7 +128,11 @@ func (c *Runners) Authenticate(ctx context.Context, attempt, token string) (Call
 	}
 	hash := store.HashToken(token)
 	if a := run.Attempt(attempt); a.HeldBy(hash) {
-		return Caller{run.Stack, *a, hash}, nil
+		caller := Caller{Stack: run.Stack, Attempt: *a, tokenHash: hash}
+		if run.Approval != nil {
+			caller.SavedPlan = run.Approval.Saved
+		}
+		return caller, nil
 	}
 	return Caller{}, errUnknownAttempt
 }

@@ -95,6 +95,9 @@ func (s *Setup) neededSecrets(ctx context.Context, installation *config.Installa
 	for _, host := range installation.Hosts {
 		names = append(names, host.Secrets()...)
 	}
+	for _, notification := range installation.Notifications {
+		names = append(names, notification.Secrets()...)
+	}
 	commands := map[string]string{}
 	for _, name := range names {
 		if _, invalid := config.CheckSecretName(name); invalid == nil {

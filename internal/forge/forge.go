@@ -108,6 +108,16 @@ func OrNotFound(err error) error {
 	return err
 }
 
+// Pause returns how long to wait after the given number of failures in a row, the last
+// of them with the given error.
+func Pause(err error, failures int) time.Duration {
+	wait := lifecycle.Backoff(failures)
+	if answer, ok := errors.AsType[*Error](err); ok {
+		return max(wait, min(answer.RetryAfter, time.Hour))
+	}
+	return wait
+}
+
 // Describe returns a notice's description as one line of at most limit
 // characters, ending with its run's ID. GitHub refuses characters outside the
 // Basic Multilingual Plane, so no host gets them.

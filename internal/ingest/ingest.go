@@ -86,23 +86,20 @@ func (h *Handler) receive(w http.ResponseWriter, r *http.Request) answer {
 }
 
 func (h *Handler) accept(ctx context.Context, installation *config.Installation, host config.Host, delivery hook.Delivery) answer {
-	push := delivery.Push
-	if push == nil {
-		return say(http.StatusOK, "ignored: %.50q is not a push", delivery.Event)
+	name, request, ignored := requestOf(delivery)
+	if ignored != "" {
+		return say(http.StatusOK, "ignored: %s", ignored)
 	}
-	repository, known := installation.Repository(push.Repository)
+	repository, known := installation.Repository(name)
 	if !known || repository.Host != host.Name {
-		return say(http.StatusOK, "ignored: the installation file lists no repository %.255q on host %s", push.Repository, host.Name)
+		return say(http.StatusOK, "ignored: the installation file lists no repository %.255q on host %s", name, host.Name)
 	}
-	branch, isBranch := strings.CutPrefix(push.Ref, "refs/heads/")
-	if strings.HasPrefix(branch, "gh-readonly-queue/") || (!isBranch && !strings.HasPrefix(push.Ref, "refs/tags/")) {
-		return say(http.StatusOK, "ignored: no stack can follow %.255q", push.Ref)
-	}
-	id, err := h.Store.AddRequest(ctx, repository.Name, store.Request{Ref: push.Ref, Delivery: delivery.ID})
+	request.Delivery = delivery.ID
+	id, err := h.Store.AddRequest(ctx, repository.Name, request)
 	if err != nil {
 		slog.ErrorContext(ctx, "storing a request", "delivery", delivery.ID, "error", err)
 		return say(http.StatusServiceUnavailable, "the request could not be stored; deliver it again, or wait for the next poll")
 	}
-	slog.InfoContext(ctx, "accepted", "delivery", delivery.ID, "request", id, "repository", repository.Name, "ref", push.Ref)
+	slog.InfoContext(ctx, "accepted", "delivery", delivery.ID, "request", id, "repository", repository.Name, "ref", request.Ref, "pull", request.Pull)
 	return answer{http.StatusAccepted, "accepted", id}
 }

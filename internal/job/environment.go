@@ -62,7 +62,9 @@ func programEnv(environ []string, job protocol.Job) []string {
 	env := append(inherited(environ), "PULUMI_CONFIG_PASSPHRASE="+job.Passphrase)
 	for _, name := range slices.Sorted(maps.Keys(job.Settings.Env)) {
 		value := job.Settings.Env[name]
-		env = append(env, name+"="+cmp.Or(job.Secrets[value.Secret], value.Text))
+		if !slices.Contains(job.Withheld, value.Secret) {
+			env = append(env, name+"="+cmp.Or(job.Secrets[value.Secret], value.Text))
+		}
 	}
 	return append(env,
 		"PULUMI_BACKEND_URL="+job.Backend,

@@ -3,9 +3,8 @@ package job
 import (
 	"context"
 	"fmt"
-	"os"
-	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,38 +13,33 @@ import (
 	"github.com/stackrun/stackrun/internal/pulumi"
 )
 
-// selectStack opens the stack, or creates it if that can surprise nobody. For a
-// writing run it also returns the state.
-func (r *runner) selectStack(ctx context.Context) (pulumi.State, error) {
+// selectStack opens the stack, or creates it if that can surprise nobody, and returns its state.
+func (r *runner) selectStack(ctx context.Context) (state pulumi.State, err error) {
 	job := r.job
 	r.step(ctx, "opening stack %s with Pulumi %s", job.PulumiStack, r.workspace.Version())
-	var exists bool
-	var err error
-	if job.Operation.Writes() || r.files == nil || !r.files.Untouched(ctx) {
-		exists, err = r.workspace.Select(ctx)
-	}
-	switch {
-	case err != nil:
-		return pulumi.State{}, err
-	case exists && job.Operation.Writes():
-		return r.workspace.State(ctx)
-	case exists:
-		return pulumi.State{}, nil
+	if job.Scratch {
+		r.warn("its profile may not read the state of %s, so it is previewed as if it had none", job.Stack)
+	} else if job.Operation.Writes() || r.files == nil || !r.files.Untouched(ctx) {
+		var exists bool
+		if state, exists, err = r.workspace.Select(ctx); err != nil || exists {
+			r.result.Before = state.Digest()
+			return state, err
+		}
 	}
 	imports := job.Repair.Settle && slices.ContainsFunc(job.Interrupted, func(c lifecycle.Create) bool { return !c.Forget })
-	if job.Operation == lifecycle.Mend && job.Repair.Restore == "" && !imports {
-		return pulumi.State{}, &standstill{verdict: lifecycle.VerdictSucceeded, reason: "the stack has no state to mend"}
+	if r.tearsDown() || (job.Operation == lifecycle.Mend && job.Repair.Restore == "" && !imports) {
+		return state, &standstill{verdict: lifecycle.VerdictSucceeded, reason: "the stack has no state"}
 	}
-	if err := r.mayCreate(); err != nil {
-		return pulumi.State{}, err
+	if err := r.mayCreate(); err != nil && !job.Scratch {
+		return state, stopped("%v", err)
 	}
-	if job.Operation == lifecycle.Preview {
+	if r.scratch = job.Operation == lifecycle.Preview; r.scratch {
 		r.log.say("The stack has no state yet, so it is previewed against an empty one.")
 		r.workspace.UseBackend("file://" + filepath.ToSlash(r.dir))
 	} else {
 		r.log.say("The stack has no state yet, so it is created.")
 	}
-	return pulumi.State{}, r.workspace.Create(ctx)
+	return state, r.workspace.Create(ctx)
 }
 
 // mayCreate refuses to create a stack whose state is probably somewhere else:
@@ -60,19 +54,52 @@ func (r *runner) mayCreate() error {
 		return fmt.Errorf("%s, so there is nothing to work on", missing)
 	case create != nil && *create:
 		return nil
+	case job.Formerly != "":
+		return r.renamed()
 	case create != nil:
 		return fmt.Errorf("%s, and create is false; %s", missing, remedy)
 	case job.Deployed:
 		return fmt.Errorf("%s, though it has been deployed; %s", missing, remedy)
 	}
-	for _, extension := range []string{".yaml", ".yml"} {
-		file := path.Join(job.ConfigDir, "Pulumi."+job.Settings.ShortName()+extension)
-		data, _ := os.ReadFile(filepath.Join(r.checkoutDir(), file))
-		if sign := config.StateSign(data); sign != "" {
-			return fmt.Errorf("%s, but the %s in %s says that it exists somewhere; %s", missing, sign, file, remedy)
-		}
+	file, data := r.readConfig(job.Settings.ShortName())
+	if sign := config.StateSign(data); sign != "" {
+		return fmt.Errorf("%s, but the %s in %s says that it exists somewhere; %s", missing, sign, file, remedy)
 	}
 	return nil
+}
+
+func (r *runner) renamed() error {
+	job := r.job
+	project, stack, _ := strings.Cut(job.Formerly, "/")
+	now := job.Project + "/" + job.Settings.ShortName()
+	files := fmt.Sprintf("rename Pulumi.%s.yaml to Pulumi.%s.yaml", stack, job.Settings.ShortName())
+	if project != job.Project {
+		files = fmt.Sprintf("change each config key that starts with %q to start with %q, in Pulumi.%s.yaml and stackrun.yaml", project+":", job.Project+":", stack)
+	}
+	return fmt.Errorf("%s seems to be %s renamed, and would create everything again; nothing was changed.\n"+
+		"To keep the resources: in a checkout that has the old name, run `pulumi stack rename organization/%[1]s --stack %[3]s`; "+
+		"%[4]s; then push, or `stackrun run %[5]s up`.\nIf it is a new stack, set `create: true`.", now, job.Formerly, stack, files, job.Stack)
+}
+
+var unknownStack = regexp.MustCompile(`unknown stack "(?:[\w.-]+/(\w[\w.-]*)/|[\w.-]+/)?(\w[\w.-]*)"`)
+
+// copyReference copies the state that a preview missed into the scratch backend, and
+// reports whether that is worth another try.
+func (r *runner) copyReference(ctx context.Context, failure error) bool {
+	match := unknownStack.FindStringSubmatch(failure.Error())
+	if match == nil || r.files == nil {
+		return false
+	}
+	if match[1] == "" {
+		match[1] = r.job.Project
+	}
+	copied, err := r.files.CopyState(ctx, match[1], match[2], r.dir)
+	if err != nil {
+		r.log.say("The state of %s/%s cannot be read: %v", match[1], match[2], err)
+	} else if copied {
+		r.log.say("Previewing again, with a copy of the state of %s/%s.", match[1], match[2])
+	}
+	return copied && err == nil
 }
 
 // standstill ends an attempt that has found a reason not to go on.
@@ -88,23 +115,7 @@ func needsApproval(reason, digest string) error {
 	return &standstill{verdict: lifecycle.VerdictPlanned, reason: reason, digest: digest}
 }
 
-// guard stops an up from changing resources that something else has deployed.
-func (r *runner) guard(ctx context.Context, state pulumi.State) error {
-	if r.job.Operation != lifecycle.Up || (r.job.Approved == "" && (r.job.Managed || state.Resources() == 0)) {
-		return nil
-	}
-	r.step(ctx, "pulumi preview, as the stack was deployed by something else")
-	if err := r.operate(ctx, lifecycle.Preview); err != nil {
-		return err
-	}
-	digest := state.Digest()[:32] + r.report.Diff.Digest()[:32]
-	switch {
-	case r.report.Diff.Empty(), digest == r.job.Approved:
-		r.report = nil
-		return nil
-	case r.job.Approved != "":
-		return needsApproval("the stack or its plan has changed since the approval", digest)
-	default:
-		return needsApproval("the stack was deployed by something else, and this first run would change it", digest)
-	}
+// stopped fails a run in a way that no retry would change.
+func stopped(format string, args ...any) error {
+	return &standstill{verdict: lifecycle.VerdictStopped, reason: fmt.Sprintf(format, args...)}
 }

@@ -68,7 +68,7 @@ func (r *runner) unlock(ctx context.Context, result *lifecycle.Result) {
 		r.log.say("%v", err)
 	}
 	result.Unlocked = err == nil
-	if removed > 0 && result.Verdict == lifecycle.VerdictFailed {
+	if removed > 0 && (result.Verdict == lifecycle.VerdictFailed || result.Verdict == lifecycle.VerdictStopped) {
 		result.Verdict = lifecycle.VerdictCrashed
 	}
 }

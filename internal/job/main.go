@@ -83,14 +83,16 @@ func (r *runner) attempt(ctx context.Context, stop context.CancelCauseFunc) life
 	})()
 
 	err := r.work(ctx, stop)
-	result := lifecycle.Result{Verdict: lifecycle.VerdictSucceeded}
+	result := r.result
+	result.Verdict, result.Warnings = lifecycle.VerdictSucceeded, result.Warnings[:min(len(result.Warnings), 5)]
 	if r.report != nil {
 		result.Changes, result.Unsettled = r.report.Counts, r.report.Unsettled
 	}
 	switch early, cause := (*standstill)(nil), context.Cause(ctx); {
 	case err == nil:
 	case errors.As(err, &early):
-		result.Verdict, result.Message, result.Digest, result.Unsettled = early.verdict, early.reason, early.digest, early.creates
+		result.Verdict, result.Message, result.Digest = early.verdict, early.reason, early.digest
+		result.Unsettled = append(result.Unsettled, early.creates...)
 	case pulumi.Died(err):
 		result.Verdict, result.Message = lifecycle.VerdictCrashed, err.Error()
 	case cause == nil && strings.Contains(err.Error(), "the stack is currently locked"):
@@ -145,11 +147,11 @@ func closingLine(result lifecycle.Result) string {
 		return "Succeeded: " + result.Changes.String() + "."
 	case lifecycle.VerdictPlanned:
 		return "Nothing was changed. Approval is needed: " + result.Message
-	case lifecycle.VerdictFailed:
+	case lifecycle.VerdictFailed, lifecycle.VerdictStopped:
 		return "Failed: " + result.Message
 	case lifecycle.VerdictCrashed:
 		return "Crashed: " + result.Message
-	case lifecycle.VerdictLocked, lifecycle.VerdictBlocked:
+	case lifecycle.VerdictLocked, lifecycle.VerdictBlocked, lifecycle.VerdictWithdrawn:
 		return "Cannot go on: " + result.Message
 	default:
 		return "Stopped after " + result.Changes.String() + "."
@@ -158,8 +160,8 @@ func closingLine(result lifecycle.Result) string {
 
 // store uploads an artifact. A failure is noted and holds nothing up.
 func (r *runner) store(ctx context.Context, kind protocol.ArtifactKind, data []byte) bool {
-	err := errors.New("it is larger than 4 MiB")
-	if len(data) <= protocol.MaxArtifactSize {
+	err := fmt.Errorf("it is larger than %d MiB", kind.MaxSize()>>20)
+	if len(data) <= kind.MaxSize() {
 		err = r.api.upload(ctx, kind, 0, data)
 	}
 	if err != nil {

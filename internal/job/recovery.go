@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/stackrun/stackrun/internal/change"
+	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/pulumi"
 )
@@ -78,7 +79,7 @@ func (r *runner) refreshOnly(ctx context.Context, urns []string) error {
 	if len(urns) == 0 {
 		return nil
 	}
-	_, err := r.workspace.Run(ctx, lifecycle.Refresh, pulumi.Flags{Targets: urns, Message: "stackrun run " + r.job.Run + " settles what was interrupted"})
+	_, err := r.workspace.Run(ctx, lifecycle.Refresh, pulumi.Flags{Options: config.Options{Targets: urns}, Message: "stackrun run " + r.job.Run + " settles what was interrupted"})
 	return err
 }
 

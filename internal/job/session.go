@@ -84,14 +84,28 @@ func (s *session) upload(ctx context.Context, kind protocol.ArtifactKind, chunk 
 		if err == nil {
 			err = protocol.Put(ctx, target.URL, data)
 		}
-		// The error of a request names its URL, which is signed.
-		if failed, ok := errors.AsType[*url.Error](err); ok {
-			err = failed.Err
-		}
 		if err == nil || try == 3 || !pause(ctx, 300*time.Millisecond) {
-			return err
+			return withoutURL(err)
 		}
 	}
+}
+
+// withoutURL keeps a signed URL out of the error of a request to it.
+func withoutURL(err error) error {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return failed.Err
+	}
+	return err
+}
+
+// plan downloads the plan that the run has had approved.
+func (s *session) plan(ctx context.Context) ([]byte, error) {
+	source, err := post[protocol.UploadTarget](ctx, s, "plan", protocol.None{})
+	if err != nil {
+		return nil, err
+	}
+	plan, err := protocol.Download(ctx, source.URL)
+	return plan, withoutURL(err)
 }
 
 func (s *session) finish(ctx context.Context, result lifecycle.Result) error {

@@ -11,11 +11,11 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/stackrun/stackrun/internal/backend"
 	"github.com/stackrun/stackrun/internal/change"
-	"github.com/stackrun/stackrun/internal/gitrepo/checkout"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/pulumi"
@@ -40,11 +40,21 @@ type runner struct {
 	creating chan []lifecycle.Create
 	report   *pulumi.Report
 	outputs  json.RawMessage
+	// result collects what the attempt finds on its way.
+	result lifecycle.Result
+
+	packs []pulumi.Pack
+	// bound is true when Pulumi is held to a plan, and scratch when it works on a
+	// backend that goes with the checkout.
+	bound, scratch bool
 }
 
 func newRunner(api *session, job protocol.Job) *runner {
-	redactor := redact.New(slices.Concat(
-		slices.Collect(maps.Values(job.Secrets)), job.Masks, []string{job.Passphrase, job.Remote.Password, job.Token})...)
+	masks := slices.Concat(slices.Collect(maps.Values(job.Secrets)), job.Masks, []string{job.Passphrase, job.Remote.Password, job.Token})
+	for _, remote := range job.PackRemotes {
+		masks = append(masks, remote.Password)
+	}
+	redactor := redact.New(masks...)
 	log := &runLog{redactor: redactor, upload: func(ctx context.Context, chunk int, data []byte) error {
 		return api.upload(ctx, protocol.ArtifactLog, chunk, data)
 	}}
@@ -66,8 +76,6 @@ func workDir(job protocol.Job) string {
 	return filepath.Join(root, name)
 }
 
-func (r *runner) checkoutDir() string { return filepath.Join(r.dir, "repository") }
-
 // step announces a step in the log and, if the API answers, in the timeline.
 func (r *runner) step(ctx context.Context, format string, args ...any) {
 	text := fmt.Sprintf(format, args...)
@@ -88,19 +96,21 @@ func (r *runner) work(ctx context.Context, stop context.CancelCauseFunc) error {
 	if err != nil {
 		return err
 	}
-	if err := r.workspace.Configure(ctx, job.Settings.Config, job.Secrets); err != nil {
-		return fmt.Errorf("setting config: %w", err)
-	}
 	if err := r.checkCreates(ctx, state); err != nil {
 		return err
 	}
-	r.step(ctx, "installing dependencies")
-	if err := r.workspace.Install(ctx); err != nil {
-		return fmt.Errorf("installing dependencies: %w", err)
+	for _, step := range []func(context.Context) error{r.configure, r.install, r.fetchPacks} {
+		if err := step(ctx); err != nil {
+			return err
+		}
 	}
-	if !job.Operation.Writes() {
-		r.step(ctx, "pulumi %s", job.Operation)
-		return r.operate(ctx, job.Operation)
+	switch {
+	case job.Operation == lifecycle.Drift:
+		r.step(ctx, "pulumi refresh --preview-only")
+		return r.operate(ctx, r.flags())
+	case !job.Operation.Writes():
+		r.step(ctx, "pulumi preview")
+		return r.preview(ctx)
 	}
 	operation, err := r.prepare(ctx, state)
 	if err != nil {
@@ -121,25 +131,14 @@ func (r *runner) prepare(ctx context.Context, state pulumi.State) (func() error,
 		if err := r.settleOthers(ctx, state); err != nil || r.job.Operation == lifecycle.Mend {
 			return err
 		}
-		return r.operate(ctx, r.job.Operation)
+		return r.apply(ctx)
 	}, r.guard(ctx, state)
 }
 
 func (r *runner) open(ctx context.Context) (err error) {
 	job := r.job
-	r.step(ctx, "checking out %s", lifecycle.Short(job.Commit))
-	if err := os.RemoveAll(r.dir); err != nil {
-		return fmt.Errorf("clearing the work folder: %w", err)
-	}
-	for try := 1; ; try++ {
-		err = checkout.Commit(ctx, r.checkoutDir(), inherited(os.Environ()), job.Remote, job.Commit, job.Ref)
-		if err == nil {
-			break
-		}
-		// A Git host's hiccup should not cost a run that then waits for a person.
-		if try == 3 || !pause(ctx, time.Duration(try)*time.Second) || os.RemoveAll(r.dir) != nil {
-			return fmt.Errorf("checking out %s: %w", lifecycle.Short(job.Commit), err)
-		}
+	if err := r.checkOut(ctx); err != nil {
+		return err
 	}
 	env := programEnv(os.Environ(), job)
 	if job.AWSConfig != "" {
@@ -149,7 +148,7 @@ func (r *runner) open(ctx context.Context) (err error) {
 		}
 		env = append(env, "AWS_CONFIG_FILE="+file)
 	}
-	options := pulumi.Options{Dir: filepath.Join(r.checkoutDir(), job.Dir), Stack: job.PulumiStack, Env: env, Log: r.log, Redactor: r.redactor}
+	options := pulumi.Options{Dir: r.projectDir(), Stack: job.PulumiStack, Env: env, Log: r.log, Redactor: r.redactor}
 	if job.Operation.Writes() {
 		options.Announce, options.Creating = r.announce, r.noteCreating
 	}
@@ -183,24 +182,88 @@ func (r *runner) write(ctx context.Context, stop context.CancelCauseFunc, state 
 	r.log.say("%s", step)
 	err = operation()
 
-	// Even a run that failed or was cancelled may have changed outputs.
-	outputsCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	if err == nil && r.job.Purpose == lifecycle.Removal {
+		r.step(ctx, "removing the empty stack")
+		return r.workspace.Remove(ctx)
+	}
+	// Even a run that failed or was cancelled may have changed the state.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
-	var outputsErr error
-	if r.outputs, outputsErr = r.workspace.Outputs(outputsCtx); outputsErr != nil && err == nil {
-		r.log.say("The outputs could not be read: %v", outputsErr)
+	if readErr := r.readState(ctx, err == nil); readErr != nil && err == nil {
+		r.log.say("The outputs could not be read: %v", readErr)
 	}
 	return err
 }
 
-func (r *runner) operate(ctx context.Context, operation lifecycle.Operation) error {
-	settings := r.job.Settings
-	report, err := r.workspace.Run(ctx, operation, pulumi.Flags{
-		Parallel: settings.Parallel, Refresh: settings.Refresh,
+// readState notes what the attempt has left.
+func (r *runner) readState(ctx context.Context, succeeded bool) error {
+	state, err := r.workspace.State(ctx)
+	if err != nil {
+		return err
+	}
+	r.outputs, r.result.After = r.redactor.JSON(state.Outputs()), state.Digest()
+	r.result.References = state.References(r.job.Project)
+	r.result.References = r.result.References[:min(len(r.result.References), 20)]
+	if succeeded {
+		r.result.OutputsDigest, err = r.workspace.DigestOutputs(ctx, state, r.job.Passphrase)
+	}
+	return err
+}
+
+// configure sets the stack's config. A secret that is withheld gets a stand-in, as a
+// program that lacks a value would not get far enough to show anything.
+func (r *runner) configure(ctx context.Context) error {
+	values := maps.Clone(r.job.Secrets)
+	for _, name := range r.job.Withheld {
+		if values == nil {
+			values = map[string]string{}
+		}
+		values[name] = "withheld-from-previews"
+	}
+	if len(r.job.Withheld) > 0 {
+		r.warn("this preview goes without the secret(s) %s, so what depends on them may show a false change or fail; "+
+			"the operator can list them under previewSecrets", strings.Join(r.job.Withheld, ", "))
+	}
+	if err := r.workspace.Configure(ctx, r.job.Settings.Config, values); err != nil {
+		return fmt.Errorf("setting config: %w", err)
+	}
+	return nil
+}
+
+// refreshes reports whether the cloud is read before the plan is made.
+func (r *runner) refreshes() bool { return r.job.Settings.Refresh || r.job.Purpose == lifecycle.Revert }
+
+func (r *runner) flags() pulumi.Flags {
+	return pulumi.Flags{
+		Parallel: r.job.Settings.Parallel, Refresh: r.refreshes(), Options: r.job.Options, Packs: r.packs,
 		Message: fmt.Sprintf("stackrun run %s at %s", r.job.Run, r.job.Commit),
-	})
+	}
+}
+
+func (r *runner) operate(ctx context.Context, flags pulumi.Flags) error {
+	report, err := r.workspace.Run(ctx, r.job.Operation, flags)
+	if r.job.Operation == lifecycle.Drift {
+		report.Diff = report.Diff.Ignoring(r.job.DriftIgnore)
+		report.Counts = report.Counts.Only(report.Diff)
+	}
+	if r.job.Operation == lifecycle.Drift || r.job.Operation == lifecycle.Refresh {
+		r.result.Drift = report.Diff.Ignoring(r.job.DriftIgnore).Drifts()
+	}
+	for _, name := range report.Undecryptable {
+		r.warn("the secret outputs of %s could not be decrypted, so the program got {} in their place; "+
+			"encrypt both stacks with one passphrase or key, as the stacks of one profile are, or pass the value as a secret in stackrun.yaml", name)
+	}
 	r.report = &report
 	return err
+}
+
+// warn tells people of something that is wrong though the run goes on.
+func (r *runner) warn(format string, args ...any) {
+	text := lifecycle.Clip(r.redactor.String(fmt.Sprintf(format, args...)), 800)
+	if !slices.Contains(r.result.Warnings, text) {
+		r.log.say("WARNING: %s", text)
+		r.result.Warnings = append(r.result.Warnings, text)
+	}
 }
 
 // encodeDiff gives up the properties of a diff that is too large to store, since

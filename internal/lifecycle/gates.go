@@ -11,7 +11,11 @@ type Gate string
 
 // The gates.
 const (
+	GatePaused    Gate = "paused"
 	GateAttention Gate = "attention"
+	GateWindow    Gate = "window"
+	GateUpstream  Gate = "upstream"
+	GatePromotion Gate = "promotion"
 	GateCapacity  Gate = "capacity"
 	GateApproval  Gate = "approval"
 	GateRetry     Gate = "retry"
@@ -24,15 +28,26 @@ type Wait struct {
 	Reason string `json:"reason"`
 	// Until is when to look again. Zero means that only an event can open the gate.
 	Until time.Time `json:"until,omitzero"`
+	// On names the stack that it is for, if it is for one. Failed is true if that
+	// stack has failed, so that the wait will not end by itself.
+	On     string `json:"on,omitempty"`
+	Failed bool   `json:"failed,omitempty"`
 }
 
 // gates are asked in this order. The first that returns a wait holds the run.
-var gates = []func(*State, *Run) *Wait{attentionGate, approvalGate, retryGate, slotGate, capacityGate}
-
-// NeedsPerson reports whether a run is waiting for something that only a person can do.
-func (r *Run) NeedsPerson() bool {
-	return r.Wait != nil && (r.Wait.Gate == GateApproval || r.Wait.Gate == GateAttention)
+var gates = []func(*State, *Run) *Wait{
+	pausedGate, attentionGate, approvalGate, windowGate, upstreamGate, dependentsGate, promotionGate,
+	retryGate, subjectGate, slotGate, capacityGate,
 }
+
+// Held reports whether a run is waiting for a person, a date or another stack, as
+// opposed to its turn.
+func (r *Run) Held() bool {
+	return r.Wait != nil && !slices.Contains([]Gate{GateRetry, GateSlot, GateCapacity}, r.Wait.Gate)
+}
+
+// NeedsPerson reports whether a run is held by anything but a stack that is under way.
+func (r *Run) NeedsPerson() bool { return r.Held() && (r.Wait.On == "" || r.Wait.Failed) }
 
 // attentionGate keeps writers away while resources may exist that the state does
 // not know: an up would create them a second time, and a destroy would miss them.
@@ -61,12 +76,12 @@ func capacityGate(s *State, r *Run) *Wait {
 	return wait
 }
 
-func approvalGate(_ *State, r *Run) *Wait {
-	if r.Approval == nil || r.Approval.Granted != nil {
+func pausedGate(s *State, r *Run) *Wait {
+	pause := s.Stack.Pause
+	if pause == nil || !r.Operation.deploys() || r.Purpose == Rollback {
 		return nil
 	}
-	return &Wait{Gate: GateApproval, Reason: fmt.Sprintf(
-		"%s; read `stackrun show %s`, then `stackrun approve %[2]s`", r.Approval.Reason, r.ID)}
+	return &Wait{Gate: GatePaused, Reason: fmt.Sprintf("%s paused the stack; `stackrun resume %s` lets it go on", pause.By, s.Stack.Name)}
 }
 
 func retryGate(s *State, r *Run) *Wait {
@@ -83,51 +98,15 @@ func slotGate(s *State, r *Run) *Wait {
 	if s.Stack.Slot != "" {
 		return &Wait{Gate: GateSlot, Reason: fmt.Sprintf("run %s is using the stack", s.Stack.Slot)}
 	}
-	for _, earlier := range s.open() {
+	for _, earlier := range s.inTurn() {
 		if earlier == r || !r.Operation.Writes() {
 			break
 		}
-		if earlier.State == Queued && earlier.Operation.Writes() && !earlier.NeedsPerson() {
+		if earlier.State == Queued && earlier.Operation.Writes() && !earlier.Held() {
 			return &Wait{Gate: GateSlot, Reason: fmt.Sprintf("run %s goes first", earlier.ID)}
 		}
 	}
 	return nil
-}
-
-// Advance applies whatever has become due and starts the runs that can start.
-// Every event ends with it; on its own it is the event "time has passed".
-func (s *State) Advance() {
-	for _, r := range s.open() {
-		s.expireUnclaimed(r)
-		s.supersedeIfStale(r)
-	}
-	s.mendIfUnchecked()
-	if holder := s.Run(s.Stack.Slot); holder != nil && !holder.State.Active() {
-		s.Stack.Slot = ""
-	}
-	for _, r := range s.open() {
-		if r.State.Waiting() {
-			s.walkGates(r)
-		}
-	}
-	s.Stack.Open = nil
-	for _, r := range s.Runs {
-		if !r.State.Final() {
-			s.Stack.Open = append(s.Stack.Open, r.ID)
-		}
-		s.report(r)
-	}
-}
-
-// supersedeIfStale ends a waiting up that Git no longer asks for.
-func (s *State) supersedeIfStale(r *Run) {
-	switch desired := s.Stack.Desired; {
-	case r.Operation != Up || !r.State.Waiting():
-	case s.Stack.Held(Removed):
-		s.end(r, Superseded, "the stack was removed from stackrun.yaml")
-	case r.Revision.Fingerprint != desired.Fingerprint:
-		s.end(r, Superseded, fmt.Sprintf("commit %s took its place", Short(desired.Commit)))
-	}
 }
 
 func (s *State) walkGates(r *Run) {
@@ -155,10 +134,14 @@ func (s *State) start(r *Run) {
 	}
 	r.Attempts = append(r.Attempts, Attempt{
 		ID: AttemptID(r.ID, number), Number: number, State: Launching, Created: s.Env.Now, Code: s.Env.NewCode(),
+		WritesBefore: s.subject().Writes,
 	})
 	r.State, r.Wait, r.Retry = Starting, nil, nil
 	if r.Operation.Writes() {
 		s.Stack.Slot = r.ID
+	}
+	if r.Operation == Up && r.Purpose != Revert && !r.partial() {
+		r.Inputs, s.Stack.InputsTried = s.Stack.Inputs, s.Stack.Inputs
 	}
 	s.record(r, "starting attempt %d", number)
 }

@@ -82,7 +82,7 @@ func (b bench) status(commit string) Status {
 
 func (b bench) start(operation Operation) *Run {
 	b.t.Helper()
-	r, err := b.Start(operation, "someone")
+	r, err := b.Start(operation, Order{By: "someone"})
 	require.NoError(b.t, err)
 	return r
 }
@@ -277,11 +277,11 @@ func TestAwaitingApprovalHoldsNoSlotAndCanBeSuperseded(t *testing.T) {
 	b.finish(b.claim(r), VerdictPlanned)
 	require.Equal(t, AwaitingApproval, r.State)
 	require.Empty(t, b.Stack.Slot)
-	require.Zero(t, b.Due())
+	require.Equal(t, b.Env.Now.Add(config.DefaultExpiry), b.Due())
 	next := b.push("b", "B")
-	require.Error(t, b.Approve(r.ID, "someone"))
+	require.Error(t, b.Approve(r.ID, Approver{Name: "someone"}))
 	b.finish(b.claim(next), VerdictPlanned)
-	require.NoError(t, b.Reject(next.ID, "someone"))
+	require.NoError(t, b.Reject(next.ID, Approver{Name: "someone"}))
 	require.Equal(t, HealthFailed, b.Stack.Health())
 }
 

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -38,8 +39,15 @@ const SettingsContext = "stackrun"
 
 // notify asks for a status, in place of any asked for earlier on the same commit.
 func (s *State) notify(commit, run string, status Status, description string) {
-	s.Notices = slices.DeleteFunc(s.Notices, func(n Notice) bool { return n.Commit == commit })
-	s.Notices = append(s.Notices, Notice{Commit: commit, Context: SettingsContext + "/" + s.Stack.Name, Status: status, Description: description, Run: run})
+	if s.Stack.Pull != "" {
+		// A request has one status for all of its stacks.
+		return
+	}
+	notice := Notice{Commit: commit, Context: SettingsContext + "/" + s.Stack.Name, Status: status, Description: description, Run: run}
+	if r := s.Run(run); r != nil && r.State == AwaitingApproval {
+		notice.Plan = r.Approval.Plan
+	}
+	s.Notices = append(slices.DeleteFunc(s.Notices, func(n Notice) bool { return n.Commit == commit }), notice)
 }
 
 // follow makes a commit's status show a run from now on.
@@ -60,10 +68,12 @@ func (s *State) follow(r *Run, commit string) {
 // report asks for the statuses of a run whose description has changed.
 func (s *State) report(r *Run) {
 	status, description := r.describe()
-	if len(r.Commits) == 0 || description == r.Reported {
+	if (len(r.Commits) == 0 && r.Pull == "") || description == r.Reported {
 		return
 	}
-	r.Reported = description
+	if r.Reported = description; r.Pull != "" {
+		s.Moved = append(s.Moved, r)
+	}
 	for _, commit := range r.Commits {
 		s.notify(commit, r.ID, status, description)
 	}
@@ -75,17 +85,31 @@ func (r *Run) describe() (Status, string) {
 		switch {
 		case r.Wait != nil && r.Wait.Gate == GateAttention:
 			return StatusFailure, "Needs attention: " + r.Wait.Reason
-		case r.Wait != nil && r.Wait.Gate == GateRetry, r.Wait == nil && len(r.Attempts) > 1:
+		case r.Held() && r.Wait.Failed:
+			return StatusFailure, "Held: " + r.Wait.Reason
+		case r.Held():
+			return StatusPending, "Waiting: " + r.Wait.Reason
+		case r.Wait != nil && r.Wait.Gate == GateRetry, r.Wait == nil && len(r.Attempts) > 1+r.Plans:
 			// The same words for each try, since a host takes only so many statuses.
 			return StatusPending, "Queued to be tried again"
 		default:
 			return StatusPending, "Queued"
 		}
 	case AwaitingApproval:
-		return StatusPending, "Awaiting approval: " + r.Changes.String()
+		text := "Awaiting approval: " + r.Changes.String()
+		if a := r.Approval; a.Plan > 1 {
+			text += fmt.Sprintf(" (plan %d)", a.Plan)
+		}
+		if a := r.Approval; a.Lacks != "" {
+			text += "; needs " + a.Lacks
+		}
+		return StatusPending, text
 	case Running:
 		return StatusRunning, "Deploying"
 	case Succeeded:
+		if len(r.Warnings) > 0 {
+			return StatusSuccess, "Deployed with a warning: " + r.Warnings[0]
+		}
 		return StatusSuccess, "Deployed: " + r.Changes.String()
 	default:
 		return describeEnd(r.State, r.Error)

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -20,6 +21,10 @@ type Observation struct {
 	// Settings go with a hold if they are good, and Commit if it is at fault.
 	Settings *config.Stack
 	Commit   string
+	// Pull names the request that it comes from, if it is not from a branch or a tag.
+	Pull string
+	// Formerly is the stack that a new one seems to be under another name.
+	Formerly string
 }
 
 // Observe tells the stack what Git says. It ignores a reading that is not newer
@@ -28,11 +33,21 @@ func (s *State) Observe(o Observation) {
 	if o.Number <= s.Stack.Observation {
 		return
 	}
-	s.Stack.Observation = o.Number
-	if o.Hold != nil {
+	s.Stack.Observation, s.Stack.Pull = o.Number, o.Pull
+	s.Stack.Formerly = cmp.Or(s.Stack.Formerly, o.Formerly)
+	switch {
+	case s.Stack.Previews():
+		s.preview(o)
+	case o.Hold != nil:
 		s.hold(o)
-	} else {
+	default:
 		s.desire(*o.Revision)
+	}
+	if o.Pull != "" && o.Hold == nil {
+		// The request has a new row, which may stand for a run that it had before.
+		if r := s.anyRun(cmp.Or(s.Stack.Decision.Run, s.Stack.lastRun())); r != nil {
+			s.Moved = append(s.Moved, r)
+		}
 	}
 	s.Advance()
 }
@@ -45,6 +60,7 @@ func (s *State) hold(o Observation) {
 	if o.Settings != nil {
 		s.Stack.Settings = *o.Settings
 	}
+	s.Stack.Gone = s.Stack.Gone && o.Hold.Kind == Removed
 	if o.Hold.Kind == NoRef {
 		s.Stack.HighestTag, s.Stack.TagDeleted = "", false
 	}
@@ -58,21 +74,35 @@ func (s *State) hold(o Observation) {
 func (s *State) desire(revision Revision) {
 	previous, held := s.Stack.Desired, s.Stack.Hold
 	deletedTag := s.followTag(revision)
-	s.Stack.Settings, s.Stack.Hold = revision.Target.Settings, nil
+	s.Stack.Settings, s.Stack.Hold, s.Stack.Gone = revision.Target.Settings, nil, false
 	if deletedTag {
 		s.decide(previous.Commit, "", "tag %s was deleted, which rolls nothing back; push a tag above %s to deploy",
 			previous.At.Tag, revision.At.Tag)
 		return
 	}
 	s.Stack.Desired = &revision
+	if deployed := s.Stack.Deployed; deployed != nil && deployed.Fingerprint == revision.Fingerprint {
+		s.Stack.prove(revision.Code)
+	}
 
 	switch {
+	case s.Stack.Pin != nil:
+		if previous.Commit != revision.Commit || previous.Fingerprint != revision.Fingerprint {
+			s.Stack.Behind = s.Stack.Behind || previous.Fingerprint != revision.Fingerprint
+			s.decide(revision.Commit, "", "it is pinned by rollback %s; `stackrun resume %s` deploys its head", s.Stack.Pin.Run, s.Stack.Name)
+			s.notify(revision.Commit, "", StatusCancelled, "Pinned, not deployed: "+s.Stack.Pin.By+" rolled the stack back")
+		}
+	case s.Stack.Behind:
+		s.catchUp("the stack is no longer pinned")
 	case previous == nil:
 		s.deploy(revision, "the stack is new")
 	case previous.Fingerprint != revision.Fingerprint:
 		s.deploy(revision, joinWords(revision.Fingerprint.Changes(previous.Fingerprint))+" changed")
 	case held != nil && held.Kind == Removed:
+		s.Stack.Teardown = Teardown{}
 		s.deploy(revision, "the stack is listed again")
+	case s.Stack.failure() != nil && revision.Merge != nil && revision.Merge.Round != previous.Merge.Round:
+		s.deploy(revision, "it was asked for again")
 	case s.Stack.failure() != nil && createChanged(*previous, revision):
 		s.deploy(revision, "create changed")
 	case previous.Commit != revision.Commit || held != nil:
@@ -100,7 +130,7 @@ func (s *State) followTag(revision Revision) bool {
 	return stack.TagDeleted
 }
 
-// lastDeploy returns the open up or destroy that will end last, or nil.
+// lastDeploy returns the open up or destroy that was queued last, or nil.
 func (s *State) lastDeploy() *Run {
 	for _, r := range slices.Backward(s.open()) {
 		if r.Operation.deploys() {
@@ -112,7 +142,7 @@ func (s *State) lastDeploy() *Run {
 
 // delivers reports whether a run is on its way to deploying a revision.
 func (r *Run) delivers(revision Revision) bool {
-	return r != nil && r.Operation == Up && r.Cancel == nil && r.Revision.Fingerprint == revision.Fingerprint
+	return r != nil && r.Operation == Up && r.Cancel == nil && r.Revision.Fingerprint == revision.Fingerprint && r.Purpose != Revert && !r.partial()
 }
 
 // deploy sees to it that a new desired revision ends up deployed.
@@ -126,7 +156,7 @@ func (s *State) deploy(revision Revision, why string) {
 		s.follow(last, revision.Commit)
 		s.decide(revision.Commit, last.ID, "%s, to what run %s is already deploying", why, last.ID)
 	case last == nil && !s.Stack.Dirty && deployed != nil && deployed.Fingerprint == revision.Fingerprint:
-		s.Stack.Attempted = deployed
+		s.Stack.Attempted, s.Stack.InputsTried = deployed, deployed.Inputs
 		s.decide(revision.Commit, "", "%s, but run %s already deployed exactly this", why, deployed.Run)
 		s.notify(revision.Commit, deployed.Run, StatusSuccess, "Already deployed")
 	default:

@@ -1,75 +1,224 @@
 package lifecycle
 
-// Start queues a run that a person asked for, on the desired revision.
-func (s *State) Start(operation Operation, by string) (*Run, error) {
-	r, err := s.request(operation, by, "started by "+by)
-	s.Advance()
-	return r, err
+import (
+	"cmp"
+	"slices"
+
+	"github.com/stackrun/stackrun/internal/config"
+)
+
+// Order is a person's request for a run.
+type Order struct {
+	By string
+	// Because is the run's reason, if there is more to say than who started it.
+	Because string
+	Options config.Options
+	// Emergency is the reason why the run may not wait, if it may not.
+	Emergency string
 }
 
-func (s *State) request(operation Operation, by, reason string) (*Run, error) {
+// Pin keeps a stack at what a rollback deployed.
+type Pin struct {
+	Request
+	Run string `json:"run"`
+}
+
+// Pause keeps a stack from deploying.
+type Pause struct {
+	Request
+	Reason string `json:"reason,omitempty"`
+}
+
+// Start queues a run that a person asked for.
+func (s *State) Start(operation Operation, order Order) (*Run, error) {
+	revision := s.Stack.Desired
+	switch pin := s.Stack.Pin; {
+	case operation == Drift && s.Stack.Deployed == nil:
+		return nil, refuse("stack %s is not deployed, so it cannot have drifted", s.Stack.Name)
+	case operation == Drift, operation == Destroy && s.Stack.Held(Removed), operation != Up && operation != Preview && pin != nil:
+		revision = s.deployedRevision()
+	case operation == Up && pin != nil && order.Emergency == "":
+		return nil, refuse("stack %s is pinned by rollback %s; `stackrun resume %[1]s` deploys its head", s.Stack.Name, pin.Run)
+	}
+	r, err := s.order(operation, revision, order, cmp.Or(order.Because, "started by "+order.By))
+	if err != nil {
+		return nil, err
+	}
+	if operation == Destroy && s.Stack.Held(Removed) && !r.partial() {
+		r.Purpose = Removal
+	}
+	if order.Emergency != "" && operation == Up && !r.partial() {
+		s.takeOver(r)
+	}
+	s.Advance()
+	return r, nil
+}
+
+// takeOver ends the waiting ups that a run overtakes, and shows it on their commits.
+func (s *State) takeOver(r *Run) {
+	for _, other := range s.open() {
+		if other != r && other.Operation == Up && other.State.Waiting() {
+			if other.delivers(r.Revision) {
+				r.Commits, other.Commits = other.Commits, nil
+			}
+			s.end(other, Superseded, "run "+r.ID+" took its place")
+		}
+	}
+}
+
+func (s *State) order(operation Operation, revision *Revision, order Order, reason string) (*Run, error) {
 	stack := s.Stack
 	runsProgram := operation == Up || operation == Preview
-	if stack.Hold != nil && (stack.Desired == nil || (runsProgram && stack.Hold.Kind != NoRef)) {
+	switch open := len(s.open()); {
+	case revision == nil && stack.Hold == nil:
+		return nil, refuse("stack %s has no commit to run", stack.Name)
+	case stack.Hold != nil && (revision == nil || stack.Gone || stack.Hold.Shared || (runsProgram && stack.Hold.Kind != NoRef)):
 		return nil, refuse("stack %s cannot run: %s", stack.Name, stack.Hold.Reason)
-	}
-	// One place stays free, so that a push is never turned away.
-	if open := len(s.open()); open >= maxOpenRuns-1 {
+	case open >= maxOpenRuns-1:
+		// One place stays free, so that a push is never turned away.
 		return nil, refuse("stack %s already has %d open runs; wait for them or cancel some", stack.Name, open)
+	case order.Emergency != "" && stack.Pause != nil:
+		return nil, refuse("stack %s was paused by %s, which an emergency does not override; `stackrun resume %[1]s` first", stack.Name, stack.Pause.By)
 	}
-	return s.newRun(operation, *stack.Desired, by, reason), nil
+	r := s.newRun(operation, *revision, order.By, reason)
+	r.Options, r.Emergency = order.Options, Clip(order.Emergency, maxEventText/2)
+	if r.partial() {
+		r.Commits = nil
+	}
+	if r.Emergency != "" {
+		s.record(r, "%s declared an emergency: %s", order.By, r.Emergency)
+		s.announce(r, TopicEmergency, r.Emergency)
+	}
+	return r, nil
 }
 
 // Cancel ends a run that has not begun, and asks one that has to stop once the
 // resource operations in flight are done.
 func (s *State) Cancel(id, by string) error {
 	r := s.Run(id)
-	switch {
-	case r == nil || r.State.Final():
+	if r == nil || r.State.Final() {
 		return refuse("run %s has already ended", id)
-	case r.Cancel != nil:
-		return nil
+	}
+	s.cancel(r, by)
+	s.Advance()
+	return nil
+}
+
+func (s *State) cancel(r *Run, by string) {
+	if r.Cancel != nil {
+		return
 	}
 	r.Cancel = &Request{by, s.Env.Now}
 	if r.State == Running {
 		s.record(r, "%s asked to cancel; what is in flight will finish first", by)
-	} else {
-		if a := r.Current(); a != nil {
-			a.close()
+		return
+	}
+	if a := r.Current(); a != nil {
+		a.close()
+	}
+	s.end(r, Cancelled, "cancelled by "+by+" before it began")
+}
+
+// Rerun repeats the stack's last deploy, and shows the repeat on that one's commits.
+// Naming the run makes a second click harmless.
+func (s *State) Rerun(last *Run, by string) error {
+	if s.Stack.lastRun() != last.ID || last.Operation != Up || s.lastDeploy() != nil {
+		return refuse("run %s is not the latest of stack %s; `stackrun explain %[2]s` says what is", last.ID, s.Stack.Name)
+	}
+	r, err := s.Start(Up, Order{By: by})
+	if err == nil {
+		for _, commit := range last.Commits {
+			s.follow(r, commit)
 		}
-		s.end(r, Cancelled, "cancelled by "+by+" before it began")
 	}
-	s.Advance()
-	return nil
+	return err
 }
 
-// Approve lets a run apply the plan that it is waiting with.
-func (s *State) Approve(id, by string) error {
-	r, err := s.awaiting(id)
-	if err != nil {
-		return err
+// Turned shows on a run and its statuses that a click was turned down, as there is no
+// other way to answer one.
+func (s *State) Turned(id, reason string) {
+	if r := s.Run(id); r != nil {
+		s.record(r, "refused: %s", reason)
+		status, description := r.describe()
+		for _, commit := range r.Commits {
+			s.notify(commit, id, status, description+". Refused: "+Clip(reason, maxEventText))
+		}
 	}
-	r.Approval.Granted, r.State = &Request{by, s.Env.Now}, Queued
-	s.record(r, "approved by %s", by)
-	s.Advance()
-	return nil
 }
 
-// Reject ends a run that is waiting for approval.
-func (s *State) Reject(id, by string) error {
-	r, err := s.awaiting(id)
-	if err != nil {
-		return err
+// Rollback queues an up of an earlier run's commit and config, which waits for
+// approval, and pins the stack.
+func (s *State) Rollback(to *Run, order Order) (*Run, error) {
+	if to.Stack != s.Stack.Name || !to.Delivered() {
+		return nil, refuse("run %s did not deploy all of stack %s; choose an up that succeeded from `stackrun runs %[2]s`", to.ID, s.Stack.Name)
 	}
-	s.end(r, Rejected, "rejected by "+by)
+	if desired := s.Stack.Desired.Target; to.Revision.Target.State() != desired.State() || to.Revision.Target.Settings.Profile != desired.Settings.Profile {
+		return nil, refuse("stack %s has changed its backend or profile since run %s; revert the commit in Git instead", s.Stack.Name, to.ID)
+	}
+	if i := slices.IndexFunc(s.open(), func(r *Run) bool { return r.Purpose == Rollback }); i >= 0 {
+		return nil, refuse("run %s is already rolling back; wait for it or cancel it", s.open()[i].ID)
+	}
+	// A commit that breaks the project is a good reason to roll back.
+	hold := s.Stack.Hold
+	if s.Stack.Held(Broken) {
+		s.Stack.Hold = nil
+	}
+	r, err := s.order(Up, &to.Revision, order, order.By+" rolled back to run "+to.ID)
+	if s.Stack.Hold = hold; err != nil {
+		return nil, err
+	}
+	r.Purpose, r.Commits = Rollback, nil
+	if s.Stack.Pin == nil {
+		s.Stack.Pin = &Pin{Request{order.By, s.Env.Now}, r.ID}
+	}
+	for _, other := range s.open() {
+		if other != r && other.Operation == Up && other.State.Waiting() {
+			s.end(other, Superseded, "the stack is pinned by rollback "+r.ID)
+			s.Stack.Behind = true
+		}
+	}
 	s.Advance()
-	return nil
-}
-
-func (s *State) awaiting(id string) (*Run, error) {
-	r := s.Run(id)
-	if r == nil || r.State != AwaitingApproval {
-		return nil, refuse("run %s is not awaiting approval; see `stackrun show %[1]s`", id)
-	}
 	return r, nil
+}
+
+// unpin undoes the pin of a rollback that changed nothing.
+func (s *State) unpin() {
+	pin := s.Stack.Pin
+	if pin == nil {
+		return
+	}
+	if r := s.Run(pin.Run); r != nil && r.State.Final() && r.State != Succeeded && !r.wrote() {
+		s.Stack.Pin = nil
+		if s.Stack.Behind {
+			s.catchUp("rollback " + r.ID + " changed nothing")
+		}
+	}
+}
+
+// catchUp deploys what Git came to ask for while the stack was pinned.
+func (s *State) catchUp(why string) {
+	if s.Stack.Behind = s.Stack.Held(Broken); s.Stack.Desired != nil && !s.Stack.Behind && !s.Stack.Held(Removed) {
+		s.deploy(*s.Stack.Desired, why)
+	}
+}
+
+// Pause keeps deploys from beginning. One that has begun goes on.
+func (s *State) Pause(by, reason string) {
+	s.Stack.Pause = &Pause{Request{by, s.Env.Now}, Clip(reason, maxEventText/2)}
+	s.Advance()
+}
+
+// Resume lifts a pause and a pin.
+func (s *State) Resume(by string) {
+	pinned := s.Stack.Pin != nil
+	s.Stack.Pause, s.Stack.Pin = nil, nil
+	if pinned {
+		for _, r := range s.open() {
+			if r.Purpose == Rollback && r.State.Waiting() {
+				s.end(r, Superseded, by+" resumed the stack")
+			}
+		}
+		s.catchUp(by + " resumed the stack")
+	}
+	s.Advance()
 }

@@ -113,6 +113,7 @@ func (s *State) takeTraces(r *Run, a *Attempt, result Result) {
 	case !r.Operation.Writes():
 	case result.Verdict == VerdictBlocked:
 		stack.Interrupted, stack.Suspects, stack.Unchecked = fitting(result.Unsettled), nil, ""
+		s.announce(r, TopicAttention, result.Message)
 	case r.Repair.Settle && result.Verdict == VerdictSucceeded:
 		stack.Interrupted = nil
 	case a.Wrote:
@@ -140,18 +141,25 @@ func (s *State) crash(r *Run, a *Attempt, reason string) {
 	if r.Operation.Writes() && (r.Operation != Mend || r.Repair != Repair{}) {
 		s.Stack.Unchecked = r.ID
 	}
+	if a.Wrote {
+		s.Stack.Digest = ""
+	}
 	revision := r.Revision
-	if r.Operation == Up {
+	if r.delivers(*s.Stack.Desired) && r.Purpose != Rollback && r.Approval == nil {
 		revision = *s.Stack.Desired
 	}
 	stopped := r.Cancel != nil || a.Stopping != "" || r.Crashes >= maxCrashRetries
-	stale := revision.Fingerprint != r.Revision.Fingerprint || (r.Operation == Up && s.Stack.Held(Removed))
+	stale := s.stale(r) != "" || (r.Purpose == Rollback && s.Stack.Pin == nil)
 	// Behind a later deploy, a retry would undo it.
 	if stopped || stale || (r.Operation.deploys() && s.lastDeploy() != nil) {
 		return
 	}
 	retry := s.newRun(r.Operation, revision, r.By, "run "+r.ID+" crashed")
-	retry.Crashes, retry.Repair, retry.Approval = r.Crashes+1, r.Repair, r.Approval
+	retry.Crashes, retry.Repair, retry.Approval, retry.Plans = r.Crashes+1, r.Repair, r.Approval, r.Plans
+	retry.Purpose, retry.Options, retry.Emergency = r.Purpose, r.Options, r.Emergency
+	if pin := s.Stack.Pin; pin != nil && pin.Run == r.ID && !r.wrote() {
+		pin.Run = retry.ID
+	}
 	retry.Commits, r.Commits = r.Commits, nil
 	s.record(r, "run %s tries again", retry.ID)
 	if s.Stack.Decision.Run == r.ID {
@@ -205,7 +213,7 @@ func (s *State) Restore(before *Run, by string) (*Run, error) {
 	if before.Stack != s.Stack.Name || before.RestorePoint == "" {
 		return nil, refuse("run %s saved no restore point of stack %s; only a run that wrote to an existing state in S3 or a folder does", before.ID, s.Stack.Name)
 	}
-	r, err := s.request(Mend, by, fmt.Sprintf("%s asked for the state from before run %s", by, before.ID))
+	r, err := s.order(Mend, s.Stack.Desired, Order{By: by}, fmt.Sprintf("%s asked for the state from before run %s", by, before.ID))
 	if err == nil {
 		r.Repair.Restore = before.RestorePoint
 		s.Advance()

@@ -1,11 +1,13 @@
 package lifecycle
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/stackrun/stackrun/internal/change"
+	"github.com/stackrun/stackrun/internal/config"
 )
 
 // Operation is what a run asks of Pulumi.
@@ -17,18 +19,34 @@ const (
 	Up      Operation = "up"
 	Refresh Operation = "refresh"
 	Destroy Operation = "destroy"
+	// Drift is a refresh that writes nothing.
+	Drift Operation = "drift"
 	// Mend changes the state and nothing else. See [Repair].
 	Mend Operation = "state"
 )
 
 // Operations lists those that a person can start.
-var Operations = []Operation{Preview, Up, Refresh, Destroy}
+var Operations = []Operation{Preview, Up, Refresh, Destroy, Drift}
 
 // Writes reports whether the operation changes the state, and so needs the slot.
-func (o Operation) Writes() bool { return o != Preview }
+func (o Operation) Writes() bool { return o != Preview && o != Drift }
 
 // deploys reports whether the operation changes resources.
 func (o Operation) deploys() bool { return o == Up || o == Destroy }
+
+// Purpose is what a run is for, where that changes how it is treated.
+type Purpose string
+
+// The purposes. A run for a push or a person has none.
+const (
+	Scheduled Purpose = "scheduled"
+	Rollback  Purpose = "rollback"
+	// Revert is an up that undoes drift.
+	Revert Purpose = "revert"
+	// Expiry is a destroy after a TTL. Removal also removes the empty stack.
+	Expiry  Purpose = "expiry"
+	Removal Purpose = "removal"
+)
 
 // RunState is where a run stands.
 type RunState string
@@ -56,6 +74,9 @@ func (s RunState) Active() bool { return s == Starting || s == Running }
 // Final reports whether a run has ended. An ended run never changes again.
 func (s RunState) Final() bool { return !s.Waiting() && !s.Active() }
 
+// ran reports whether a run ended by itself, rather than by a person's doing.
+func (s RunState) ran() bool { return s != Cancelled && s != Rejected }
+
 // Run is one operation on one revision of a stack.
 type Run struct {
 	ID         string    `json:"id"`
@@ -70,6 +91,20 @@ type Run struct {
 	Created time.Time `json:"created"`
 	Ended   time.Time `json:"ended,omitzero"`
 
+	Purpose Purpose `json:"purpose,omitempty"`
+	// Options are laid over the stack's.
+	Options config.Options `json:"options,omitzero"`
+	// Emergency is the reason why the run may not wait, if it may not.
+	Emergency string `json:"emergency,omitempty"`
+	// Pull names the request whose code it runs, if it does.
+	Pull string `json:"pull,omitempty"`
+	// Share opens the run's diff to whoever has the link in a comment.
+	Share string `json:"share,omitempty"`
+	// Inputs is the stack's when the run last started, and Secrets the versions of
+	// the secrets that it was given.
+	Inputs  int64             `json:"inputs,omitempty"`
+	Secrets map[string]string `json:"secrets,omitempty"`
+
 	Wait     *Wait     `json:"wait,omitempty"`
 	Retry    *Wait     `json:"retry,omitempty"`
 	Approval *Approval `json:"approval,omitempty"`
@@ -82,21 +117,42 @@ type Run struct {
 	Repeats        int `json:"repeats,omitempty"`
 	// Crashes counts the crashed runs in a row that this one is the retry of.
 	Crashes int `json:"crashes,omitempty"`
+	// Retries counts the attempts that failed and were tried again, and Plans those
+	// that asked for approval.
+	Retries int `json:"retries,omitempty"`
+	Plans   int `json:"plans,omitempty"`
 
 	Repair Repair `json:"repair,omitzero"`
 	// RestorePoint names the attempt that saved the state as it was before the run.
 	RestorePoint string `json:"restorePoint,omitempty"`
 
 	Changes change.Counts `json:"changes"`
-	// Diff names the attempt that stored the run's diff.
-	Diff   string  `json:"diff,omitempty"`
-	Error  string  `json:"error,omitempty"`
-	Events []Event `json:"events"`
+	// Diff and Outputs name the attempts that stored the run's.
+	Diff     string   `json:"diff,omitempty"`
+	Outputs  string   `json:"outputs,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	Error    string   `json:"error,omitempty"`
+	Events   []Event  `json:"events"`
 
 	// Commits are those whose status shows this run, and Reported is what they
 	// were last told.
 	Commits  []string `json:"commits,omitempty"`
 	Reported string   `json:"reported,omitempty"`
+	// Announced is the last state among its Announcements.
+	Announced     RunState `json:"announced,omitempty"`
+	Announcements int      `json:"announcements,omitempty"`
+}
+
+// partial reports whether the run is limited to some of the resources that its
+// revision covers, and so cannot count as deploying or destroying it.
+func (r *Run) partial() bool { return len(r.Options.Targets) > 0 }
+
+// Delivered reports whether the run has deployed all of its revision.
+func (r *Run) Delivered() bool { return r.Operation == Up && r.State == Succeeded && !r.partial() }
+
+// wrote reports whether any of the run's attempts began writing.
+func (r *Run) wrote() bool {
+	return slices.ContainsFunc(r.Attempts, func(a Attempt) bool { return a.Wrote })
 }
 
 // Event is a line of a run's timeline.
@@ -109,14 +165,6 @@ type Event struct {
 type Request struct {
 	By string    `json:"by"`
 	At time.Time `json:"at"`
-}
-
-// Approval is a plan that a person has to agree to.
-type Approval struct {
-	Reason string `json:"reason"`
-	// Digest identifies the plan and the state that it started from.
-	Digest  string   `json:"digest"`
-	Granted *Request `json:"granted,omitempty"`
 }
 
 // AttemptState is where an attempt stands.
@@ -155,7 +203,7 @@ type Attempt struct {
 	Stopping string `json:"stopping,omitempty"`
 	// Terminated is true once the runner has said that it got SIGTERM.
 	Terminated bool `json:"terminated,omitempty"`
-	// WritesBefore is the stack's Writes when the attempt was claimed.
+	// WritesBefore is the stack's Writes when the attempt was started.
 	WritesBefore int64 `json:"writesBefore,omitempty"`
 	Wrote        bool  `json:"wrote,omitempty"`
 	// ManagedBefore is the stack's Managed before the attempt began writing.

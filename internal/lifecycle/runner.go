@@ -40,7 +40,7 @@ func (s *State) Claim(attempt, code, tokenHash, task string) (*Run, error) {
 	// After a doubled launch the claimant need not be the task on record, and it
 	// is the claimant whose end frees the slot.
 	a.State, a.TokenHash, a.Task = Claimed, tokenHash, task
-	a.Claimed, a.Heard, a.Check, a.WritesBefore = now, now, now.Add(silenceLimit), s.Stack.Writes
+	a.Claimed, a.Heard, a.Check = now, now, now.Add(silenceLimit)
 	r.State, r.LaunchFailures = Running, 0
 	s.record(r, "running attempt %d", a.Number)
 	s.Advance()
@@ -53,6 +53,13 @@ func (s *State) claimed(attempt, tokenHash string) (*Run, *Attempt, error) {
 		return nil, nil, refuse("attempt %s is over or belongs to another runner", attempt)
 	}
 	return r, a, nil
+}
+
+// Gave records the versions of the secrets that an attempt is about to be given.
+func (s *State) Gave(attempt string, versions map[string]string) {
+	if r, a := s.current(attempt); a != nil {
+		r.Secrets = versions
+	}
 }
 
 // Progress is what a runner says with a heartbeat.
@@ -95,7 +102,7 @@ func (s *State) Heartbeat(attempt, tokenHash string, p Progress) (cancel bool, e
 		a.Wrote, a.ManagedBefore = true, s.Stack.Managed
 		s.Stack.Writes++
 		s.Stack.Dirty = s.Stack.Dirty || r.Operation.deploys() || r.Repair.Restore != ""
-		if r.Operation == Up {
+		if r.Operation == Up && !r.partial() {
 			s.Stack.Managed = r.Revision.Target.State()
 		}
 	}
@@ -121,20 +128,34 @@ const (
 	VerdictLocked Verdict = "locked"
 	// VerdictBlocked: there are creates that a person has to settle.
 	VerdictBlocked Verdict = "blocked"
+	// VerdictStopped: a rule failed the run, so another try would end the same.
+	VerdictStopped Verdict = "stopped"
+	// VerdictWithdrawn: nothing was written, and the run is no longer called for.
+	VerdictWithdrawn Verdict = "withdrawn"
 )
 
 // Result is a runner's last word. It is sent after everything that the runner
 // started has ended, so it frees the slot.
 type Result struct {
-	Verdict Verdict `json:"verdict" enum:"succeeded,failed,cancelled,interrupted,planned,crashed,locked,blocked"`
+	Verdict Verdict `json:"verdict" enum:"succeeded,failed,cancelled,interrupted,planned,crashed,locked,blocked,stopped,withdrawn"`
 	// Message is the error, or the reason why approval is needed.
 	Message string        `json:"message,omitempty"`
 	Changes change.Counts `json:"changes"`
 	// Digest identifies the plan that needs approval.
 	Digest string `json:"digest,omitempty" maxLength:"200"`
-	// Diff and Outputs say which artifacts were stored.
+	// Diff, Outputs and Plan say which artifacts were stored.
 	Diff    bool `json:"diff,omitempty"`
 	Outputs bool `json:"outputs,omitempty"`
+	Plan    bool `json:"plan,omitempty"`
+	// Before and After identify the state as the attempt found and left it, and
+	// OutputsDigest the outputs, secret ones included.
+	Before        string `json:"before,omitempty" maxLength:"64"`
+	After         string `json:"after,omitempty" maxLength:"64"`
+	OutputsDigest string `json:"outputsDigest,omitempty" maxLength:"64"`
+	// References are the stacks that the state refers to.
+	References []string       `json:"references,omitempty" maxItems:"20"`
+	Drift      []change.Drift `json:"drift,omitempty" maxItems:"500"`
+	Warnings   []string       `json:"warnings,omitempty" maxItems:"5"`
 	// Unlocked is true when none of the attempt's processes has left a lock.
 	Unlocked bool `json:"unlocked,omitempty"`
 	// Unsettled are the creates that blocked the attempt, or else those of its own
@@ -150,27 +171,35 @@ func (s *State) Finish(attempt, tokenHash string, result Result) error {
 	}
 	s.closeClaimed(a)
 	s.takeTraces(r, a, result)
-	a.Finished, r.Changes, r.Diff = true, result.Changes, ""
-	if result.Diff {
-		r.Diff = a.ID
+	s.takeReport(r, a, result)
+	overlapped := !r.Operation.Writes() && s.subject().Writes != a.WritesBefore
+	if !overlapped {
+		s.noteState(a, result)
 	}
-	if result.Outputs && a.Wrote {
-		s.Stack.Outputs = a.ID
-	}
-	overlapped := !r.Operation.Writes() && (s.Stack.Writes != a.WritesBefore || s.writing())
+	options := r.Options.Over(r.Revision.Target.Settings.Options)
 
 	switch verdict := result.Verdict; {
 	case verdict == VerdictCrashed:
 		s.crash(r, a, result.Message)
-	case verdict == VerdictBlocked && (r.Repair.Settle || len(s.Stack.Interrupted) == 0):
+	case verdict == VerdictBlocked && (r.Repair.Settle || len(s.Stack.Interrupted) == 0),
+		!r.Operation.Writes() && (verdict == VerdictLocked || verdict == VerdictPlanned):
 		s.end(r, Failed, result.Message)
-	case verdict == VerdictFailed && !overlapped:
+	case verdict == VerdictWithdrawn && !a.Wrote:
+		s.end(r, Superseded, result.Message)
+	case verdict == VerdictFailed && !overlapped && r.Cancel == nil && r.Retries < options.Retries && r.Operation != Mend:
+		r.State, r.Retries = Queued, r.Retries+1
+		r.Retry = &Wait{Gate: GateRetry, Until: s.Env.Now.Add(options.Backoff << (r.Retries - 1)), Reason: Clip(
+			fmt.Sprintf("it failed, and gets retry %d of %d: %s", r.Retries, options.Retries, FirstLine(result.Message)), maxEventText)}
+	case (verdict == VerdictFailed || verdict == VerdictStopped) && !overlapped:
 		s.end(r, Failed, result.Message)
 		if desired := *s.Stack.Desired; r.delivers(desired) && s.lastDeploy() == nil && createChanged(r.Revision, desired) {
 			s.deploy(desired, "create changed")
 		}
 	case verdict == VerdictSucceeded && !overlapped:
 		s.end(r, Succeeded, "")
+		if (r.Operation == Drift || r.Operation == Refresh) && !r.partial() {
+			s.noteDrift(r, result.Drift)
+		}
 	case r.Cancel != nil:
 		s.end(r, Cancelled, "cancelled by "+r.Cancel.By)
 	case overlapped:
@@ -186,8 +215,7 @@ func (s *State) Finish(attempt, tokenHash string, result Result) error {
 		r.State = Queued
 		r.Retry = &Wait{Gate: GateRetry, Reason: Clip(result.Message, maxEventText), Until: s.Env.Now.Add(Backoff(a.Number))}
 	case verdict == VerdictPlanned:
-		r.State = AwaitingApproval
-		r.Approval = &Approval{Reason: Clip(result.Message, maxEventText/2), Digest: result.Digest}
+		s.ask(r, a, result)
 	case a.Stopping != "":
 		s.end(r, Failed, "stackrun stopped the task because "+a.Stopping)
 	default:
@@ -197,10 +225,26 @@ func (s *State) Finish(attempt, tokenHash string, result Result) error {
 	return nil
 }
 
-// writing reports whether Pulumi may be writing the state now.
-func (s *State) writing() bool {
-	holder := s.Run(s.Stack.Slot)
-	return holder != nil && holder.Current() != nil && holder.Current().Wrote
+// takeReport keeps what a result says that the attempt did and saw.
+func (s *State) takeReport(r *Run, a *Attempt, result Result) {
+	a.Finished, r.Changes, r.Diff, r.Warnings = true, result.Changes, "", clipAll(result.Warnings, 5, 2*maxEventText)
+	if result.Diff {
+		r.Diff = a.ID
+	}
+	if !a.Wrote {
+		return
+	}
+	if result.Outputs {
+		s.Stack.Outputs, r.Outputs = a.ID, a.ID
+	}
+	// A failed up may lose outputs for a while, which is no reason to run dependents.
+	if result.Verdict == VerdictSucceeded {
+		s.Stack.OutputsDigest = cmp.Or(result.OutputsDigest, a.ID)
+		s.Stack.References = clipAll(result.References, 20, 200)
+		if r.Operation.deploys() {
+			s.Stack.Warnings = r.Warnings
+		}
+	}
 }
 
 // repeat queues a run again after an attempt that was cut short through no fault of its own.

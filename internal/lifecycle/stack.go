@@ -53,6 +53,45 @@ type Stack struct {
 	Writes int64 `json:"writes,omitempty"`
 	// Open names the runs that have not ended, oldest first.
 	Open []string `json:"open,omitempty"`
+
+	Pause *Pause `json:"pause,omitempty"`
+	Pin   *Pin   `json:"pin,omitempty"`
+	// Behind is true when a pin has kept something from being deployed.
+	Behind bool `json:"behind,omitempty"`
+
+	// Deploying names an open up or destroy, OutputsDigest identifies the outputs, and
+	// Proven lists the code that has succeeded, oldest first. Other stacks read them.
+	Deploying     string   `json:"deploying,omitempty"`
+	OutputsDigest string   `json:"outputsDigest,omitempty"`
+	Proven        []string `json:"proven,omitempty"`
+	// Seen holds the OutputsDigest of each upstream. Inputs counts their changes, of
+	// which the last was ChangedInput's, and InputsTried those that have had an up.
+	Seen         map[string]string `json:"seen,omitempty"`
+	Inputs       int64             `json:"inputs,omitempty"`
+	InputsTried  int64             `json:"inputsTried,omitempty"`
+	ChangedInput string            `json:"changedInput,omitempty"`
+	// References are the stacks that its state refers to, and Warnings its last deploy's.
+	References []string `json:"references,omitempty"`
+	Warnings   []string `json:"warnings,omitempty"`
+
+	Timers []Timer `json:"timers,omitempty"`
+	// Triggers are the IDs of the last events that started runs.
+	Triggers []string `json:"triggers,omitempty"`
+	Drift    *Drifted `json:"drift,omitempty"`
+	// Digest identifies the state as stackrun left it, if that is known. Outside is
+	// true from finding another until an up succeeds.
+	Digest  string `json:"digest,omitempty"`
+	Outside bool   `json:"outside,omitempty"`
+
+	// LastUp is when the TTL began.
+	LastUp   time.Time `json:"lastUp,omitzero"`
+	Teardown Teardown  `json:"teardown,omitzero"`
+	// Gone is true once a removed stack has nothing left. It is then listed nowhere.
+	Gone bool `json:"gone,omitempty"`
+	// Formerly is the stack that this one seemed to be a renaming of when it appeared.
+	Formerly string `json:"formerly,omitempty"`
+	// Pull names the request that a review stack, or a record of previews, belongs to.
+	Pull string `json:"pull,omitempty"`
 }
 
 // Revision is one version of a stack: a commit and the settings that go with it.
@@ -60,14 +99,24 @@ type Revision struct {
 	selection.Head
 	Target      selection.Target      `json:"target"`
 	Fingerprint selection.Fingerprint `json:"fingerprint"`
+	// Code identifies the stack's files without its config, and Needs those that the
+	// stack which it is promoted from has in the same commit.
+	Code  string `json:"code,omitempty"`
+	Needs string `json:"needs,omitempty"`
+	// Merge is set for a pull request's code.
+	Merge *Merge `json:"merge,omitempty"`
 }
 
 // Use returns the revision's request to run under its profile.
 func (r Revision) Use(repository string) config.Use {
-	return config.Use{
+	use := config.Use{
 		Repository: repository, Project: r.Target.Project, Stack: r.Target.Settings,
 		At: r.At, OnDefaultBranch: r.OnDefaultBranch,
 	}
+	if r.Merge != nil {
+		use.Unmerged = r.Merge.Way
+	}
+	return use
 }
 
 // HoldKind is why Git gives a stack nothing to deploy.
@@ -79,7 +128,7 @@ const (
 	NoRef HoldKind = "no_ref"
 	// Broken: its commit has no usable project, or its profile refuses it.
 	Broken HoldKind = "broken"
-	// Removed: a good stackrun.yaml no longer lists it.
+	// Removed: a good stackrun.yaml no longer lists it, or its request is done with it.
 	Removed HoldKind = "removed"
 )
 
@@ -87,6 +136,10 @@ const (
 type Hold struct {
 	Kind   HoldKind `json:"kind"`
 	Reason string   `json:"reason"`
+	// Renamed is true for a removed stack whose resources live on under another name.
+	// Shared is true if even its state does.
+	Renamed bool `json:"renamed,omitempty"`
+	Shared  bool `json:"shared,omitempty"`
 }
 
 // Decision says why the last push did or did not run a stack.
@@ -107,6 +160,7 @@ type Outcome struct {
 	Commit      string                `json:"commit"`
 	Fingerprint selection.Fingerprint `json:"fingerprint"`
 	At          time.Time             `json:"at"`
+	Inputs      int64                 `json:"inputs,omitempty"`
 }
 
 // Health sums a stack up in a word.
@@ -114,9 +168,12 @@ type Health string
 
 // The healths of a stack.
 const (
-	HealthNew    Health = "new"
-	HealthOK     Health = "ok"
-	HealthFailed Health = "failed"
+	HealthNew     Health = "new"
+	HealthOK      Health = "ok"
+	HealthFailed  Health = "failed"
+	HealthDrifted Health = "drifted"
+	// HealthPaused: a person has paused the stack, or rolled it back.
+	HealthPaused Health = "paused"
 	// HealthNeedsAttention: resources may exist that the state does not know.
 	HealthNeedsAttention Health = "needs_attention"
 )
@@ -127,8 +184,12 @@ func (s Stack) Health() Health {
 	switch {
 	case len(s.Interrupted) > 0:
 		return HealthNeedsAttention
+	case s.Pause != nil, s.Pin != nil && s.failure() == nil:
+		return HealthPaused
 	case s.Held(Broken), s.failure() != nil:
 		return HealthFailed
+	case s.Drift != nil:
+		return HealthDrifted
 	case s.Deployed != nil:
 		return HealthOK
 	default:
@@ -145,4 +206,12 @@ func (s Stack) failure() *Outcome {
 		return s.Attempted
 	}
 	return nil
+}
+
+// lastRun returns the ID of the last up or destroy to end, or "".
+func (s Stack) lastRun() string {
+	if s.Attempted == nil {
+		return ""
+	}
+	return s.Attempted.Run
 }

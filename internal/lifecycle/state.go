@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/stackrun/stackrun/internal/config"
 )
 
 // Env is what decisions need from outside.
@@ -23,6 +25,17 @@ type Env struct {
 	// Admit gives a run a place among those that have tasks, or says why there is
 	// none. A nil Admit admits every run.
 	Admit func(*Run) (refusal string)
+
+	// The rest may be nil too, for a stack that is alone in the world.
+
+	// Installation holds the profiles' rules.
+	Installation *config.Installation
+	// Peer returns another stack, or an empty one if there is none of that name.
+	Peer func(name string) Stack
+	// Watchers lists the stacks that have this one among their [Stack.Watched].
+	Watchers func() []string
+	// Past returns a run that has ended, or nil.
+	Past func(id string) *Run
 }
 
 // State is a stack with its open runs.
@@ -33,7 +46,11 @@ type State struct {
 	Runs []*Run
 	// Notices are the commit statuses that the events so far call for.
 	Notices []Notice
-	Env     Env
+	// Announcements are for notifications, and Moved the runs that their request's
+	// comment has to hear of.
+	Announcements []Announcement
+	Moved         []*Run
+	Env           Env
 }
 
 // Refusal is an event that the state does not allow. Repeating it will not help.
@@ -53,6 +70,14 @@ func (s *State) Run(id string) *Run {
 	return nil
 }
 
+// anyRun is [State.Run] for runs that ended long ago too.
+func (s *State) anyRun(id string) *Run {
+	if r := s.Run(id); r != nil || id == "" || s.Env.Past == nil {
+		return r
+	}
+	return s.Env.Past(id)
+}
+
 // open returns the runs that have not ended, oldest first.
 func (s *State) open() []*Run {
 	return slices.DeleteFunc(slices.Clone(s.Runs), func(r *Run) bool { return r.State.Final() })
@@ -69,12 +94,15 @@ func (s *State) newRun(operation Operation, revision Revision, by, reason string
 		By:         by,
 		Reason:     reason,
 		Created:    s.Env.Now,
+		Pull:       s.Stack.Pull,
+		Share:      s.Env.NewCode(),
 	}
-	if operation == Up {
+	if operation == Up && r.Pull == "" {
 		r.Commits = []string{revision.Commit}
 	}
 	s.record(r, "queued: %s", reason)
 	s.Runs = append(s.Runs, r)
+	s.announceState(r)
 	return r
 }
 
@@ -96,22 +124,50 @@ func (s *State) end(r *Run, state RunState, reason string) {
 		r.Error = Clip(reason, maxErrorText)
 		s.record(r, "%s: %s", state, FirstLine(reason))
 	}
-	if state == Superseded || !r.Operation.deploys() {
-		return
+	// A rollback or revert that changed nothing leaves the stack as good as it was.
+	idle := (r.Purpose == Rollback || r.Purpose == Revert) && !r.wrote()
+	if state != Superseded && r.Operation.deploys() && !idle && !r.partial() {
+		s.conclude(r)
 	}
+}
+
+// conclude gives the stack the outcome of an up or destroy.
+func (s *State) conclude(r *Run) {
+	stack, state := &s.Stack, r.State
 	outcome := &Outcome{
 		Run: r.ID, Operation: r.Operation, State: state, Error: Clip(FirstLine(r.Error), maxEventText),
-		Commit: r.Revision.Commit, Fingerprint: r.Revision.Fingerprint, At: s.Env.Now,
+		Commit: r.Revision.Commit, Fingerprint: r.Revision.Fingerprint, At: s.Env.Now, Inputs: r.Inputs,
+	}
+	if r.Purpose == Revert && stack.Deployed != nil {
+		outcome.Inputs = stack.Deployed.Inputs
 	}
 	// What Git asks for may have been cancelled while this older run was at work.
-	desired, failure := s.Stack.Desired.Fingerprint, s.Stack.failure()
-	if failure == nil || failure.Fingerprint != desired || outcome.Fingerprint == desired {
-		s.Stack.Attempted = outcome
+	desired, failure := stack.Desired.Fingerprint, stack.failure()
+	if failure == nil || failure.Fingerprint != desired || outcome.Fingerprint == desired || r.Purpose == Rollback || r.Operation == Destroy {
+		stack.Attempted = outcome
 	}
 	if state == Succeeded {
-		s.Stack.Dirty, s.Stack.Deployed = false, nil
+		stack.Dirty, stack.Deployed, stack.Outside = false, nil, false
 		if r.Operation == Up {
-			s.Stack.Deployed = outcome
+			stack.Deployed = outcome
+			stack.prove(r.Revision.Code)
+		}
+		if stack.Drift != nil && (r.Operation == Destroy || r.Purpose == Revert || r.Revision.Target.Settings.Refresh) {
+			s.noteDrift(r, nil)
+		}
+	}
+	switch {
+	case r.Purpose == Removal || r.Purpose == Expiry:
+		s.tornDown(r)
+	case r.Operation == Up && r.Purpose != Revert:
+		stack.Teardown = Teardown{}
+		// Or a schedule would keep alive for ever what nobody works on.
+		if r.Purpose != Scheduled || !stack.LastUp.Add(stack.Settings.TTL).After(s.Env.Now) {
+			stack.LastUp = s.Env.Now
+		}
+		if !r.State.ran() {
+			// Whoever turned it down has turned down what it was waiting with.
+			stack.InputsTried = stack.Inputs
 		}
 	}
 }

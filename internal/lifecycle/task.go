@@ -90,13 +90,15 @@ func (r *Run) stopTime(a *Attempt) (time.Time, string) {
 
 // Due returns when the state next needs attention, or zero if it needs none.
 func (s *State) Due() time.Time {
-	var due time.Time
-	consider := func(at time.Time) {
-		if !at.IsZero() && (due.IsZero() || at.Before(due)) {
-			due = at
-		}
+	due := s.teardownDue()
+	consider := func(at time.Time) { due = earliest(due, at) }
+	for _, timer := range s.Stack.Timers {
+		consider(timer.Next)
 	}
 	for _, r := range s.open() {
+		if r.State.Waiting() && r.Approval != nil {
+			consider(r.Approval.Expires)
+		}
 		if r.Wait != nil {
 			consider(r.Wait.Until)
 		}
@@ -115,6 +117,9 @@ func (s *State) Due() time.Time {
 // for long to get a task, and those whose task is silent or had to be stopped.
 func (s *State) Stuck() []*Run {
 	return slices.DeleteFunc(s.open(), func(r *Run) bool {
+		if r.Held() {
+			return true
+		}
 		if a := r.Current(); a != nil && a.State == Claimed {
 			return a.Silent.IsZero() && a.Stopping == ""
 		}

@@ -28,3 +28,10 @@ func FirstLine(text string) string {
 
 // Short abbreviates a commit for people.
 func Short(commit string) string { return commit[:min(len(commit), 7)] }
+
+func clipAll(texts []string, most, limit int) (clipped []string) {
+	for _, text := range texts[:min(len(texts), most)] {
+		clipped = append(clipped, Clip(text, limit))
+	}
+	return clipped
+}

@@ -41,6 +41,8 @@ type Options struct {
 	Installation string
 	// PassEnv names further variables that programs get.
 	PassEnv []string
+	// Skew is added to the clock.
+	Skew time.Duration
 	// Runner is the command that starts a runner.
 	Runner []string
 	// Ready is called once the instance serves.
@@ -104,6 +106,7 @@ func Serve(ctx context.Context, o Options, abandon <-chan struct{}) (err error) 
 	defer listener.Close()
 
 	i := &instance{Options: o, store: store.New(records), secrets: files.Store{Dir: filepath.Join(o.Dir, "secrets")}}
+	i.store.Now = func() time.Time { return time.Now().Add(o.Skew).UTC() }
 	if err := i.open(ctx, installation, "http://"+listener.Addr().String()); err != nil {
 		return err
 	}
@@ -181,8 +184,9 @@ func (i *instance) assemble() (http.Handler, *wake.Router, error) {
 	i.dispatcher = &control.Dispatcher{
 		Store: i.store, Installation: i.registry, Hosts: directory, Git: gitrepo.Reader{}, Launcher: i.launcher, LastingDisk: true,
 	}
+	artifacts := objects.New(i.buckets.client(), artifactBucket)
 	server := &api.Server{
-		Store: i.store, Installation: i.registry, Secrets: i.secrets, Artifacts: objects.New(i.buckets.client(), artifactBucket),
+		Store: i.store, Installation: i.registry, Secrets: i.secrets, Artifacts: artifacts,
 		Setup: &control.Setup{Store: i.store, Installation: i.registry, Hosts: directory, Secrets: i.secrets, WebhookURL: i.info.URL + ingest.Path},
 		Runners: &control.Runners{
 			Store: i.store, Installation: i.registry, Hosts: directory, Secrets: i.secrets,
@@ -197,7 +201,9 @@ func (i *instance) assemble() (http.Handler, *wake.Router, error) {
 	mux.Handle(s3Path, i.buckets)
 	return mux, &wake.Router{Store: i.store, Handlers: map[string]wake.Handler{
 		store.HandlerDispatch: i.dispatcher,
-		store.HandlerStatus:   &report.Reporter{Store: i.store, Hosts: directory},
+		store.HandlerStatus: &report.Reporter{
+			Store: i.store, Installation: i.registry, Hosts: directory, Artifacts: artifacts, URL: i.info.URL, Secret: i.secrets.Get,
+		},
 	}}, nil
 }
 

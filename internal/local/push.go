@@ -105,7 +105,7 @@ func (i *instance) outcome(ctx context.Context, repository string, since time.Ti
 			if runs++; runs <= 30 {
 				lines = append(lines, fmt.Sprintf("%s: %s; follow with `stackrun logs -f %s`", stack.Name, d.Reason, d.Run))
 			}
-		case stack.Hold != nil && !stack.Held(lifecycle.Broken):
+		case stack.Pin != nil, stack.Hold != nil && !stack.Held(lifecycle.Broken):
 			lines = append(lines, fmt.Sprintf("%s: %s", stack.Name, d.Reason))
 		}
 	}

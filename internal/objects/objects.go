@@ -5,6 +5,7 @@ package objects
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 
+	"github.com/stackrun/stackrun/internal/change"
 	"github.com/stackrun/stackrun/internal/protocol"
 )
 
@@ -30,6 +32,9 @@ func LogKey(attempt string, chunk int) string {
 
 // DiffKey names an attempt's diff.
 func DiffKey(attempt string) string { return RunsPrefix + attempt + "/diff.json" }
+
+// PlanKey names the plan that an attempt saved.
+func PlanKey(attempt string) string { return RunsPrefix + attempt + "/plan" }
 
 // OutputsKey names the stack's outputs after an attempt.
 func OutputsKey(attempt string) string { return "outputs/" + attempt + ".json" }
@@ -63,4 +68,38 @@ func (b *Bucket) UploadURL(ctx context.Context, key string, size int64) (string,
 		return "", fmt.Errorf("signing the upload of %s: %w", key, err)
 	}
 	return request.URL, nil
+}
+
+// DownloadURL returns a URL from which an object can be read for a short time.
+func (b *Bucket) DownloadURL(ctx context.Context, key string) (string, error) {
+	request, err := s3.NewPresignClient(b.client).PresignGetObject(ctx, &s3.GetObjectInput{Bucket: &b.name, Key: &key}, s3.WithPresignExpires(5*time.Minute))
+	if err != nil {
+		return "", fmt.Errorf("signing the download of %s: %w", key, err)
+	}
+	return request.URL, nil
+}
+
+// Reader reads artifacts.
+type Reader interface {
+	Get(ctx context.Context, key string) ([]byte, error)
+}
+
+// Diff returns the diff that an attempt stored. It is nil if there is none, or no
+// longer: artifacts expire before runs do.
+func Diff(ctx context.Context, from Reader, attempt string) (*change.Diff, error) {
+	if attempt == "" {
+		return nil, nil
+	}
+	data, err := from.Get(ctx, DiffKey(attempt))
+	if errors.Is(err, ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	// A task wrote it, and a pull request's may have written anything.
+	var diff change.Diff
+	if json.Unmarshal(data, &diff) != nil {
+		return nil, nil //nolint:nilerr // Reading it again would not help.
+	}
+	return &diff, nil
 }

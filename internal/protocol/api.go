@@ -20,6 +20,12 @@ type Stack struct {
 	OpenRuns    []string         `json:"openRuns"`
 	Removed     bool             `json:"removed" doc:"True when stackrun.yaml no longer lists the stack."`
 	Interrupted []Interrupted    `json:"interrupted,omitempty" doc:"The creates that have to be settled before it can run."`
+	DependsOn   []string         `json:"dependsOn,omitempty"`
+	PromoteFrom string           `json:"promoteFrom,omitempty"`
+	Paused      bool             `json:"paused,omitempty"`
+	Pinned      bool             `json:"pinned,omitempty" doc:"True from a rollback until the stack is resumed."`
+	Pull        string           `json:"pull,omitempty" doc:"The request whose review stack it is."`
+	Expires     *time.Time       `json:"expires,omitempty" doc:"When its TTL ends."`
 }
 
 // Interrupted is a create that began and may or may not have made a resource.
@@ -61,13 +67,22 @@ type Run struct {
 	Waiting    string              `json:"waiting,omitempty" doc:"Why it has not begun."`
 	Created    time.Time           `json:"created"`
 	Ended      *time.Time          `json:"ended,omitempty"`
+	By         string              `json:"by,omitempty" doc:"Who started it, if a person did."`
+	Purpose    lifecycle.Purpose   `json:"purpose,omitempty" enum:"scheduled,rollback,revert,expiry,removal"`
+	Pull       string              `json:"pull,omitempty" doc:"The request, or the merge queue's branch, whose code it runs."`
+	Emergency  string              `json:"emergency,omitempty" doc:"The reason given, if it is one."`
+	Plan       int                 `json:"plan,omitempty" doc:"The number of the last plan that needed approval."`
+	Warnings   []string            `json:"warnings,omitempty"`
 }
 
 // RunDetail is a run with its timeline and diff.
 type RunDetail struct {
 	Run
-	Events []lifecycle.Event `json:"events"`
-	Diff   *change.Diff      `json:"diff,omitempty"`
+	Events    []lifecycle.Event   `json:"events"`
+	Diff      *change.Diff        `json:"diff,omitempty"`
+	Unknowns  []string            `json:"unknowns,omitempty" doc:"The values that the plan cannot know, and so does not bind."`
+	Approvals []lifecycle.Request `json:"approvals,omitempty" doc:"Those of its last plan."`
+	Secrets   map[string]string   `json:"secrets,omitempty" doc:"The version of each secret that it was given."`
 }
 
 // Explanation says why the last push did or did not run a stack.
@@ -79,6 +94,7 @@ type Explanation struct {
 	Reason string    `json:"reason"`
 	Run    *Run      `json:"run,omitempty" doc:"The run that deploys the commit, if one does."`
 	Open   []Run     `json:"open" doc:"The runs that have not ended."`
+	Notes  []string  `json:"notes" doc:"What else bears on it: pauses, drift, schedules, warnings."`
 	// Repository carries what is wrong with stackrun.yaml or with reading Git.
 	Repository Repository `json:"repository"`
 }
@@ -120,12 +136,40 @@ type Activity struct {
 // NewRun asks for a run.
 type NewRun struct {
 	Stack     string              `json:"stack" minLength:"1" maxLength:"300"`
-	Operation lifecycle.Operation `json:"operation" enum:"preview,up,refresh,destroy"`
+	Operation lifecycle.Operation `json:"operation" enum:"preview,up,refresh,destroy,drift"`
+	Options   config.Options      `json:"options,omitzero" required:"false"`
+	Emergency string              `json:"emergency,omitempty" maxLength:"1000" doc:"The reason why it may not wait."`
 }
+
+// Pause names a stack to pause or resume.
+type Pause struct {
+	Stack  string `json:"stack" minLength:"1" maxLength:"300"`
+	Reason string `json:"reason,omitempty" maxLength:"1000"`
+}
+
+// Rollback asks for an earlier run to be deployed again.
+type Rollback struct {
+	Stack     string `json:"stack" minLength:"1" maxLength:"300"`
+	Run       string `json:"run,omitempty" maxLength:"100" doc:"The default is the one before what is deployed."`
+	Emergency string `json:"emergency,omitempty" maxLength:"1000" doc:"The reason why it may not wait."`
+}
+
+// SharedPath returns the path of the page that shows a run's diff without a token.
+func SharedPath(run, key string) string { return Prefix + "/shared/" + run + "/" + key }
 
 // SecretValue sets a secret.
 type SecretValue struct {
-	Value string `json:"value"`
+	Value    string `json:"value"`
+	Redeploy bool   `json:"redeploy,omitempty" doc:"Queue an up of each stack that is stale."`
+}
+
+// SecretSet is the answer to a [SecretValue].
+type SecretSet struct {
+	Name  string   `json:"name"`
+	Stale []string `json:"stale" doc:"The stacks that were last deployed with another value."`
+	Runs  []Run    `json:"runs,omitempty"`
+	// Refused has the reason for each stale stack that could not be queued.
+	Refused []string `json:"refused,omitempty"`
 }
 
 // NewConnection asks for a repository's webhook to be created.

@@ -80,6 +80,15 @@ func Put(ctx context.Context, url string, data []byte) error {
 	return err
 }
 
+// Download reads an artifact from the URL of an [UploadTarget].
+func Download(ctx context.Context, url string) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	return roundTrip(request)
+}
+
 func roundTrip(request *http.Request) ([]byte, error) {
 	response, err := httpClient.Do(request)
 	if err != nil {

@@ -1,5 +1,7 @@
 package protocol
 
+import "github.com/stackrun/stackrun/internal/lifecycle"
+
 // The variables that a deployment gives its functions. Runners get [EnvURL] from
 // the function that launches them.
 const (
@@ -15,6 +17,20 @@ const (
 	// EnvWebhookURL is the webhook function's address.
 	EnvWebhookURL = "STACKRUN_WEBHOOK_URL"
 )
+
+// The source and the type of the events that announce runs on EventBridge.
+const (
+	EventSource = "stackrun"
+	EventType   = "stackrun run"
+)
+
+// Trigger is an event with which a user's own rule starts an operation.
+type Trigger struct {
+	Stack     string              `json:"stack"`
+	Operation lifecycle.Operation `json:"operation"`
+	// ID, if it is set, makes an event that is delivered twice count once.
+	ID string `json:"id,omitempty"`
+}
 
 // StuckMessage is what is logged for a run that an operator should look at. An
 // alarm counts it.

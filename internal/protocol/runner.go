@@ -45,11 +45,15 @@ type Job struct {
 	Run       string              `json:"run"`
 	Stack     string              `json:"stack"`
 	Operation lifecycle.Operation `json:"operation"`
+	Purpose   lifecycle.Purpose   `json:"purpose,omitempty"`
+	Options   config.Options      `json:"options,omitzero"`
 
 	Remote forge.Remote `json:"remote"`
 	Commit string       `json:"commit"`
 	// Ref is the full name of the branch or tag that led to the commit, if any.
 	Ref string `json:"ref,omitempty"`
+	// Merge is set if Commit is a pull request's head.
+	Merge *lifecycle.Merge `json:"merge,omitempty"`
 	// Dir holds the project, and ConfigDir its Pulumi.<stack>.yaml files.
 	Dir       string `json:"dir"`
 	ConfigDir string `json:"configDir"`
@@ -61,6 +65,9 @@ type Job struct {
 	Passphrase  string       `json:"passphrase"`
 	// Secrets are the values of the secrets that the settings name.
 	Secrets map[string]string `json:"secrets,omitempty"`
+	// Withheld names those that a pull request's code does not get.
+	Withheld       []string          `json:"withheld,omitempty"`
+	SecretVersions map[string]string `json:"-"`
 	// AWSConfig is an AWS config file with the profiles that the program may use.
 	AWSConfig string `json:"awsConfig,omitempty"`
 	// Masks are further values to keep out of the log.
@@ -70,8 +77,27 @@ type Job struct {
 	Deployed bool `json:"deployed,omitempty"`
 	// Managed is false when any resources in the state are someone else's work.
 	Managed bool `json:"managed,omitempty"`
-	// Approved is the digest of the plan that a person agreed to, if one did.
-	Approved string `json:"approved,omitempty"`
+	// Formerly is the <project>/<stack> under which it was deployed, if that is another.
+	Formerly string `json:"formerly,omitempty"`
+	// Scratch is true when the profile may not read the stack's state.
+	Scratch bool `json:"scratch,omitempty"`
+
+	Rule config.Approval `json:"rule,omitzero"`
+	// Approved is the digest of the plan that people agreed to, if they did, and
+	// SavedPlan the attempt that stored it.
+	Approved  string `json:"approved,omitempty"`
+	SavedPlan string `json:"savedPlan,omitempty"`
+	// Basis changes with whatever a plan rests on besides the commit and the state.
+	Basis string `json:"basis,omitempty"`
+
+	Policy config.Policy `json:"policy,omitzero"`
+	// PolicyCommit has the repository's own packs. Empty means its default branch.
+	PolicyCommit string                  `json:"policyCommit,omitempty"`
+	PackRemotes  map[string]forge.Remote `json:"packRemotes,omitempty"`
+
+	DriftIgnore []string `json:"driftIgnore,omitempty"`
+	// Unmoved is the digest that the state has to have for a revert to go on.
+	Unmoved string `json:"unmoved,omitempty"`
 
 	// Writers, Suspects and Interrupted are the stack's; see [lifecycle.Stack].
 	Writers     []lifecycle.Writer `json:"writers,omitempty"`
@@ -95,20 +121,29 @@ const (
 	ArtifactLog     ArtifactKind = "log"
 	ArtifactDiff    ArtifactKind = "diff"
 	ArtifactOutputs ArtifactKind = "outputs"
+	ArtifactPlan    ArtifactKind = "plan"
 )
 
 // MaxArtifactSize bounds an upload, so that it fits in a function's response.
 const MaxArtifactSize = 4 << 20
 
-// Upload asks where to put an artifact.
-type Upload struct {
-	Kind ArtifactKind `json:"kind" enum:"log,diff,outputs"`
-	// Chunk numbers the parts of a log.
-	Chunk int   `json:"chunk,omitempty" minimum:"0" maximum:"999999"`
-	Size  int64 `json:"size" minimum:"1" maximum:"4194304"`
+// MaxSize bounds an artifact of the kind. A plan passes through no function.
+func (k ArtifactKind) MaxSize() int {
+	if k == ArtifactPlan {
+		return 64 << 20
+	}
+	return MaxArtifactSize
 }
 
-// UploadTarget is the URL to PUT an artifact to.
+// Upload asks where to put an artifact.
+type Upload struct {
+	Kind ArtifactKind `json:"kind" enum:"log,diff,outputs,plan"`
+	// Chunk numbers the parts of a log.
+	Chunk int   `json:"chunk,omitempty" minimum:"0" maximum:"999999"`
+	Size  int64 `json:"size" minimum:"1" maximum:"67108864"`
+}
+
+// UploadTarget is the URL to PUT an artifact to, or to GET one from.
 type UploadTarget struct {
 	URL string `json:"url"`
 }

@@ -87,6 +87,10 @@ func (c *command) Run(
 		}
 		return "{}", "", 0, nil
 	}
+	if args[0] == "stack" && args[1] == "select" {
+		// Every command names its stack, and reading the state has shown that it exists.
+		return "", "", 0, nil
+	}
 	if err := ctx.Err(); err != nil {
 		return "", "", -1, err
 	}
@@ -123,7 +127,10 @@ func (c *command) Run(
 
 // takesLock reports whether a command takes the stack's lock.
 func takesLock(args []string) bool {
-	return slices.Contains([]string{"up", "refresh", "destroy"}, args[0]) || (args[0] == "stack" && (args[1] == "init" || args[1] == "import"))
+	if args[0] == "stack" {
+		return slices.Contains([]string{"init", "import", "rm"}, args[1])
+	}
+	return slices.Contains([]string{"up", "refresh", "destroy"}, args[0]) && !slices.Contains(args, "--preview-only")
 }
 
 // start starts Pulumi. One that will take the lock is announced first, since a
@@ -162,7 +169,7 @@ func (c *command) wait(ctx context.Context, cmd *exec.Cmd, args []string) error 
 	case <-ctx.Done():
 	}
 	switch {
-	case c.operation != nil && args[0] != "preview":
+	case c.operation != nil && takesLock(args):
 		// One interrupt makes the engine finish what is in flight, save it and
 		// unlock; a second would abort. Before the engine runs, Pulumi may hold the
 		// lock and not be listening yet.

@@ -14,6 +14,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
 
 	"github.com/stackrun/stackrun/internal/change"
+	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 )
 
@@ -24,9 +25,16 @@ type Flags struct {
 	Refresh bool
 	// Message goes into Pulumi's history.
 	Message string
-	// Targets limits the operation to these URNs.
-	Targets []string
+	config.Options
+	// Preview makes an up or a destroy only say what it would do.
+	Preview bool
+	// Plan is the file that a preview saves its plan in, or that an up is held to.
+	Plan  string
+	Packs []Pack
 }
+
+// Pack is a policy pack on disk, with the file that configures it.
+type Pack struct{ Path, Config string }
 
 // Report is what an operation did or would do. After a failure it holds what had
 // been done by then.
@@ -35,14 +43,17 @@ type Report struct {
 	Diff   change.Diff
 	// Unsettled are the creates that began and were not seen to succeed or fail.
 	Unsettled []lifecycle.Create
+	// Undecryptable are the referenced stacks whose secrets the program did not get.
+	Undecryptable []string
 }
 
 // Run carries out an operation. Its error is made of Pulumi's own diagnostics.
 func (w *Workspace) Run(ctx context.Context, kind lifecycle.Operation, flags Flags) (Report, error) {
 	recorder := newRecorder(w.options.Redactor)
-	if kind == lifecycle.Up {
+	if kind == lifecycle.Up && !flags.Preview {
 		recorder.onCreating = w.options.Creating
 	}
+	recorder.refreshing = kind == lifecycle.Refresh || kind == lifecycle.Drift
 	stream, started, ended, recorded := make(chan events.EngineEvent), make(chan struct{}), make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(recorded)
@@ -64,7 +75,7 @@ func (w *Workspace) Run(ctx context.Context, kind lifecycle.Operation, flags Fla
 	}()
 
 	w.command.operation = &operation{flags: flags.arguments(kind), engineStarted: started}
-	err := w.call(ctx, kind, stream)
+	err := w.call(ctx, kind, flags.Preview, stream)
 	w.command.operation = nil
 	close(ended)
 	<-recorded
@@ -86,27 +97,44 @@ func (w *Workspace) Run(ctx context.Context, kind lifecycle.Operation, flags Fla
 func (f Flags) arguments(kind lifecycle.Operation) []string {
 	// On S3 the permalink is a signed URL to the state file.
 	arguments := []string{"--suppress-permalink=true", "--message=" + f.Message}
+	add := func(wanted bool, flags ...string) {
+		if wanted {
+			arguments = append(arguments, flags...)
+		}
+	}
+	program, refresh := kind == lifecycle.Up || kind == lifecycle.Preview, kind == lifecycle.Refresh || kind == lifecycle.Drift
 	for _, urn := range f.Targets {
-		arguments = append(arguments, "--target="+urn)
+		add(true, "--target="+urn)
 	}
-	if f.Parallel > 0 {
-		arguments = append(arguments, "--parallel="+strconv.Itoa(f.Parallel))
+	for _, urn := range f.Replace {
+		add(program, "--replace="+urn)
 	}
-	if f.Refresh && kind != lifecycle.Refresh {
-		arguments = append(arguments, "--refresh=true")
+	for _, pack := range f.Packs {
+		add(program, "--policy-pack="+pack.Path, "--policy-pack-config="+pack.Config)
 	}
+	add(f.Parallel > 0, "--parallel="+strconv.Itoa(f.Parallel))
+	add(f.Refresh && !refresh, "--refresh=true")
+	add(f.RunProgram && (f.Refresh || !program), "--run-program=true")
+	add(f.ContinueOnError && !f.Preview && (kind == lifecycle.Up || kind == lifecycle.Destroy), "--continue-on-error")
+	add(f.Verbosity > 0, "--verbose="+strconv.Itoa(f.Verbosity), "--logtostderr")
+	add(f.Plan != "" && f.Preview, "--save-plan="+f.Plan)
+	add(f.Plan != "" && !f.Preview, "--plan="+f.Plan)
 	return arguments
 }
 
-func (w *Workspace) call(ctx context.Context, kind lifecycle.Operation, stream chan<- events.EngineEvent) (err error) {
-	switch kind {
-	case lifecycle.Preview:
+func (w *Workspace) call(ctx context.Context, kind lifecycle.Operation, preview bool, stream chan<- events.EngineEvent) (err error) {
+	switch {
+	case kind == lifecycle.Preview, kind == lifecycle.Up && preview:
 		_, err = w.stack.Preview(ctx, optpreview.EventStreams(stream), optpreview.SuppressProgress())
-	case lifecycle.Up:
+	case kind == lifecycle.Up:
 		_, err = w.stack.Up(ctx, optup.EventStreams(stream), optup.SuppressProgress())
-	case lifecycle.Refresh:
+	case kind == lifecycle.Drift:
+		_, err = w.stack.PreviewRefresh(ctx, optrefresh.EventStreams(stream), optrefresh.SuppressProgress())
+	case kind == lifecycle.Refresh:
 		_, err = w.stack.Refresh(ctx, optrefresh.EventStreams(stream), optrefresh.SuppressProgress())
-	case lifecycle.Destroy:
+	case kind == lifecycle.Destroy && preview:
+		_, err = w.stack.PreviewDestroy(ctx, optdestroy.EventStreams(stream), optdestroy.SuppressProgress())
+	case kind == lifecycle.Destroy:
 		_, err = w.stack.Destroy(ctx, optdestroy.EventStreams(stream), optdestroy.SuppressProgress())
 	default:
 		err = fmt.Errorf("this runner does not know the operation %q; deploy stackrun again", kind)

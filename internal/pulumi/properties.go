@@ -2,7 +2,9 @@ package pulumi
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -98,7 +100,8 @@ func (r *recorder) show(value any) json.RawMessage {
 		if unquoted, err := strconv.Unquote(text); err == nil {
 			text = unquoted
 		}
-		encoded, _ = json.Marshal(lifecycle.Clip(text, maxValueSize))
+		// The hash lets two plans differ in what is cut off.
+		encoded, _ = json.Marshal(fmt.Sprintf("%s (%d bytes, hash %.4X)", lifecycle.Clip(text, maxValueSize), len(text), sha256.Sum256([]byte(text))))
 	}
 	return encoded
 }
@@ -108,7 +111,7 @@ func readable(value any) any {
 	switch v := value.(type) {
 	case string:
 		if v == unknownValue {
-			return "[unknown]"
+			return change.Unknown
 		}
 	case []any:
 		list := make([]any, len(v))

@@ -17,6 +17,7 @@ const (
 	providerPrefix = "pulumi:providers:"
 	stackType      = "pulumi:pulumi:Stack"
 	maxDiagnostics = 10
+	maxFindings    = 500
 )
 
 // ops are the engine's steps that count. The two halves of a replacement, reads,
@@ -29,10 +30,14 @@ var ops = map[apitype.OpType]change.Op{
 
 // recorder builds a report from engine events.
 type recorder struct {
-	redactor  *redact.Redactor
-	resources map[string]change.Resource
-	outputs   []change.Property
-	errors    []string
+	redactor      *redact.Redactor
+	resources     map[string]change.Resource
+	outputs       []change.Property
+	errors        []string
+	findings      []change.Finding
+	undecryptable []string
+	// refreshing is true when it is outputs that change: a provider need not read inputs back.
+	refreshing bool
 	// stderr is what the program printed, which is where compilers and type
 	// checkers complain, some of them without any error event.
 	stderr tail
@@ -93,6 +98,8 @@ func (r *recorder) record(e apitype.EngineEvent) {
 	case e.ResOpFailedEvent != nil:
 		delete(r.resources, e.ResOpFailedEvent.Metadata.URN)
 		r.track(e.ResOpFailedEvent.Metadata, false)
+	case e.PolicyEvent != nil:
+		r.finding(*e.PolicyEvent)
 	case e.DiagnosticEvent != nil:
 		r.diagnostic(*e.DiagnosticEvent)
 	}
@@ -106,12 +113,33 @@ func (r *recorder) step(step apitype.StepEventMetadata) {
 		return
 	}
 	if op != change.Same && op != change.Delete {
-		resource.Properties = r.properties(inputsOf(step.Old), inputsOf(step.New), step.Diffs)
+		side := inputsOf
+		if r.refreshing {
+			side = outputsOf
+		}
+		resource.Properties = r.properties(side(step.Old), side(step.New), step.Diffs)
 	}
 	r.resources[step.URN] = resource
 }
 
+func (r *recorder) finding(e apitype.PolicyEvent) {
+	f := change.Finding{
+		Policy: r.redactor.String(e.PolicyPackName + "/" + e.PolicyName), Mandatory: e.EnforcementLevel == string(apitype.Mandatory),
+		URN: r.redactor.String(e.ResourceURN), Message: lifecycle.Clip(r.redactor.String(strings.TrimSpace(e.Message)), 1000),
+	}
+	// Advice cannot crowd out the finding that stops the run.
+	if n := len(r.findings); n < maxFindings || (f.Mandatory && n < 2*maxFindings) {
+		r.findings = append(r.findings, f)
+	}
+}
+
+// elided is all that Pulumi says when a stack reference yields {} for a secret.
+var elided = regexp.MustCompile(`eliding undecryptable secrets for stack reference '([^']*)'`)
+
 func (r *recorder) diagnostic(d apitype.DiagnosticEvent) {
+	if match := elided.FindStringSubmatch(d.Message); match != nil && !slices.Contains(r.undecryptable, match[1]) {
+		r.undecryptable = append(r.undecryptable, match[1])
+	}
 	switch d.Severity {
 	case "info#err":
 		_, _ = r.stderr.Write([]byte(strings.TrimRight(r.redactor.String(d.Message), "\n") + "\n"))
@@ -146,6 +174,7 @@ func (r *recorder) report() Report {
 			report.Diff.Resources = append(report.Diff.Resources, resource)
 		}
 	}
+	report.Diff.Findings, report.Undecryptable = r.findings, r.undecryptable
 	report.Diff.Sort()
 	return report
 }

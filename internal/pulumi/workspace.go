@@ -16,6 +16,7 @@ import (
 	"io"
 	"maps"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -89,13 +90,22 @@ func plain(err error) error {
 	return err
 }
 
-// Select opens the stack, and reports whether it exists.
-func (w *Workspace) Select(ctx context.Context) (exists bool, err error) {
-	w.stack, err = auto.SelectStack(ctx, w.options.Stack, w.workspace)
-	if auto.IsSelectStack404Error(err) {
-		return false, nil
+// Select opens the stack and returns its state, if it exists.
+func (w *Workspace) Select(ctx context.Context) (state State, exists bool, err error) {
+	if state, err = w.State(ctx); err != nil && noSuchStack.MatchString(err.Error()) {
+		return state, false, nil
+	} else if err == nil {
+		w.stack, err = auto.SelectStack(ctx, w.options.Stack, w.workspace)
 	}
-	return err == nil, plain(err)
+	return state, err == nil, plain(err)
+}
+
+var noSuchStack = regexp.MustCompile(`no stack named .* found`)
+
+// Remove removes the stack. Pulumi refuses if it has resources.
+func (w *Workspace) Remove(ctx context.Context) error {
+	_, err := w.cli(ctx, nil, "stack", "rm", "--yes", "--stack", w.options.Stack)
+	return err
 }
 
 // Create creates the stack and opens it.
@@ -113,6 +123,12 @@ func (w *Workspace) UseBackend(url string) {
 // which fetches the ones that it does not find.
 func (w *Workspace) Install(ctx context.Context) error {
 	return plain(w.workspace.Install(ctx, &auto.InstallOptions{NoPlugins: true}))
+}
+
+// InstallPack installs the dependencies of the policy pack in a folder.
+func (w *Workspace) InstallPack(ctx context.Context, dir string) error {
+	_, _, _, err := w.command.Run(ctx, dir, nil, nil, nil, nil, "install", "--no-plugins")
+	return plain(err)
 }
 
 // Configure lays config over the stack's own file, in the checkout only.
@@ -167,13 +183,4 @@ func (w *Workspace) setSecret(ctx context.Context, value string, key ...string) 
 	_, err := w.cli(ctx, strings.NewReader(value+"\n"),
 		append([]string{"config", "set", "--secret", "--stack", w.options.Stack}, key...)...)
 	return err
-}
-
-// Outputs returns the stack's outputs as a JSON object, with secrets as "[secret]".
-func (w *Workspace) Outputs(ctx context.Context) (json.RawMessage, error) {
-	outputs, err := w.cli(ctx, nil, "stack", "output", "--json", "--stack", w.options.Stack)
-	if err != nil {
-		return nil, err
-	}
-	return w.options.Redactor.JSON(json.RawMessage(outputs)), nil
 }

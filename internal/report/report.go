@@ -1,7 +1,7 @@
-// Package report posts commit statuses. A status is a record that is written
-// together with its cause, so a host that is down delays it and cannot lose it.
-// Only the latest state of each is posted, and by one handler at a time, so an
-// old "pending" cannot land on top of a result.
+// Package report sends commit statuses, comments and notifications. Each is a record
+// that is written together with its cause, so a receiver that is down delays it and
+// cannot lose it. Only the latest state of each is sent, and by one handler at a time,
+// so an old "pending" cannot land on top of a result.
 package report
 
 import (
@@ -10,8 +10,10 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/forge"
 	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/objects"
 	"github.com/stackrun/stackrun/internal/store"
 	"github.com/stackrun/stackrun/internal/table"
 )
@@ -25,13 +27,21 @@ const (
 	maxRefusals = 300
 )
 
-// Reporter posts statuses.
+// Reporter sends messages.
 type Reporter struct {
-	Store *store.Store
-	Hosts forge.Directory
+	Store        *store.Store
+	Installation config.Provider
+	Hosts        forge.Directory
+	Artifacts    objects.Reader
+	// URL is the API's address, for links.
+	URL string
+	// Secret reads a notification's secret.
+	Secret func(ctx context.Context, name string) (string, error)
+	// Publish puts an event on EventBridge. It is nil where there is none.
+	Publish func(context.Context, lifecycle.Announcement) error
 }
 
-// Serve posts the status with the given key, if it is due.
+// Serve sends the message with the given key, if it is due.
 func (r *Reporter) Serve(ctx context.Context, key table.Key) error {
 	var taken store.Status
 	err := r.Store.UpdateStatus(ctx, key, func(s *store.Status, now time.Time) {
@@ -44,31 +54,66 @@ func (r *Reporter) Serve(ctx context.Context, key table.Key) error {
 	if err != nil || !taken.Pending() {
 		return err
 	}
-	postErr := r.post(ctx, taken)
-	if postErr != nil {
-		slog.WarnContext(ctx, "posting a status", "repository", taken.Repository, "commit", taken.Commit, "context", taken.Context, "error", postErr)
+	sendErr := r.send(ctx, &taken)
+	if sendErr != nil {
+		slog.WarnContext(ctx, "sending a message", "repository", taken.Repository, "message", taken.String(), "error", sendErr)
 	}
 	return r.Store.UpdateStatus(ctx, key, func(s *store.Status, now time.Time) {
 		if s.NotBefore.Equal(taken.NotBefore) {
-			settle(s, taken.Wanted, postErr, now)
-		} else {
-			// The lease ran out, so this post may have landed after a newer one.
-			s.Wanted++
+			s.Comment, s.Event = taken.Comment, taken.Event
+			settle(s, taken.Wanted, sendErr, now)
+			return
+		}
+		// The lease ran out, so this post may have landed after a newer one.
+		if s.Wanted++; s.Comment != nil {
+			s.Comment.Digest, s.Comment.Shown = "", nil
 		}
 	})
 }
 
-func (r *Reporter) post(ctx context.Context, status store.Status) error {
-	if status.NotBefore.Sub(r.Store.Now()) < postTimeout {
+// send sends a message, and notes in it what came of that.
+func (r *Reporter) send(ctx context.Context, message *store.Status) error {
+	if message.Run != "" {
+		if err := r.Store.Echo(ctx, message.Repository, message.Commit); err != nil {
+			return err
+		}
+	}
+	repository, _ := r.Installation.Current().Repository(message.Repository)
+	var quiet time.Time
+	if message.Event == nil {
+		var err error
+		if quiet, err = r.Store.Quiet(ctx, repository.Host); err != nil {
+			return err
+		}
+	}
+	switch now := r.Store.Now(); {
+	case quiet.After(now):
+		return &forge.Error{Err: errors.New("the host has asked for a pause"), RetryAfter: quiet.Sub(now)}
+	case message.NotBefore.Sub(now) < postTimeout:
 		return errors.New("too little of the lease was left to post in")
 	}
-	ctx, cancel := context.WithTimeout(ctx, postTimeout)
+	postCtx, cancel := context.WithTimeout(ctx, postTimeout)
 	defer cancel()
-	host, err := r.Hosts.Host(status.Repository)
+	if message.Event != nil {
+		return r.notify(postCtx, message.Event)
+	}
+	err := r.post(postCtx, message)
+	if answer, ok := errors.AsType[*forge.Error](err); ok && answer.RetryAfter > 0 {
+		// A rate limit is the credential's, so it holds for every other message too.
+		return errors.Join(err, r.Store.KeepQuiet(ctx, repository.Host, r.Store.Now().Add(min(answer.RetryAfter, time.Hour))))
+	}
+	return err
+}
+
+func (r *Reporter) post(ctx context.Context, message *store.Status) error {
+	host, err := r.Hosts.Host(message.Repository)
 	if err != nil {
 		return err
 	}
-	return host.PostStatus(ctx, status.Repository, status.Notice)
+	if message.Comment != nil {
+		return r.comment(ctx, host, message.Repository, message.Comment)
+	}
+	return host.PostStatus(ctx, message.Repository, message.Notice)
 }
 
 func settle(s *store.Status, posted int64, err error, now time.Time) {
@@ -77,13 +122,8 @@ func settle(s *store.Status, posted int64, err error, now time.Time) {
 		return
 	}
 	s.Failures++
-	s.Error = lifecycle.Clip(err.Error(), 500)
-	wait := lifecycle.Backoff(s.Failures)
-	if answer, ok := errors.AsType[*forge.Error](err); ok {
-		wait = max(wait, min(answer.RetryAfter, time.Hour))
-		if answer.Refused && s.Failures >= maxRefusals {
-			s.Posted = posted
-		}
+	s.Error, s.NotBefore = lifecycle.Clip(err.Error(), 500), now.Add(forge.Pause(err, s.Failures))
+	if answer, ok := errors.AsType[*forge.Error](err); s.Failures >= maxRefusals && (s.Event != nil || (ok && answer.Refused)) {
+		s.Posted = posted
 	}
-	s.NotBefore = now.Add(wait)
 }

@@ -4,7 +4,10 @@ package secrets
 
 import (
 	"context"
+	"crypto/hmac"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"strings"
@@ -83,6 +86,14 @@ func Passphrase(ctx context.Context, store Store, profile config.Profile) (strin
 		return store.Get(ctx, profile.Passphrase)
 	}
 	return Ensure(ctx, store, PassphraseName(profile.Name))
+}
+
+// Version identifies a secret's value, wherever it is kept and however it was changed.
+// It is keyed with a passphrase, so that the value cannot be guessed from it.
+func Version(passphrase, value string) string {
+	mac := hmac.New(sha256.New, []byte(passphrase))
+	mac.Write([]byte("version\x00" + value))
+	return hex.EncodeToString(mac.Sum(nil)[:6])
 }
 
 // Cached returns a reader that asks the store for each secret at most once in ttl.

@@ -46,23 +46,36 @@ func (f Fingerprint) Changes(older Fingerprint) []string {
 	return changes
 }
 
-// Take computes the fingerprint of a target in a tree.
-func Take(t *Tree, p Project, target Target) (Fingerprint, error) {
+// Take computes the fingerprint of a target in a tree. It also returns that of its
+// code alone: of its files without its own Pulumi.<stack>.yaml.
+func Take(t *Tree, p Project, target Target) (f Fingerprint, code string, err error) {
 	s := target.Settings
 	files, err := watched(t, p, s)
 	if err != nil {
-		return Fingerprint{}, err
+		return f, "", err
 	}
+	f = Fingerprint{
+		Files:  digestFiles(p, files),
+		Config: digestValues(s.Config),
+		Env:    digestValues(s.Env),
+		Place:  digest([]byte(target.State() + "|" + s.Profile)),
+	}
+	if o := s.Options; len(o.Targets)+len(o.Replace) > 0 {
+		// Lifting a limit to some resources has to deploy the others.
+		f.Config = digest(fmt.Appendf(nil, "%s %q %q", f.Config, o.Targets, o.Replace))
+	}
+	return f, digestFiles(p, slices.DeleteFunc(files, func(e Entry) bool {
+		_, isConfig := stackOfConfigFile(e.Path)
+		return isConfig && path.Dir(e.Path) == p.ConfigDir
+	})), nil
+}
+
+func digestFiles(p Project, files []Entry) string {
 	listing := fmt.Appendf(nil, "%q\n", p.Dir)
 	for _, e := range files {
 		listing = fmt.Appendf(listing, "%o %s %s\x00", e.Mode, e.Hash, e.Path)
 	}
-	return Fingerprint{
-		Files:  digest(listing),
-		Config: digestValues(s.Config),
-		Env:    digestValues(s.Env),
-		Place:  digest([]byte(target.State() + "|" + s.Profile)),
-	}, nil
+	return digest(listing)
 }
 
 func digest(data []byte) string {

@@ -40,7 +40,7 @@ func fingerprint(t *testing.T, files map[string]string, settings string) Fingerp
 	require.NoError(t, err)
 	target, err := NewTarget(stacks[0], project)
 	require.NoError(t, err)
-	f, err := Take(tree(files), project, target)
+	f, _, err := Take(tree(files), project, target)
 	require.NoError(t, err)
 	return f
 }

@@ -44,6 +44,30 @@ func NewTree(entries []Entry, read func(Entry) ([]byte, error)) *Tree {
 	return &Tree{entries, read}
 }
 
+// Changed returns the tree with the changes made that lead from one other tree to
+// another. Where both sides changed a file it has the latter's, which is enough to
+// tell which stacks a merge touches without merging any contents.
+func (t *Tree) Changed(from, to *Tree) *Tree {
+	var entries []Entry
+	for _, e := range t.entries {
+		before, _ := from.entry(e.Path)
+		if after, _ := to.entry(e.Path); before == after {
+			entries = append(entries, e)
+		}
+	}
+	for _, e := range to.entries {
+		if before, _ := from.entry(e.Path); before != e {
+			entries = append(entries, e)
+		}
+	}
+	return NewTree(entries, func(e Entry) ([]byte, error) {
+		if theirs, _ := to.entry(e.Path); theirs == e {
+			return to.read(e)
+		}
+		return t.read(e)
+	})
+}
+
 // Needed reports whether this package is likely to read an entry's content, so
 // that a caller can fetch all such entries in one request.
 func Needed(e Entry) bool {

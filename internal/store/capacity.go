@@ -14,7 +14,7 @@ import (
 // A run that has a task holds a place in the pool, taken and given back in the
 // same transaction as the change of the run, so no crash can leak one. The pool
 // is a single record because the caps and the order have to be decided together;
-// it is written twice for each task, and ECS starts only 20 of those a second.
+// it is written when a task starts, ends or has to wait, and ECS starts only 20 of those a second.
 
 var poolKey = table.Key{Partition: string(KindCapacity), Sort: "pool"}
 
@@ -23,28 +23,39 @@ const queuePartition = "queue"
 // queueDepth is how many of the runs ahead of it a run makes way for.
 const queueDepth = 200
 
-// place is a run that has a task, or is waiting for one.
+// place is a run that has a task.
 type place struct {
 	Run     string `json:"run"`
-	Stack   string `json:"stack,omitempty"`
 	Profile string `json:"profile"`
 	Writes  bool   `json:"writes,omitempty"`
 }
 
-func placeOf(run *lifecycle.Run) place {
-	return place{Run: run.ID, Stack: run.Stack, Profile: run.Revision.Target.Settings.Profile, Writes: run.Operation.Writes()}
+// ticket is a run that is waiting for a place.
+type ticket struct {
+	place
+	Stack     string `json:"stack"`
+	Emergency bool   `json:"emergency,omitempty"`
 }
 
-// key orders the queue: writers first, and then the oldest.
-func (p place) key() table.Key {
-	if p.Writes {
-		return table.Key{Partition: queuePartition, Sort: "1#" + p.Run}
+func ticketOf(run *lifecycle.Run) ticket {
+	return ticket{place{run.ID, run.Revision.Target.Settings.Profile, run.Operation.Writes()}, run.Stack, run.Emergency != ""}
+}
+
+// key orders the queue: emergencies, then writers, and among equals the oldest.
+func (t ticket) key() table.Key {
+	priority := "2#"
+	if t.Emergency {
+		priority = "0#"
+	} else if t.Writes {
+		priority = "1#"
 	}
-	return table.Key{Partition: queuePartition, Sort: "2#" + p.Run}
+	return table.Key{Partition: queuePartition, Sort: priority + t.Run}
 }
 
 type pool struct {
 	Holders []place `json:"holders"`
+	// Waiting counts the tickets. While there are none, a freed place wakes nobody.
+	Waiting int `json:"waiting,omitempty"`
 	// Freed counts the changes that may let a waiting run go, and Filled those that
 	// have been acted on.
 	Freed  int64 `json:"freed"`
@@ -74,15 +85,16 @@ func refusal(limits *config.Installation, holders []place, p place) string {
 	}
 }
 
-// promise returns the waiting runs that there is room for, in their order.
-func promise(limits *config.Installation, holders, waiting []place) []place {
-	all := slices.Clone(holders)
-	for _, p := range waiting {
-		if refusal(limits, all, p) == "" {
-			all = append(all, p)
+// promise returns the waiting runs that there is room for, in their order, and the
+// places that are then taken.
+func promise(limits *config.Installation, holders []place, waiting []ticket) (promised []ticket, taken []place) {
+	taken = slices.Clone(holders)
+	for _, t := range waiting {
+		if refusal(limits, taken, t.place) == "" {
+			promised, taken = append(promised, t), append(taken, t.place)
 		}
 	}
-	return all[len(holders):]
+	return promised, taken
 }
 
 // places is one round's view of the pool. Most events start and end no task, so
@@ -121,39 +133,40 @@ func (p *places) holders(ctx context.Context) []place {
 	})
 	for _, run := range p.state.Runs {
 		if run.State.Active() && !slices.ContainsFunc(p.pool.Holders, func(h place) bool { return h.Run == run.ID }) {
-			holder := placeOf(run)
-			holder.Stack = ""
-			p.pool.Holders = append(p.pool.Holders, holder)
+			p.pool.Holders = append(p.pool.Holders, ticketOf(run).place)
 		}
 	}
 	return p.pool.Holders
 }
 
 func (p *places) admit(ctx context.Context, run *lifecycle.Run) string {
-	limits, holders, wanted := p.tx.store.Limits, p.holders(ctx), placeOf(run)
-	if reason := refusal(limits, holders, wanted); reason != "" {
+	limits, holders, wanted := p.tx.store.Limits, p.holders(ctx), ticketOf(run)
+	if reason := refusal(limits, holders, wanted.place); reason != "" {
 		return reason
 	}
-	ahead, err := list[place](ctx, p.tx.store, table.Query{Partition: queuePartition, Limit: queueDepth})
+	ahead, err := list[ticket](ctx, p.tx.store, table.Query{Partition: queuePartition, Limit: queueDepth})
 	p.err = errors.Join(p.err, err)
-	ahead = slices.DeleteFunc(ahead, func(other place) bool {
+	ahead = slices.DeleteFunc(ahead, func(other ticket) bool {
 		own := p.state.Run(other.Run)
 		return other.key().Sort >= wanted.key().Sort || (own != nil && !waitsForPlace(own))
 	})
-	return refusal(limits, append(promise(limits, holders, ahead), holders...), wanted)
+	_, taken := promise(limits, holders, ahead)
+	return refusal(limits, taken, wanted.place)
 }
 
 // save adds the writes that follow from what became of the stack's runs.
 func (p *places) save(ctx context.Context) error {
-	freed, moved := false, false
+	freed, moved, joined := false, false, 0
 	for _, run := range p.state.Runs {
-		holds, waits, entry := run.State.Active(), waitsForPlace(run), placeOf(run)
+		holds, waits, entry := run.State.Active(), waitsForPlace(run), ticketOf(run)
 		moved = moved || holds != p.held[run.ID] || waits != p.queued[run.ID]
 		freed = freed || (!holds && (p.held[run.ID] || (p.queued[run.ID] && !waits)))
 		if waits && !p.queued[run.ID] {
+			joined++
 			p.err = errors.Join(p.err, put(p.tx, entry.key(), entry, schedule{}))
 		} else if !waits && p.queued[run.ID] {
-			_, _, err := load[place](ctx, p.tx, entry.key())
+			joined--
+			_, _, err := load[ticket](ctx, p.tx, entry.key())
 			p.err = errors.Join(p.err, err)
 			p.tx.delete(entry.key())
 		}
@@ -161,16 +174,11 @@ func (p *places) save(ctx context.Context) error {
 	if !moved {
 		return p.err
 	}
-	if p.holders(ctx); freed {
+	p.holders(ctx)
+	if p.pool.Waiting = max(0, p.pool.Waiting+joined); freed && p.pool.Waiting > 0 {
 		p.pool.Freed++
 	}
-	before := len(p.tx.writes)
-	p.err = errors.Join(p.err, p.tx.putPool(*p.pool))
-	if len(p.tx.writes) == before {
-		// Or a place could be freed, and nobody woken, just as this run joins the queue.
-		p.tx.check(poolKey)
-	}
-	return p.err
+	return errors.Join(p.err, p.tx.putPool(*p.pool))
 }
 
 func (t *tx) putPool(p pool) error {
@@ -186,15 +194,13 @@ func (s *Store) FillPlaces(ctx context.Context) error {
 	if err != nil || before.Freed == before.Filled {
 		return err
 	}
-	waiting, err := list[place](ctx, s, table.Query{Partition: queuePartition})
+	waiting, err := list[ticket](ctx, s, table.Query{Partition: queuePartition})
 	if err != nil {
 		return err
 	}
-	for _, p := range promise(s.Limits, before.Holders, waiting) {
-		_, startErr := s.UpdateStack(ctx, p.Stack, func(state *lifecycle.State) error {
-			state.Advance()
-			return nil
-		})
+	promised, _ := promise(s.Limits, before.Holders, waiting)
+	for _, t := range promised {
+		_, startErr := s.Advance(ctx, t.Stack)
 		err = errors.Join(err, startErr)
 	}
 	if err != nil {

@@ -20,6 +20,9 @@ const (
 	KindStack      Kind = "stack"
 	KindStatus     Kind = "status"
 	KindCapacity   Kind = "capacity"
+	KindPull       Kind = "pull"
+	KindCommand    Kind = "command"
+	KindLinks      Kind = "links"
 )
 
 // The stream handlers, as the event source mappings' filters name them.
@@ -48,6 +51,8 @@ func partition(kind Kind, name string) string { return string(kind) + "#" + name
 const (
 	RequestPartitions = string(KindRequest) + "#*"
 	StatusPartitions  = string(KindStatus) + "#*"
+	PullPartitions    = string(KindPull) + "#*"
+	RunPartitions     = "runs#*"
 	TokenPartitions   = "token#*"
 )
 
@@ -64,7 +69,7 @@ func stackKey(name string) table.Key {
 }
 
 // catalogPartition lists the stacks by repository. It is written only when a
-// stack first appears, so that it is no hot key.
+// stack appears or goes, so that it is no hot key.
 const catalogPartition = "catalog"
 
 func catalogKey(repository, stack string) table.Key {
@@ -87,6 +92,42 @@ func historyKey(stack, run string) table.Key {
 
 func statusKey(repository, commit, context string) table.Key {
 	return table.Key{Partition: partition(KindStatus, repository+"#"+commit), Sort: context}
+}
+
+// Whatever the status handler reads or writes for itself is under its partitions.
+
+// commentKey names a request's report or, with a command, the reply to that.
+func commentKey(repository string, pull int, command string) table.Key {
+	return table.Key{Partition: partition(KindStatus, repository+"#pull-"+strconv.Itoa(pull)), Sort: "comment#" + command}
+}
+
+func eventKey(run string, sequence int) table.Key {
+	return table.Key{Partition: partition(KindStatus, "event#"+run), Sort: strconv.Itoa(sequence)}
+}
+
+// mergeKey leads from a commit to the request that it merged.
+func mergeKey(repository, commit string) table.Key {
+	return table.Key{Partition: partition(KindStatus, repository+"#merged"), Sort: commit}
+}
+
+func quietKey(host string) table.Key {
+	return table.Key{Partition: partition(KindStatus, "quiet#"+host), Sort: "until"}
+}
+
+func pullKey(repository, pull string) table.Key {
+	return table.Key{Partition: partition(KindPull, repository+"#"+pull), Sort: "pull"}
+}
+
+func commandKey(repository, id string) table.Key {
+	return table.Key{Partition: partition(KindCommand, repository), Sort: id}
+}
+
+func linkKey(stack, watcher string) table.Key {
+	return table.Key{Partition: partition(KindLinks, stack), Sort: "stack#" + watcher}
+}
+
+func signalKey(stack string) table.Key {
+	return table.Key{Partition: partition(KindLinks, stack), Sort: "signal"}
 }
 
 func tokenKey(hash string) table.Key { return table.Key{Partition: "token#" + hash, Sort: "token"} }

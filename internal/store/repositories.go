@@ -6,15 +6,27 @@ import (
 
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/pull"
 	"github.com/stackrun/stackrun/internal/table"
 )
 
 // Request is an accepted webhook delivery: a hint that a repository's refs have
-// moved. It names no commit, as Git is asked for that.
+// moved or a pull request has changed, or else a command. It names no commit, as
+// Git is asked for that.
 type Request struct {
-	Ref      string    `json:"ref"`
+	Ref      string    `json:"ref,omitempty"`
+	Pull     string    `json:"pull,omitempty"`
+	Command  *Command  `json:"command,omitempty"`
 	Delivery string    `json:"delivery,omitempty"`
 	Received time.Time `json:"received"`
+}
+
+// target is the same for requests that ask for the same.
+func (r Request) target() string {
+	if r.Command != nil {
+		return "command " + r.Command.ID
+	}
+	return r.Pull
 }
 
 // Repository is what stackrun knows about a repository.
@@ -84,30 +96,53 @@ func (s *Store) HasRequests(ctx context.Context, repository string) (bool, error
 	return len(records) > 0, err
 }
 
-// FoldRequests turns a repository's waiting deliveries into one wanted reading,
-// so that a burst of pushes reads Git once.
+// FoldRequests turns a repository's waiting deliveries into one wanted reading of
+// each thing, so that a burst of pushes reads Git once.
 func (s *Store) FoldRequests(ctx context.Context, name string) error {
 	for full := true; full; {
 		err := s.update(ctx, func(t *tx) error {
-			const batch = table.MaxWrites - 1
-			requests, err := s.Table.List(ctx, table.Query{Partition: partition(KindRequest, name), Limit: batch})
-			if full = len(requests) == batch; err != nil || len(requests) == 0 {
+			// Each may touch a record of its own.
+			const batch = table.MaxWrites / 2
+			records, err := s.Table.List(ctx, table.Query{Partition: partition(KindRequest, name), Limit: batch})
+			if full = len(records) == batch; err != nil {
 				return err
 			}
-			for _, request := range requests {
-				t.loaded[request.Key] = request
-				t.delete(request.Key)
+			folded := map[string]bool{}
+			for _, record := range records {
+				t.loaded[record.Key] = record
+				t.delete(record.Key)
+				request, err := decode[Request](record)
+				if target := request.target(); err == nil && !folded[target] {
+					folded[target], err = true, t.fold(ctx, name, request)
+				}
+				if err != nil {
+					return err
+				}
 			}
-			return t.updateRepository(ctx, name, func(r *Repository) ([]lifecycle.Notice, error) {
-				r.Request()
-				return nil, nil
-			})
+			return nil
 		})
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (t *tx) fold(ctx context.Context, repository string, request Request) error {
+	switch {
+	case request.Command != nil:
+		return t.addCommand(ctx, repository, *request.Command)
+	case request.Pull != "":
+		return t.updatePull(ctx, repository, request.Pull, false, func(p *pull.Pull) error {
+			p.Request()
+			return nil
+		})
+	default:
+		return t.updateRepository(ctx, repository, func(r *Repository) ([]lifecycle.Notice, error) {
+			r.Request()
+			return nil, nil
+		})
+	}
 }
 
 // Repository returns a repository's record.

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/pull"
 	"github.com/stackrun/stackrun/internal/table"
 )
 
@@ -54,8 +55,8 @@ func (s *Store) ObserveStack(ctx context.Context, repository, name string, o lif
 		if err != nil {
 			return err
 		}
-		if stack := &state.Stack; stack.Repository != repository {
-			if len(stack.Open) > 0 || (installed(stack.Repository) && !stack.Held(lifecycle.Removed)) {
+		if stack := &state.Stack; stack.Repository != repository || stack.Pull != "" || stack.Gone {
+			if !stack.Gone && (len(stack.Open) > 0 || stack.Pull != "" || (installed(stack.Repository) && !stack.Held(lifecycle.Removed))) {
 				return &NameTaken{stack.Repository}
 			}
 			if err := t.enrol(ctx, stack, repository, o.Number); err != nil {
@@ -79,14 +80,34 @@ func (t *tx) enrol(ctx context.Context, stack *lifecycle.Stack, repository strin
 		return ErrOvertaken
 	}
 	t.check(repositoryKey(repository))
-	if stack.Repository != "" {
-		old := catalogKey(stack.Repository, stack.Name)
+	if stack.Repository != repository || stack.Pull != "" {
+		stack.Repository, stack.Observation = repository, 0
+	}
+	return nil
+}
+
+// listing returns the repository under which the catalog should have a stack, if any.
+func listing(stack lifecycle.Stack) string {
+	if stack.Gone || stack.Previews() {
+		return ""
+	}
+	return stack.Repository
+}
+
+func (t *tx) saveListing(ctx context.Context, stack lifecycle.Stack) error {
+	repository := listing(stack)
+	if repository == t.listed {
+		return nil
+	}
+	if old := catalogKey(t.listed, stack.Name); t.listed != "" {
 		if _, _, err := load[CatalogEntry](ctx, t, old); err != nil {
 			return err
 		}
 		t.delete(old)
 	}
-	stack.Repository, stack.Observation = repository, 0
+	if repository == "" {
+		return nil
+	}
 	return put(t, catalogKey(repository, stack.Name), CatalogEntry{repository, stack.Name}, schedule{})
 }
 
@@ -97,8 +118,10 @@ func (t *tx) loadState(ctx context.Context, name string) (*lifecycle.State, erro
 	}
 	stack.Name = name
 	state := &lifecycle.State{Stack: stack, Env: lifecycle.Env{
-		Now: t.now, NewCode: rand.Text, NewRunID: func() string { return newID(t.now) },
+		Now: t.now, NewCode: rand.Text, NewRunID: func() string { return newID(t.now) }, Installation: t.store.Limits,
 	}}
+	t.listed = listing(stack)
+	t.meet(ctx, state)
 	for _, id := range stack.Open {
 		run, found, err := load[*lifecycle.Run](ctx, t, runKey(id))
 		if err != nil {
@@ -120,7 +143,7 @@ func (t *tx) saveState(ctx context.Context, state *lifecycle.State) error {
 	stack := state.Stack
 	for _, run := range state.Runs {
 		if _, existed := t.loaded[runKey(run.ID)]; !existed {
-			if err := put(t, historyKey(stack.Name, run.ID), run.ID, schedule{}); err != nil {
+			if err := put(t, historyKey(lifecycle.Subject(stack.Name), run.ID), run.ID, schedule{}); err != nil {
 				return err
 			}
 		}
@@ -133,10 +156,18 @@ func (t *tx) saveState(ctx context.Context, state *lifecycle.State) error {
 			return err
 		}
 	}
+	for _, announcement := range state.Announcements {
+		if err := t.announce(announcement); err != nil {
+			return err
+		}
+	}
 	if t.places != nil {
 		if err := t.places.save(ctx); err != nil {
 			return err
 		}
+	}
+	if err := errors.Join(t.saveListing(ctx, stack), t.saveMoves(ctx, state), t.saveLinks(ctx, state)); err != nil {
+		return err
 	}
 	key := stackKey(stack.Name)
 	if len(t.writes) > 0 {
@@ -146,7 +177,32 @@ func (t *tx) saveState(ctx context.Context, state *lifecycle.State) error {
 		record.Data = nil
 		t.loaded[key] = record
 	}
-	return put(t, key, stack, schedule{due: state.Due()})
+	when := schedule{due: state.Due()}
+	if stack.Previews() && len(stack.Open) == 0 {
+		when.expires = t.now.Add(statusRetention)
+	}
+	return put(t, key, stack, when)
+}
+
+// saveMoves tells a request where its runs stand.
+func (t *tx) saveMoves(ctx context.Context, state *lifecycle.State) error {
+	if len(state.Moved) == 0 {
+		return nil
+	}
+	return t.updatePull(ctx, state.Stack.Repository, state.Stack.Pull, true, func(p *pull.Pull) error {
+		for _, run := range state.Moved {
+			p.Note(run)
+		}
+		return nil
+	})
+}
+
+// Advance lets a stack do whatever has become due or possible.
+func (s *Store) Advance(ctx context.Context, name string) (*lifecycle.State, error) {
+	return s.UpdateStack(ctx, name, func(state *lifecycle.State) error {
+		state.Advance()
+		return nil
+	})
 }
 
 // Stack returns a stack.

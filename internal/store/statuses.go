@@ -11,11 +11,13 @@ import (
 // statusRetention is how long a posted status is kept. The Git host has it for good.
 const statusRetention = 90 * 24 * time.Hour
 
-// Status is the latest commit status of one context on one commit, and how far
-// posting it has come.
+// Status is a message to the outside, and how far sending it has come. Unless it
+// has a comment or an event, it is the latest status of one context on one commit.
 type Status struct {
 	Repository string `json:"repository"`
 	lifecycle.Notice
+	Comment *Comment `json:"comment,omitempty"`
+	Event   *Event   `json:"event,omitempty"`
 	// Wanted counts the changes of the notice, and Posted those that the host has.
 	Wanted int64 `json:"wanted"`
 	Posted int64 `json:"posted"`
@@ -29,10 +31,10 @@ type Status struct {
 func (s Status) Pending() bool { return s.Wanted > s.Posted }
 
 func (t *tx) putStatus(status Status) error {
-	key := statusKey(status.Repository, status.Commit, status.Context)
+	key := status.key()
 	switch {
 	case !status.Pending():
-		return put(t, key, status, schedule{expires: t.now.Add(statusRetention)})
+		return put(t, key, status, schedule{expires: status.retention(t.now)})
 	case status.NotBefore.After(t.now):
 		return put(t, key, status, schedule{due: status.NotBefore})
 	default:
@@ -67,18 +69,7 @@ func (s *Store) Statuses(ctx context.Context, repository, commit string) ([]Stat
 	return list[Status](ctx, s, table.Query{Partition: statusKey(repository, commit, "").Partition})
 }
 
-// StatusesDue returns the pending statuses that are due within the given time.
-// It may miss the newest.
-func (s *Store) StatusesDue(ctx context.Context, within time.Duration) ([]Status, error) {
-	due, err := s.Table.Due(ctx, s.Now().Add(within))
-	if err != nil {
-		return nil, err
-	}
-	var keys []table.Key
-	for _, key := range due {
-		if kind, _ := Parse(key); kind == KindStatus {
-			keys = append(keys, key)
-		}
-	}
+// StatusesAt returns the statuses with the given keys.
+func (s *Store) StatusesAt(ctx context.Context, keys []table.Key) ([]Status, error) {
 	return getAll[Status](ctx, s, len(keys), func(i int) table.Key { return keys[i] })
 }

@@ -33,8 +33,11 @@ type Store struct {
 	Table table.Table
 	// Now is the clock of every decision.
 	Now func() time.Time
-	// Limits holds the caps on tasks. If it is nil there are none.
+	// Limits holds the caps on tasks, the profiles' rules and the notifications. If it
+	// is nil there are none.
 	Limits *config.Installation
+	// Bus is true where runs are announced to EventBridge.
+	Bus bool
 	// Serial makes every call to the table from the caller's own goroutine and never
 	// pauses, so that a simulation can choose the order of all of them.
 	Serial bool
@@ -107,8 +110,11 @@ type tx struct {
 	now    time.Time
 	loaded map[table.Key]table.Record
 	writes []table.Write
-	// places is set in a round that has loaded a stack.
-	places *places
+	// These are set in a round that has loaded a stack. listed is the repository
+	// under which the catalog has it, if any.
+	places     *places
+	neighbours *neighbours
+	listed     string
 }
 
 // load reads a record and remembers its version. One that does not exist gives

@@ -57,7 +57,7 @@ func TestAFullPoolIsAQueueInWhichWritersGoFirst(t *testing.T) {
 		require.NoError(t, observe(t, s, "r", stack, "wide", nil))
 		cancel(t, s, stack)
 		state, err := s.UpdateStack(t.Context(), stack, func(state *lifecycle.State) error {
-			_, err := state.Start(lifecycle.Preview, "someone")
+			_, err := state.Start(lifecycle.Preview, lifecycle.Order{By: "someone"})
 			return err
 		})
 		require.NoError(t, err)

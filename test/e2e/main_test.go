@@ -11,7 +11,7 @@ import (
 	"github.com/stackrun/stackrun/test/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) { harness.Main(m, "./test/pulumi-policy-testcloud") }
 
 const app = "app/dev"
 

@@ -75,3 +75,6 @@ func (c Cloud) Await(line string) {
 func (c Cloud) Release(name string) {
 	require.NoError(c.T, os.WriteFile(filepath.Join(c.Dir, name), nil, 0o600))
 }
+
+// Remove undoes [Cloud.Release].
+func (c Cloud) Remove(name string) { require.NoError(c.T, os.Remove(filepath.Join(c.Dir, name))) }

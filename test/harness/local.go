@@ -45,12 +45,12 @@ func StartLocal(t testing.TB, options ...string) *Local {
 	return l
 }
 
-// Start starts the instance, again if it has been stopped.
-func (l *Local) Start() {
+// Start starts the instance, again if it has been stopped, with any further flags.
+func (l *Local) Start(flags ...string) {
 	l.T.Helper()
 	file := filepath.Join(l.Data, "local.json")
 	_ = os.Remove(file)
-	cmd := exec.Command("stackrun", append([]string{"local", "--dir", l.Data, "--listen", "127.0.0.1:0"}, l.args...)...)
+	cmd := exec.Command("stackrun", slices.Concat([]string{"local", "--dir", l.Data, "--listen", "127.0.0.1:0"}, l.args, flags)...)
 	cmd.Env = l.env
 	l.Process = Start(l.T, cmd)
 	l.Process.Await("local.json is written", func() bool {

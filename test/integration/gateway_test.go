@@ -176,6 +176,8 @@ func (g *gateway) note(role, service, operation string, r *http.Request, body ob
 		g.record(role, "iam:PassRole", text(body, "overrides", "taskRoleArn"), passedToECS)
 	case "ecs:DescribeTasks", "ecs:StopTask":
 		g.record(role, action, text(body, "tasks", 0)+text(body, "task"), nil)
+	case "events:PutEvents":
+		g.record(role, action, awsARN("events", "event-bus/default"), object{"events:source": []string{text(body, "Entries", 0, "Source")}})
 	case "s3:":
 		g.noteS3(role, r)
 	default:

@@ -58,7 +58,7 @@ func TestRehearsal(t *testing.T) {
 	r := stage(t, rehearsed)
 	j := journey{r, r.gitea.repo(), harness.NewCloud(t)}
 	for _, part := range []func(*testing.T){
-		j.deploy, j.setUp, j.pushGoesGreen, j.previewAndAnotherProfile, j.badSettingsGoRed, j.doctor,
+		j.deploy, j.setUp, j.pushGoesGreen, j.previewAndAnotherProfile, j.requestToApproval, j.ownRule, j.badSettingsGoRed, j.doctor,
 		j.claimsNeedTheRole, j.stopAndCrash, j.launchFaults, j.everyCallIsAllowed, j.deniedCalls,
 	} {
 		part(t)
@@ -171,6 +171,7 @@ func (j journey) badSettingsGoRed(t *testing.T) {
 		"dir: app, stak: prod":                           `unknown key "stak"; did you mean "stack"?`,
 		"dir: app, stack: prod":                          "profile default does not allow stack app/prod",
 		"dir: other, backend: 'file:///tmp'":             "a file:// backend would vanish with the task",
+		"dir: other, dependsOn: [bsae/dev]":              `dependsOn names bsae/dev, which does not exist; did you mean "base/dev"?`,
 		"dir: other, env: {AWS_ACCESS_KEY_ID: AKIA1234}": "would shadow the task role",
 	} {
 		j.repo.Write("other/Pulumi.yaml", "name: other")
@@ -305,7 +306,7 @@ func (j journey) everyCallIsAllowed(t *testing.T) {
 	for _, r := range requests {
 		roles[r.Role] = true
 	}
-	require.Len(t, roles, 8, "five functions and three task roles")
+	require.Len(t, roles, 9, "five functions and four task roles")
 	t.Logf("%d different requests were recorded", len(requests))
 	// Only a silent task is described or stopped, which takes too long to wait for.
 	for _, function := range []string{"dispatch", "clock"} {
@@ -343,6 +344,7 @@ func (j journey) deniedCalls(*testing.T) {
 				"s3:GetObject", state+"/.pulumi/stacks/"+other+".json", "s3:PutObject", state+"/.pulumi/backups/"+other+"/1.json",
 				"s3:PutObject", state+"/.pulumi/stacks/"+other+".json", "s3:DeleteObject", state+"/.pulumi/locks/organization/"+other+"/1.json",
 			)
+			forbidden = append(forbidden, request{role, "events:PutEvents", awsARN("events", "event-bus/default"), object{"events:source": []string{"stackrun"}}})
 			forbidden = append(forbidden, request{role, "ecs:RunTask", awsARN("ecs", "task-definition/mine:1"), object{"ecs:cluster": awsARN("ecs", "cluster/stackrun")}})
 		}
 	}
@@ -364,6 +366,8 @@ func (j journey) deniedCalls(*testing.T) {
 		request{function("webhook"), "dynamodb:PutItem", table, keys("stack#app/dev")},
 		request{function("webhook"), "ssm:GetParameter", awsARN("ssm", "parameter/stackrun/secrets/gitea-token"), nil},
 		request{function("status"), "dynamodb:PutItem", table, keys("token#1")},
+		request{function("status"), "dynamodb:PutItem", table, keys("runs#1")},
+		request{function("status"), "s3:GetObject", artifacts + "/runs/1-1/plan", nil},
 		request{function("api"), "s3:GetObject", own, nil},
 		request{function("dispatch"), "ssm:GetParameter", awsARN("ssm", "parameter/stackrun/secrets/db-password"), nil},
 		request{function("dispatch"), "iam:PassRole", "arn:aws:iam::123456789012:role/admin", passedToECS},

@@ -203,7 +203,7 @@ func TestEverySampleEventIsAnswered(t *testing.T) {
 		"webhook-github-push": `"statusCode":202`, "webhook-github-form": `"statusCode":202`, "webhook-github-ping": `"statusCode":200`,
 		"webhook-gitlab-push": `"statusCode":202`, "webhook-gitea-push": `"statusCode":202`, "api-repositories": `acme/platform/network`,
 		"dispatch-request": `{"batchItemFailures":[]}`, "status-post": "The Git host got POST /git-host/api/v3/repos/acme/infra/statuses/",
-		"clock-tick": "acme/tools.git was not found", "clock-task-stopped": "{}",
+		"clock-tick": "acme/tools.git was not found", "clock-task-stopped": `""`, "clock-refresh": "skipped: the stack is not deployed",
 	}
 	files, _ := filepath.Glob(filepath.Join(harness.Root(), "events", "*-*.json"))
 	require.Len(t, files, len(wants))

@@ -4,6 +4,7 @@
 //
 //   - two files under one name mean that a resource was created twice;
 //   - editing or deleting a file is drift;
+//   - deletes fail while .undeletable exists;
 //   - .journal gets a line when each operation begins and ends.
 //
 // A resource's seconds, waitFor and fail make it slow, hold it until a file

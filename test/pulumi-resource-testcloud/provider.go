@@ -141,6 +141,9 @@ func (*provider) Read(_ context.Context, req *pulumirpc.ReadRequest) (*pulumirpc
 }
 
 func (*provider) Delete(_ context.Context, req *pulumirpc.DeleteRequest) (*emptypb.Empty, error) {
+	if _, err := os.Stat(cloud(".undeletable")); err == nil {
+		return nil, errors.New("the cloud refuses to delete")
+	}
 	return &emptypb.Empty{}, errors.Join(
 		journal("begin", "delete", req.GetId()),
 		os.RemoveAll(cloud(req.GetId())),

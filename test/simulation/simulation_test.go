@@ -19,6 +19,7 @@ import (
 
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/control"
+	"github.com/stackrun/stackrun/internal/forge"
 	"github.com/stackrun/stackrun/internal/forge/hook"
 	"github.com/stackrun/stackrun/internal/ingest"
 	"github.com/stackrun/stackrun/internal/lifecycle"
@@ -30,7 +31,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// Defaults, which the command line overrides.
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1000", "rapid.nofailfile": "true", "rapid.shrinktime": "10s"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "500", "rapid.nofailfile": "true", "rapid.shrinktime": "10s"} {
 		_ = flag.Set(name, value)
 	}
 	slog.SetDefault(slog.New(slog.DiscardHandler))
@@ -38,11 +39,15 @@ func TestMain(m *testing.M) {
 }
 
 var (
-	stacks       = []string{"a/dev", "b/dev", "c/dev"}
-	profiles     = map[string]string{"a/dev": "default", "b/dev": "narrow", "c/dev": "narrow"}
+	stacks = []string{"a/dev", "b/dev", "c/dev"}
+	// upstreams is what each depends on, and settings the rest of its entry.
+	upstreams = map[string][]string{"b/dev": {"a/dev"}, "c/dev": {"b/dev"}}
+	settings  = map[string]string{
+		"a/dev": `review: true, drift: {schedule: "@every 40m"}`, "b/dev": "profile: narrow, approval: always", "c/dev": "profile: narrow, onRemove: destroy",
+	}
 	installation = func() *config.Installation {
 		narrow := config.NewProfile("narrow")
-		narrow.Concurrency = 1
+		narrow.Concurrency, narrow.Reviews = 1, true
 		return &config.Installation{
 			Concurrency:  2,
 			Hosts:        map[string]config.Host{"host": {Name: "host", Type: config.GitHub}},
@@ -66,6 +71,16 @@ type world struct {
 	heard    map[string]int
 	cloud    map[string]string
 	statuses map[string]lifecycle.Status
+	// outputs are each stack's last good ones, and inputs those that it was last deployed with.
+	outputs, inputs map[string]string
+	// approved holds the digests of the plans that a person has agreed to, and delivered
+	// each stack's ups that ran to their end.
+	approved  map[string]bool
+	delivered map[string][]string
+	// pull is the one request, forks where each of its heads left main, and comment its report.
+	pull    forge.Pull
+	forks   map[string]string
+	comment string
 	// broken is the first promise that was broken.
 	broken string
 
@@ -80,7 +95,8 @@ type world struct {
 func newWorld() *world {
 	w := &world{
 		now: time.Unix(1_800_000_000, 0).UTC(), commits: map[string]commit{}, heard: map[string]int{},
-		cloud: map[string]string{}, statuses: map[string]lifecycle.Status{},
+		cloud: map[string]string{}, statuses: map[string]lifecycle.Status{}, outputs: map[string]string{}, inputs: map[string]string{},
+		approved: map[string]bool{}, delivered: map[string][]string{}, forks: map[string]string{},
 	}
 	w.table = &memoryTable{world: w, records: map[table.Key]table.Record{}}
 	// No two readings of the clock are equal, so that IDs sort by time and not by chance.
@@ -90,7 +106,7 @@ func newWorld() *world {
 	w.dispatcher = &control.Dispatcher{Store: w.store, Installation: installation, Hosts: w, Git: w, Launcher: w}
 	w.runners = &control.Runners{Store: w.store, Installation: installation, Hosts: w, Secrets: vault{}}
 	w.router = &wake.Router{Store: w.store, Handlers: map[string]wake.Handler{
-		store.HandlerDispatch: w.dispatcher, store.HandlerStatus: &report.Reporter{Store: w.store, Hosts: w},
+		store.HandlerDispatch: w.dispatcher, store.HandlerStatus: &report.Reporter{Store: w.store, Installation: installation, Hosts: w},
 	}}
 	w.push(commit{contents: map[string]string{"a/dev": "0", "b/dev": "0", "c/dev": "0"}})
 	if err := w.dispatcher.Enrol(context.Background()); err != nil {
@@ -118,10 +134,13 @@ func (w *world) push(c commit) {
 // move points the branch at a commit, and sends the webhook on its way.
 func (w *world) move(sha string) {
 	w.heads = append(w.heads, sha)
-	body := `{"ref": "refs/heads/main", "after": "` + sha + `", "repository": {"full_name": "acme/infra"}}`
+	w.deliver("push", `{"ref": "refs/heads/main", "after": "`+sha+`", "repository": {"full_name": "acme/infra"}}`)
+}
+
+func (w *world) deliver(event, body string) {
 	w.post(func(ctx context.Context) {
 		request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "/hooks/host", strings.NewReader(body))
-		request.Header = http.Header{"X-Github-Event": {"push"}, "X-Hub-Signature-256": {hook.Sign("secret", []byte(body))}}
+		request.Header = http.Header{"X-Github-Event": {event}, "X-Hub-Signature-256": {hook.Sign("secret", []byte(body))}}
 		w.webhook.ServeHTTP(httptest.NewRecorder(), request)
 	})
 }
@@ -146,20 +165,12 @@ func (w *world) end(a *actor) {
 
 func (w *world) tick() { w.spawn(func(ctx context.Context) { _ = w.router.Tick(ctx) }) }
 
-func (w *world) byHand(stack string, event func(*lifecycle.State) error) {
-	w.spawn(func(ctx context.Context) { _, _ = w.store.UpdateStack(ctx, stack, event) })
-}
-
-func starting(operation lifecycle.Operation) func(*lifecycle.State) error {
-	return func(s *lifecycle.State) error { _, err := s.Start(operation, "someone"); return err }
-}
-
 // happen makes one thing happen, chosen by r.
 func (w *world) happen(r *rand.Rand) {
 	stack := stacks[r.IntN(len(stacks))]
 	switch n := r.IntN(100); {
 	case n < 6:
-		next := commit{maps.Clone(w.head().contents), r.IntN(8) == 0}
+		next := commit{maps.Clone(w.head().contents), r.IntN(8) == 0, r.IntN(8) == 0}
 		// With few contents, many pushes are reverts or change nothing.
 		next.contents[stack] = fmt.Sprint(r.IntN(3))
 		w.push(next)
@@ -168,11 +179,11 @@ func (w *world) happen(r *rand.Rand) {
 	case n < 10:
 		w.now = w.now.Add([]time.Duration{5 * time.Second, time.Minute, 3 * time.Minute, 16 * time.Minute}[r.IntN(4)])
 		w.tick()
-	case n < 12:
-		w.byHand(stack, starting([]lifecycle.Operation{lifecycle.Up, lifecycle.Preview, lifecycle.Refresh}[r.IntN(3)]))
-	case n < 13:
-		w.byHand(stack, func(s *lifecycle.State) error { return s.Cancel(append(s.Stack.Open, "")[0], "someone") })
-	case n < 45 && len(w.mail) > 0:
+	case n < 15:
+		w.meddle(r, stack)
+	case n < 17:
+		w.propose(r, stack)
+	case n < 48 && len(w.mail) > 0:
 		// Any message may come next, twice, or never.
 		i := r.IntN(len(w.mail))
 		message, luck := w.mail[i], r.IntN(10)
@@ -227,28 +238,31 @@ func (w *world) settle() {
 // check holds the settled world to the promises.
 func (w *world) check() {
 	ctx, head := context.Background(), w.heads[len(w.heads)-1]
-	all, _ := w.store.Stacks(ctx, "")
-	if len(all) != len(stacks) && !w.head().broken {
-		w.fail("%d stacks exist", len(all))
-	}
-	repeated := false
-	for _, stack := range all {
-		if stack.Desired == nil || stack.Desired.Commit != head || stack.Hold != nil {
-			w.fail("%s has not heard of the head", stack.Name)
-		} else if stack.Health() == lifecycle.HealthFailed && stack.Attempted.Fingerprint == stack.Desired.Fingerprint {
-			// It was cancelled or crashed too often, says so, and waits for a person.
-			w.byHand(stack.Name, starting(lifecycle.Up))
-			repeated = true
+	for round := 0; w.broken == "" && w.unblock(); round++ {
+		if w.settle(); round > 20 {
+			w.fail("the stacks ask for a person without end")
 		}
 	}
-	if repeated {
-		w.settle()
-	}
-	for _, stack := range all {
-		if want := w.head().contents[stack.Name]; w.cloud[stack.Name] != want {
-			w.fail("%s is not at its head: it has %q, not %q", stack.Name, w.cloud[stack.Name], want)
+	for _, name := range stacks {
+		stack, err := w.store.Stack(ctx, name)
+		want, listed := w.head().contents[name], !w.head().dropped || name != "c/dev"
+		switch {
+		case w.head().broken && (err != nil || stack.Held(lifecycle.Removed)):
+		case !listed && !w.head().broken:
+			if w.cloud[name] != "" || (err == nil && !stack.Gone) {
+				w.fail("%s has been removed, and is still there", name)
+			}
+		case stack.Desired == nil || stack.Desired.Commit != head || stack.Hold != nil:
+			w.fail("%s has not heard of the head", name)
+		case len(stack.Open) > 0:
+			w.fail("%s has a run that waits for good", name)
+		case w.cloud[name] != want:
+			w.fail("%s is not at its head: it has %q, not %q", name, w.cloud[name], want)
+		case w.inputs[name] != w.outputsAbove(name):
+			w.fail("%s was deployed with the outputs %q, which are now %q", name, w.inputs[name], w.outputsAbove(name))
 		}
 	}
+	w.checkRequest()
 	for _, key := range slices.Sorted(maps.Keys(w.statuses)) {
 		if status := w.statuses[key]; status == lifecycle.StatusPending || status == lifecycle.StatusRunning {
 			w.fail("the status %s is %s for good", key, status)

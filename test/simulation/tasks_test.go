@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/control"
 	"github.com/stackrun/stackrun/internal/launch"
 	"github.com/stackrun/stackrun/internal/lifecycle"
@@ -106,6 +108,18 @@ func (w *world) runner(ctx context.Context, t *task) {
 		return
 	}
 	w.beginWork(t)
+	plan := fmt.Sprint(job.Stack, job.Operation, job.Commit, w.cloud[job.Stack])
+	deploys := job.Operation == lifecycle.Up || job.Operation == lifecycle.Destroy
+	if deploys && job.Rule.When == config.Always && job.Approved != plan {
+		t.working = false
+		as(func() error {
+			return w.runners.Finish(ctx, caller, lifecycle.Result{Verdict: lifecycle.VerdictPlanned, Digest: plan})
+		})
+		return
+	}
+	if deploys && (job.Stack == "b/dev" || job.Operation == lifecycle.Destroy && job.Stack != review) && !w.approved[plan] {
+		w.fail("a plan is applied that nobody approved: %s", plan)
+	}
 	going := as(func() (err error) {
 		directive, err = w.runners.Progress(ctx, caller, lifecycle.Progress{Writing: true, Checked: true})
 		return err
@@ -119,8 +133,10 @@ func (w *world) runner(ctx context.Context, t *task) {
 	} else if job.Operation.Writes() && !w.pulumi(ctx, t, job) {
 		result.Verdict = lifecycle.VerdictCrashed
 	}
-	t.working = false
-	as(func() error { return w.runners.Finish(ctx, caller, result) })
+	t.working, result.OutputsDigest = false, "="+w.cloud[job.Stack]
+	if as(func() error { return w.runners.Finish(ctx, caller, result) }) && job.Operation == lifecycle.Up && result.Verdict == lifecycle.VerdictSucceeded {
+		w.delivered[job.Stack] = append(w.delivered[job.Stack], job.Run)
+	}
 }
 
 func (w *world) beginWork(t *task) {
@@ -145,10 +161,17 @@ func (w *world) pulumi(ctx context.Context, t *task, job protocol.Job) bool {
 	}
 	t.writing = job.Stack
 	defer func() { t.writing = "" }()
-	for _, content := range []string{"half done", "half done", "half done", w.commits[job.Commit].contents[job.Stack]} {
+	inputs, final := w.outputsAbove(job.Stack), w.commits[job.Commit].contents[strings.TrimSuffix(job.Stack, "-pr-1")]
+	if job.Operation == lifecycle.Destroy {
+		final = ""
+	}
+	for _, content := range []string{"half done", "half done", "half done", final} {
 		err := w.call(ctx, func(bool) error {
-			if job.Operation == lifecycle.Up {
-				w.cloud[job.Stack] = content
+			if job.Operation == lifecycle.Up || job.Operation == lifecycle.Destroy {
+				w.cloud[job.Stack], w.inputs[job.Stack] = content, inputs
+				if content == final {
+					w.outputs[job.Stack] = final
+				}
 			}
 			return nil
 		})
@@ -157,4 +180,12 @@ func (w *world) pulumi(ctx context.Context, t *task, job protocol.Job) bool {
 		}
 	}
 	return true
+}
+
+// outputsAbove returns what a stack's references would read now.
+func (w *world) outputsAbove(stack string) (outputs string) {
+	for _, upstream := range upstreams[stack] {
+		outputs += w.outputs[upstream]
+	}
+	return outputs
 }

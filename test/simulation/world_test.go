@@ -155,7 +155,7 @@ func (w *world) written(write table.Write) {
 		w.post(func(ctx context.Context) { _ = w.router.Serve(ctx, write.Key) })
 	}
 	kind, name := store.Parse(write.Key)
-	if kind != store.KindStack || write.Sort != "stack" {
+	if kind != store.KindStack || write.Sort != "stack" || !slices.Contains(stacks, name) {
 		return
 	}
 	var record struct {
@@ -171,10 +171,11 @@ func (w *world) written(write table.Write) {
 	w.heard[name] += max(0, ahead)
 }
 
-// commit is the content of each stack's folder, and whether stackrun.yaml is broken.
+// commit is the content of each stack's folder, whether stackrun.yaml is broken, and
+// whether it has dropped c/dev.
 type commit struct {
-	contents map[string]string
-	broken   bool
+	contents        map[string]string
+	broken, dropped bool
 }
 
 func (w *world) Refs(ctx context.Context, _ forge.Remote) (refs selection.Refs, err error) {
@@ -186,20 +187,22 @@ func (w *world) Refs(ctx context.Context, _ forge.Remote) (refs selection.Refs, 
 }
 
 func (w *world) Tree(ctx context.Context, _ forge.Remote, sha string) (*selection.Tree, error) {
-	files, settings := map[string]string{}, "stacks:\n"
+	files, entries := map[string]string{}, "stacks:\n"
 	for _, name := range slices.Sorted(maps.Keys(w.commits[sha].contents)) {
 		dir := strings.TrimSuffix(name, "/dev")
 		files[dir+"/Pulumi.yaml"], files[dir+"/content"] = "name: "+dir, w.commits[sha].contents[name]
-		settings += fmt.Sprintf("- {dir: %s, profile: %s}\n", dir, profiles[name])
+		if name != "c/dev" || !w.commits[sha].dropped {
+			entries += fmt.Sprintf("- {dir: %s, dependsOn: %v, %s}\n", dir, upstreams[name], settings[name])
+		}
 	}
-	if files["stackrun.yaml"] = settings; w.commits[sha].broken {
+	if files["stackrun.yaml"] = entries; w.commits[sha].broken {
 		files["stackrun.yaml"] = "stakcs: []"
 	}
-	var entries []selection.Entry
+	var listing []selection.Entry
 	for path, content := range files {
-		entries = append(entries, selection.Entry{Path: path, Mode: selection.File, Hash: content})
+		listing = append(listing, selection.Entry{Path: path, Mode: selection.File, Hash: content})
 	}
-	return selection.NewTree(entries, func(e selection.Entry) ([]byte, error) { return []byte(e.Hash), nil }), w.call(ctx, func(bool) error { return nil })
+	return selection.NewTree(listing, func(e selection.Entry) ([]byte, error) { return []byte(e.Hash), nil }), w.call(ctx, func(bool) error { return nil })
 }
 
 // host is the Git host's API.
@@ -213,12 +216,17 @@ func (w *world) Host(string) (forge.Host, error) { return host{w: w}, nil }
 func (host) Remote(context.Context, string) (forge.Remote, error) { return forge.Remote{}, nil }
 
 func (h host) PostStatus(ctx context.Context, _ string, notice lifecycle.Notice) error {
+	return h.send(ctx, func() { h.w.statuses[notice.Commit+" "+notice.Context] = notice.Status })
+}
+
+// send is a call that times out.
+func (h host) send(ctx context.Context, effect func()) error {
 	sent := h.w.now
 	return h.w.call(ctx, func(bool) error {
 		if h.w.now.Sub(sent) > 20*time.Second {
 			return context.DeadlineExceeded
 		}
-		h.w.statuses[notice.Commit+" "+notice.Context] = notice.Status
+		effect()
 		return nil
 	})
 }

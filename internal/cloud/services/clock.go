@@ -2,10 +2,10 @@ package services
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-
-	"github.com/aws/aws-lambda-go/events"
+	"log/slog"
 
 	"github.com/stackrun/stackrun/internal/cloud"
 	"github.com/stackrun/stackrun/internal/launch/ecs"
@@ -14,18 +14,39 @@ import (
 	"github.com/stackrun/stackrun/internal/wake"
 )
 
-// Clock returns the handler of EventBridge's events: the tick of each minute, and
-// tasks that have stopped.
-func Clock(f *cloud.Function) func(context.Context, events.EventBridgeEvent) (protocol.None, error) {
+// ClockEvent is one of EventBridge's events, or the constant input of a user's own rule.
+type ClockEvent struct {
+	protocol.Trigger
+	DetailType string          `json:"detail-type"`
+	Detail     json.RawMessage `json:"detail"`
+}
+
+// trigger returns the operation that an event asks for, if it asks for one.
+func (e ClockEvent) trigger() (protocol.Trigger, bool) {
+	if e.Stack == "" && e.Operation == "" {
+		// A whole event has it as its detail. Its own ID stays, unless that has one.
+		_ = json.Unmarshal(e.Detail, &e.Trigger)
+	}
+	return e.Trigger, e.Stack != "" || e.Operation != ""
+}
+
+// Clock returns the handler of EventBridge's events: the tick of each minute, tasks
+// that have stopped, and users' own.
+func Clock(f *cloud.Function) func(context.Context, ClockEvent) (string, error) {
 	dispatcher := Dispatcher(f)
 	router := &wake.Router{Store: f.Store, Handlers: map[string]wake.Handler{
 		store.HandlerDispatch: dispatcher, store.HandlerStatus: Reporter(f),
 	}}
 	// A new installation file comes with a new process, so once is enough.
 	enrolled := false
-	return func(ctx context.Context, event events.EventBridgeEvent) (none protocol.None, err error) {
+	return func(ctx context.Context, event ClockEvent) (none string, err error) {
 		ctx, cancel := cloud.WithMargin(ctx)
 		defer cancel()
+		if trigger, ok := event.trigger(); ok {
+			outcome, err := dispatcher.Trigger(ctx, trigger)
+			slog.InfoContext(ctx, "triggered", "stack", trigger.Stack, "operation", trigger.Operation, "outcome", outcome)
+			return outcome, err
+		}
 		switch event.DetailType {
 		case "Scheduled Event":
 			if !enrolled {

@@ -45,23 +45,29 @@ func Dispatcher(f *cloud.Function) *control.Dispatcher {
 	}
 }
 
-// Reporter returns the service that posts commit statuses.
+// Reporter returns the service that sends statuses, comments and notifications.
 func Reporter(f *cloud.Function) *report.Reporter {
-	return &report.Reporter{Store: f.Store, Hosts: hosts.New(f.Installation, f.HostSecret)}
+	return &report.Reporter{
+		Store: f.Store, Installation: f.Installation, Hosts: hosts.New(f.Installation, f.HostSecret),
+		Artifacts: artifacts(f), URL: f.Setting(protocol.EnvURL), Secret: f.HostSecret, Publish: publisher(f),
+	}
 }
 
-// API returns the HTTP API.
-func API(f *cloud.Function) http.Handler {
-	bucket := s3.NewFromConfig(f.AWS, func(o *s3.Options) {
+func artifacts(f *cloud.Function) *objects.Bucket {
+	return objects.New(s3.NewFromConfig(f.AWS, func(o *s3.Options) {
 		// A stand-in for S3 has no DNS name for each bucket, and the SDK has no
 		// variable for saying so.
 		o.UsePathStyle = o.BaseEndpoint != nil
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
-	})
+	}), f.Setting(protocol.EnvArtifacts))
+}
+
+// API returns the HTTP API.
+func API(f *cloud.Function) http.Handler {
 	directory := hosts.New(f.Installation, f.HostSecret)
 	server := &api.Server{
 		Store: f.Store, Installation: f.Installation, Secrets: f.Secrets,
-		Artifacts: objects.New(bucket, f.Setting(protocol.EnvArtifacts)),
+		Artifacts: artifacts(f),
 		Setup: &control.Setup{
 			Store: f.Store, Installation: f.Installation, Hosts: directory, Secrets: f.Secrets,
 			WebhookURL: strings.TrimRight(f.Setting(protocol.EnvWebhookURL), "/") + ingest.Path,

@@ -3,7 +3,6 @@
 package checkout
 
 import (
-	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -17,12 +16,16 @@ import (
 	"github.com/stackrun/stackrun/internal/forge"
 )
 
-// Commit checks out exactly one commit into dir, without history. ref, if not
-// empty, is fetched instead from a server that will not hand out a commit by
-// name. The credential is written to no file and no command line.
-func Commit(ctx context.Context, dir string, env []string, remote forge.Remote, commit, ref string) error {
+// clone is a repository without history. Its credential is written to no file and no
+// command line.
+type clone struct {
+	dir string
+	env []string
+}
+
+func start(ctx context.Context, dir string, env []string, remote forge.Remote) (clone, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
+		return clone{}, err
 	}
 	basic := base64.StdEncoding.EncodeToString([]byte(remote.Username + ":" + remote.Password))
 	env = append(slices.Clip(env),
@@ -31,34 +34,65 @@ func Commit(ctx context.Context, dir string, env []string, remote forge.Remote, 
 		"GIT_CONFIG_KEY_1=credential.helper", "GIT_CONFIG_VALUE_1=",
 		"GIT_CONFIG_KEY_2=maintenance.auto", "GIT_CONFIG_VALUE_2=false",
 	)
-	git := func(args ...string) error {
-		cmd := exec.CommandContext(ctx, "git", args...)
-		cmd.Dir, cmd.Env, cmd.WaitDelay = dir, env, time.Second
-		output, err := cmd.CombinedOutput()
-		if errors.Is(err, exec.ErrNotFound) {
-			return errors.New("git is not on PATH; use a runner image that has it")
-		} else if err != nil {
-			return fmt.Errorf("git %s: %s (%w)", args[0], strings.TrimSpace(string(output)), err)
-		}
-		return nil
+	c := clone{dir, env}
+	if _, err := c.git(ctx, "init", "--quiet", "--template=", "--initial-branch=main"); err != nil {
+		return c, err
 	}
-	fetch := func(what string) error {
-		return git("fetch", "--quiet", "--no-tags", "--depth=1", "--", "origin", what)
-	}
+	_, err := c.git(ctx, "remote", "add", "--", "origin", remote.URL)
+	return c, err
+}
 
-	if err := git("init", "--quiet", "--template=", "--initial-branch=main"); err != nil {
+func (c clone) git(ctx context.Context, args ...string) (string, error) {
+	cmd := exec.CommandContext(ctx, "git", args...)
+	cmd.Dir, cmd.Env, cmd.WaitDelay = c.dir, c.env, time.Second
+	output, err := cmd.CombinedOutput()
+	if errors.Is(err, exec.ErrNotFound) {
+		return "", errors.New("git is not on PATH; use a runner image that has it")
+	} else if err != nil {
+		return "", fmt.Errorf("git %s: %s (%w)", args[0], strings.TrimSpace(string(output)), err)
+	}
+	return string(output), nil
+}
+
+// fetch gets one commit. ref, if not empty, is fetched instead from a server that will
+// not hand out a commit by name.
+func (c clone) fetch(ctx context.Context, commit, ref string) error {
+	_, err := c.git(ctx, "fetch", "--quiet", "--no-tags", "--depth=1", "--", "origin", commit)
+	if err == nil || ref == "" || c.fetch(ctx, ref, "") != nil {
 		return err
 	}
-	if err := git("remote", "add", "--", "origin", remote.URL); err != nil {
+	// If the ref has moved on, the commit is still not there.
+	if _, missing := c.git(ctx, "cat-file", "-e", commit); missing != nil {
 		return err
-	}
-	fetchErr := fetch(commit)
-	if fetchErr != nil && (ref == "" || fetch(ref) != nil) {
-		return fetchErr
-	}
-	// If the ref was fetched and has moved on, the commit is not there.
-	if err := git("checkout", "--quiet", "--detach", commit, "--"); err != nil {
-		return cmp.Or(fetchErr, err)
 	}
 	return nil
+}
+
+func (c clone) checkOut(ctx context.Context, commit string) error {
+	_, err := c.git(ctx, "checkout", "--quiet", "--detach", commit, "--")
+	return err
+}
+
+// Commit checks out exactly one commit into dir. ref, if not empty, leads to it.
+func Commit(ctx context.Context, dir string, env []string, remote forge.Remote, commit, ref string) error {
+	c, err := start(ctx, dir, env, remote)
+	if err == nil {
+		err = c.fetch(ctx, commit, ref)
+	}
+	if err != nil {
+		return err
+	}
+	return c.checkOut(ctx, commit)
+}
+
+// Revision checks out whatever a branch, a tag, a commit or HEAD stands for now.
+func Revision(ctx context.Context, dir string, env []string, remote forge.Remote, revision string) error {
+	c, err := start(ctx, dir, env, remote)
+	if err == nil {
+		err = c.fetch(ctx, revision, "")
+	}
+	if err != nil {
+		return err
+	}
+	return c.checkOut(ctx, "FETCH_HEAD")
 }

@@ -1,0 +1,57 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/store"
+)
+
+// notes returns all else that bears on what a stack will do next.
+func (s *Server) notes(ctx context.Context, stack lifecycle.Stack) ([]string, error) {
+	notes := []string{}
+	note := func(applies bool, format string, args ...any) {
+		if applies {
+			notes = append(notes, fmt.Sprintf(format, args...))
+		}
+	}
+	at := func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
+	for _, warning := range stack.Warnings {
+		note(true, "WARNING: %s.", warning)
+	}
+	if pause := stack.Pause; pause != nil {
+		note(pause.Reason == "", "%s paused it at %s.", pause.By, at(pause.At))
+		note(pause.Reason != "", "%s paused it at %s: %s", pause.By, at(pause.At), pause.Reason)
+	}
+	if pin := stack.Pin; pin != nil {
+		note(true, "It is pinned by rollback %s of %s. `stackrun resume %s` deploys its head.", pin.Run, pin.By, stack.Name)
+	}
+	if drift := stack.Drift; drift != nil {
+		note(true, "It has had drift since %s, now in %d place(s); `stackrun show %s` lists them.", at(drift.Since), len(drift.Keys), drift.Run)
+		note(drift.HeldBack != "", "The drift is not reverted: %s.", drift.HeldBack)
+	}
+	for _, timer := range stack.Timers {
+		note(timer.Last == "", "Its next scheduled %s is at %s.", timer.Operation, at(timer.Next))
+		note(timer.Last != "", "Its next scheduled %s is at %s. The last: %s.", timer.Operation, at(timer.Next), timer.Last)
+	}
+	note(!stack.Expires().IsZero(), "Its TTL ends at %s.", at(stack.Expires()))
+	note(stack.Teardown.Halted, "Its destroy did not succeed, and waits for `stackrun run %s destroy`.", stack.Name)
+	note(!stack.Teardown.Halted && stack.Teardown.Failures > 0, "Its destroy has failed %d time(s), and is tried again at %s.",
+		stack.Teardown.Failures, at(stack.Teardown.NotBefore))
+	note(stack.Gone, "Nothing is left of it.")
+	for _, name := range stack.References {
+		if name == stack.Name || stack.Pull != "" || slices.Contains(stack.Settings.DependsOn, name) {
+			continue
+		}
+		other, err := s.Store.Stack(ctx, name)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return nil, err
+		}
+		note(err == nil && !other.Gone, "Its state refers to %s; add `dependsOn: [%[1]s]`, so that it runs after that stack and when its outputs change.", name)
+	}
+	return notes, nil
+}

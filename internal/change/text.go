@@ -1,0 +1,61 @@
+package change
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/stackrun/stackrun/internal/terminal"
+)
+
+// The signs are those of a unified diff where there is one, so that hosts colour them.
+var signs = map[Op]string{Create: "+", Update: "~", Replace: "±", Delete: "-", Orphan: "!", Track: "+"}
+
+var unescape = strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
+
+// Line describes the change of a resource on one line.
+func (r Resource) Line() string {
+	return terminal.Line(fmt.Sprintf("%s %s %s (%s)", signs[r.Op], r.Op, r.Name(), r.Type))
+}
+
+// Line describes the change of a property on one line.
+func (p Property) Line() string {
+	value := string(p.Old) + string(p.New)
+	if p.Op == Update {
+		value = string(p.Old) + " => " + string(p.New)
+	}
+	return terminal.Line(fmt.Sprintf("%s %s: %s", signs[p.Op], p.Path, unescape.Replace(value)))
+}
+
+// Line describes a finding on one line.
+func (f Finding) Line() string {
+	level, about := "advisory", ""
+	if f.Mandatory {
+		level = "mandatory"
+	}
+	if f.URN != "" {
+		about = " on " + Resource{URN: f.URN}.Name()
+	}
+	return terminal.Line(fmt.Sprintf("%s (%s)%s: %s", f.Policy, level, about, f.Message))
+}
+
+// Text lists all of a diff, a line for each thing.
+func (d Diff) Text() string {
+	var text strings.Builder
+	properties := func(list []Property) {
+		for _, p := range list {
+			text.WriteString("    " + p.Line() + "\n")
+		}
+	}
+	for _, r := range d.Resources {
+		text.WriteString(r.Line() + "\n")
+		properties(r.Properties)
+	}
+	if len(d.Outputs) > 0 {
+		text.WriteString("outputs\n")
+		properties(d.Outputs)
+	}
+	for _, f := range d.Findings {
+		text.WriteString("policy " + f.Line() + "\n")
+	}
+	return text.String()
+}

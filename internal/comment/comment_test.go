@@ -1,0 +1,112 @@
+package comment
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/ast"
+	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/text"
+	"pgregory.net/rapid"
+
+	"github.com/stackrun/stackrun/internal/change"
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/pull"
+)
+
+func TestMain(m *testing.M) {
+	_, _ = flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")
+	os.Exit(m.Run())
+}
+
+func entry(stack string, run lifecycle.Run, ops map[change.Op]int, name string) *Entry {
+	diff := change.Diff{Findings: []change.Finding{{Policy: name, Message: name}}}
+	for op, n := range ops {
+		for i := range n {
+			value, _ := json.Marshal(name)
+			run.Changes.Add(op)
+			diff.Resources = append(diff.Resources, change.Resource{
+				URN: fmt.Sprint("a::b::c::", name, i), Type: name, Op: op, Properties: []change.Property{{Path: name, Op: op, New: value}},
+			})
+		}
+	}
+	diff.Sort()
+	e := &Entry{Stack: stack, Kind: Preview, Run: &run, Link: "https://api.example.test/" + strings.Repeat("k", 100)}
+	e.Describe(&diff, map[string]json.RawMessage{name: json.RawMessage("1")})
+	return e
+}
+
+// prose returns what a Markdown parser finds outside code.
+func prose(body string) string {
+	var found strings.Builder
+	source := []byte(body)
+	_ = ast.Walk(goldmark.New(goldmark.WithExtensions(extension.GFM)).Parser().Parse(text.NewReader(source)), func(n ast.Node, entering bool) (ast.WalkStatus, error) {
+		switch n := n.(type) {
+		case *ast.CodeSpan, *ast.FencedCodeBlock:
+			return ast.WalkSkipChildren, nil
+		case *ast.Text:
+			found.Write(n.Value(source))
+		case *ast.RawHTML:
+			found.Write(n.Segments.Value(source))
+		case *ast.HTMLBlock:
+			found.Write(n.Lines().Value(source))
+		}
+		return ast.WalkContinue, nil
+	})
+	return found.String()
+}
+
+func TestUsersTextStaysInCode(t *testing.T) {
+	pieces := rapid.SampledFrom([]string{"`", "```", "\n", "\r", "\n\n", " ", "|", "@EVIL", "<b>EVIL", "</details>EVIL", "\n/EVIL", "[EVIL](x)", "\\", "~~~"})
+	rapid.Check(t, func(t *rapid.T) {
+		hostile := strings.Join(rapid.SliceOfN(pieces, 1, 8).Draw(t, "text"), "")
+		p := pull.Pull{Reading: pull.Reading{Open: true, Branch: hostile, Notes: []string{hostile}, Problems: config.Problems{{File: hostile, Message: hostile}}}}
+		run := lifecycle.Run{State: lifecycle.Failed, Error: hostile, Warnings: []string{hostile}}
+		for _, body := range []string{Render("<!-- m -->", p, []*Entry{entry("a/b", run, map[change.Op]int{change.Update: 1}, hostile)}, 65_000).Body, Reply("<!-- m -->", hostile)} {
+			require.Contains(t, prose(body), "stackrun")
+			require.NotContains(t, prose(body), "EVIL", body)
+			require.NotContains(t, body, "\n/")
+		}
+	})
+}
+
+func TestTheLeastImportantGoesFirst(t *testing.T) {
+	succeeded := lifecycle.Run{State: lifecycle.Succeeded}
+	entries := func() []*Entry {
+		return []*Entry{
+			entry("a/big", succeeded, map[change.Op]int{change.Create: 2000, change.Update: 5}, "r"),
+			entry("b/deletes", succeeded, map[change.Op]int{change.Delete: 1, change.Replace: 1}, "r"),
+			entry("c/fails", lifecycle.Run{State: lifecycle.Failed, Error: "no quota"}, nil, "r"),
+		}
+	}
+	last := 0
+	for _, limit := range []int{3000, 10_000, 65_000, 1_000_000} {
+		body := Render("m", pull.Pull{}, entries(), limit).Body
+		require.LessOrEqual(t, len(body), limit)
+		require.Greater(t, len(body), last)
+		require.Regexp(t, `(?s)c/fails.*b/deletes.*a/big.*no quota.*- delete r0.*± replace r0.*~ update r4`, body)
+		require.Equal(t, limit < 1_000_000, strings.Contains(body, "more line(s): [all of it]"))
+		require.Equal(t, limit >= 65_000, strings.Contains(body, `~ r:  => "r"`), "properties go before resources")
+		last = len(body)
+	}
+}
+
+func TestOnlyThePlansThatFitAreShown(t *testing.T) {
+	var entries []*Entry
+	for i := range pull.MaxRows {
+		run := lifecycle.Run{ID: fmt.Sprint(i), State: lifecycle.AwaitingApproval, Approval: &lifecycle.Approval{Plan: 1}}
+		entries = append(entries, entry(fmt.Sprintf("app/%0150d", i), run, map[change.Op]int{change.Delete: 3}, "r"))
+	}
+	c := Render("m", pull.Pull{}, entries, 65_000)
+	rows := strings.Count(c.Body, "**awaiting approval**")
+	require.LessOrEqual(t, len(c.Body), 65_000)
+	require.Contains(t, c.Body, fmt.Sprintf("%d more do not fit", pull.MaxRows-rows))
+	require.Len(t, c.Shows, 1+rows)
+}

@@ -1,0 +1,112 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// When says which plans need approval.
+type When string
+
+// The rules, from the weakest to the strictest.
+const (
+	Never       When = ""
+	Destructive When = "destructive"
+	Always      When = "always"
+)
+
+// DefaultExpiry is how long a plan can be approved.
+const DefaultExpiry = 7 * 24 * time.Hour
+
+// Approval says which plans wait for whom.
+type Approval struct {
+	When When `json:"when,omitempty"`
+	// AskEmpty makes [Always] cover a plan with no changes too.
+	AskEmpty  bool      `json:"askEmpty,omitempty"`
+	Approvers Approvers `json:"approvers,omitzero"`
+	// Expiry is zero for [DefaultExpiry].
+	Expiry time.Duration `json:"expiry,omitempty"`
+	// Compare checks a plan by previewing again, in place of Pulumi's own check.
+	Compare bool `json:"compare,omitempty"`
+}
+
+// Approvers says whose approvals count. The zero value takes one from anybody.
+type Approvers struct {
+	Users     []string `json:"users,omitempty"`
+	Count     int      `json:"count,omitempty"`
+	NotAuthor bool     `json:"notAuthor,omitempty"`
+}
+
+// AtLeast returns the rule, made as strict as a profile's. The approvers of the
+// two are not merged: each list has to be satisfied.
+func (a Approval) AtLeast(least Approval) Approval {
+	if least.When == Always || a.When == Never {
+		a.When = least.When
+	}
+	a.AskEmpty = a.AskEmpty || least.AskEmpty
+	if a.Expiry == 0 {
+		a.Expiry = DefaultExpiry
+	}
+	if least.Expiry > 0 {
+		a.Expiry = min(a.Expiry, least.Expiry)
+	}
+	return a
+}
+
+// SamePerson reports whether two names are one person's. A login's token is named
+// by an ARN, whose last part is what people know each other by.
+func SamePerson(a, b string) bool {
+	short := func(name string) string { return name[strings.LastIndex(name, "/")+1:] }
+	if strings.HasPrefix(a, "arn:") != strings.HasPrefix(b, "arn:") {
+		a, b = short(a), short(b)
+	}
+	return strings.EqualFold(a, b)
+}
+
+// Includes reports whether a person is among the approvers.
+func (a Approvers) Includes(person string) bool {
+	return len(a.Users) == 0 || slices.ContainsFunc(a.Users, func(user string) bool { return SamePerson(user, person) })
+}
+
+// withApproval adds the keys of a rule, which stacks and profiles share.
+func (r *reader) withApproval(known fields, a *Approval) fields {
+	maps.Copy(known, fields{
+		"approval": func(f field) {
+			a.When = When(strings.TrimPrefix(r.oneOf(f, "never", string(Destructive), string(Always)), "never"))
+		},
+		"approveEmpty":   func(f field) { a.AskEmpty = !r.boolean(f) },
+		"approvers":      func(f field) { a.Approvers = r.approvers(f) },
+		"approvalExpiry": func(f field) { a.Expiry = r.duration(f, time.Second, 90*24*time.Hour) },
+	})
+	return known
+}
+
+const maxApprovers = 10
+
+func (r *reader) approvers(f field) Approvers {
+	var a Approvers
+	if !isMapping(f) {
+		a.Users = r.list(f, checkUser)
+		return a
+	}
+	r.object(f, fields{
+		"users":     func(f field) { a.Users = r.list(f, checkUser) },
+		"count":     func(f field) { a.Count = r.integer(f, 1, maxApprovers) },
+		"notAuthor": func(f field) { a.NotAuthor = r.boolean(f) },
+	})
+	if n := len(a.Users); n > 0 && n < a.Count {
+		r.fail(f.line, "approvers asks for %d approvals from %d user(s); list more users or lower count", a.Count, n)
+	}
+	return a
+}
+
+func checkUser(name string) (string, error) {
+	name = strings.TrimPrefix(name, "@")
+	if name == "" || strings.ContainsAny(name, " ,*") || (strings.Contains(name, "/") && !strings.HasPrefix(name, "arn:")) {
+		return "", fmt.Errorf("%q is not one user; list each login on its own, as teams and patterns are not looked up", clip(name))
+	}
+	return name, nil
+}

@@ -1,0 +1,179 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/forge"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/protocol"
+	"github.com/stackrun/stackrun/internal/secrets"
+	"github.com/stackrun/stackrun/internal/store"
+)
+
+// job gathers all that a run's attempt needs.
+func (c *Runners) job(ctx context.Context, state *lifecycle.State, run *lifecycle.Run) (protocol.Job, error) {
+	stack, revision, target := state.Stack, run.Revision, run.Revision.Target
+	installation := c.Installation.Current()
+	// Asked again, since the operator may have changed the profile while the run waited.
+	profile, err := installation.Permit(revision.Use(run.Repository))
+	if err != nil {
+		return protocol.Job{}, &lifecycle.Refusal{Reason: err.Error()}
+	}
+	job := protocol.Job{
+		Run: run.ID, Stack: lifecycle.Subject(run.Stack), Operation: run.Operation, Purpose: run.Purpose,
+		Commit: revision.Commit, Ref: revision.At.Ref(), Merge: revision.Merge, Dir: target.Dir, ConfigDir: target.ConfigDir,
+		Settings: target.Settings, Options: options(run),
+		Project: target.Project, PulumiStack: target.PulumiName(), Backend: cmp.Or(target.Backend, c.Backend),
+		Masks: c.Masks, Heartbeat: c.Heartbeat,
+		Rule: state.Rule(run), Policy: installation.Policy.With(profile.Policy).With(stack.Settings.Policy),
+		Writers: stack.Writers, Suspects: stack.Suspects, Interrupted: stack.Interrupted, Repair: run.Repair,
+	}
+	if c.Roles != nil {
+		job.AWSConfig = profile.Task.AWSConfig(run.ID, run.Operation.Writes())
+	}
+	if approval := run.Approval; approval != nil {
+		job.Approved, job.SavedPlan = approval.Digest, approval.Saved
+	}
+	if drift := stack.Settings.Drift; drift != nil {
+		job.DriftIgnore = drift.Ignore
+	}
+	if run.Purpose == lifecycle.Revert {
+		job.Unmoved = cmp.Or(stack.Digest, "unknown")
+	}
+	if job.Merge != nil && job.Merge.Way == config.Added {
+		job.Scratch = !profile.Reads(target.Project + "/" + target.Settings.ShortName())
+	}
+	if err := errors.Join(c.addHistory(ctx, &job, stack, target.State()), c.addRemotes(ctx, &job, stack)); err != nil {
+		return job, err
+	}
+	err = c.addSecrets(ctx, &job, run, profile)
+	// An approved plan is checked again if any of this has changed since it was made.
+	job.Basis = fmt.Sprint(job.SecretVersions, stack.Seen, job.Options, job.Policy)
+	return job, err
+}
+
+// options returns a run's own over its stack's. Those of the stack that shape a deploy
+// of its code apply to nothing else.
+func options(run *lifecycle.Run) config.Options {
+	base := run.Revision.Target.Settings.Options
+	if run.Operation != lifecycle.Up && run.Operation != lifecycle.Preview {
+		base.Targets = nil
+	}
+	if run.Purpose == lifecycle.Revert {
+		base.Replace, base.ExpectNoChanges = nil, false
+	}
+	return run.Options.Over(base)
+}
+
+// addHistory says what stackrun has done with the stack, under its own name or another.
+func (c *Runners) addHistory(ctx context.Context, job *protocol.Job, stack lifecycle.Stack, state string) (err error) {
+	if stack.Previews() {
+		if stack, err = c.Store.Stack(ctx, job.Stack); err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+	}
+	job.Deployed, job.Managed = stack.Deployed != nil && !job.Scratch, stack.Managed == state
+	if stack.Formerly != "" && stack.Managed == "" {
+		if stack, err = c.Store.Stack(ctx, stack.Formerly); err != nil {
+			return err
+		}
+	}
+	if parts := strings.Split(stack.Managed, "|"); len(parts) >= 2 && stack.Exists() {
+		job.Formerly = strings.Join(parts[len(parts)-2:], "/")
+	}
+	if job.Formerly == job.Project+"/"+job.Settings.ShortName() {
+		job.Formerly = ""
+	}
+	return nil
+}
+
+// addRemotes adds the credentials for the code, and for each policy pack in Git.
+func (c *Runners) addRemotes(ctx context.Context, job *protocol.Job, stack lifecycle.Stack) (err error) {
+	remote := func(repository string) (forge.Remote, error) {
+		host, err := c.Hosts.Host(repository)
+		if err != nil {
+			return forge.Remote{}, err
+		}
+		found, err := host.Remote(ctx, repository)
+		if err != nil {
+			return found, fmt.Errorf("getting a credential for %s: %w", repository, err)
+		}
+		return found, nil
+	}
+	if job.Remote, err = remote(stack.Repository); err != nil {
+		return err
+	}
+	// A repository's packs go with its settings, so they too are the default branch's.
+	switch desired := stack.Desired; {
+	case !desired.OnDefaultBranch:
+	case desired.Merge != nil:
+		job.PolicyCommit = desired.Merge.Base
+	default:
+		job.PolicyCommit = desired.Commit
+	}
+	job.PackRemotes = map[string]forge.Remote{}
+	for _, pack := range job.Policy.Packs {
+		if pack.Repository != "" {
+			if job.PackRemotes[pack.Repository], err = remote(pack.Repository); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Runners) addSecrets(ctx context.Context, job *protocol.Job, run *lifecycle.Run, profile config.Profile) (err error) {
+	if job.Passphrase, err = secrets.Passphrase(ctx, c.Secrets, profile); err != nil {
+		return err
+	}
+	job.Secrets, job.SecretVersions = map[string]string{}, map[string]string{}
+	for _, name := range job.Settings.Secrets() {
+		if job.Merge != nil && !profile.Shares(job.Merge.Way, name) {
+			job.Withheld = append(job.Withheld, name)
+			continue
+		}
+		if job.Secrets[name], err = c.Secrets.Get(ctx, name); err != nil && run.Pull != "" {
+			return fmt.Errorf("%w, then comment /stackrun preview", err)
+		} else if err != nil {
+			return fmt.Errorf("%w, then `stackrun run %s %s`", err, run.Stack, run.Operation)
+		}
+		job.SecretVersions[name] = secrets.Version(job.Passphrase, job.Secrets[name])
+	}
+	return nil
+}
+
+// Stale returns the stacks that were last deployed with another value of a secret
+// than the given one.
+func (c *Runners) Stale(ctx context.Context, secret, value string) ([]string, error) {
+	stacks, err := c.Store.Stacks(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	stale, versions := []string{}, map[string]string{}
+	for _, stack := range stacks {
+		profile, known := c.Installation.Current().Profiles[stack.Settings.Profile]
+		if !known || stack.Deployed == nil || stack.Held(lifecycle.Removed) || !stack.Settings.Uses(secret) {
+			continue
+		}
+		if versions[profile.Name] == "" {
+			passphrase, err := secrets.Passphrase(ctx, c.Secrets, profile)
+			if err != nil {
+				return nil, err
+			}
+			versions[profile.Name] = secrets.Version(passphrase, value)
+		}
+		run, err := c.Store.Run(ctx, stack.Deployed.Run)
+		if err != nil {
+			return nil, err
+		}
+		if run.Secrets[secret] != versions[profile.Name] {
+			stale = append(stale, stack.Name)
+		}
+	}
+	return stale, nil
+}

@@ -1,0 +1,49 @@
+package checkout
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/stackrun/stackrun/internal/forge"
+)
+
+// Merge names the commits of a merge, and refs that lead to them. Fork is their merge base.
+type Merge struct{ Base, BaseRef, Fork, Head, HeadRef string }
+
+// Conflict is a merge that needs a person.
+type Conflict struct{ Files []string }
+
+func (c *Conflict) Error() string {
+	const most = 10
+	if len(c.Files) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(c.Files[:most], ", "), len(c.Files)-most)
+	}
+	return strings.Join(c.Files, ", ")
+}
+
+// Merged checks out what merging would give. Naming the merge base spares it all history.
+func Merged(ctx context.Context, dir string, env []string, remote forge.Remote, m Merge) error {
+	if m.Fork == m.Base {
+		return Commit(ctx, dir, env, remote, m.Head, m.HeadRef)
+	}
+	c, err := start(ctx, dir, env, remote)
+	for _, wanted := range [][2]string{{m.Base, m.BaseRef}, {m.Head, m.HeadRef}, {m.Fork, ""}} {
+		if err == nil {
+			err = c.fetch(ctx, wanted[0], wanted[1])
+		}
+	}
+	if err == nil {
+		err = c.checkOut(ctx, m.Base)
+	}
+	if err != nil {
+		return err
+	}
+	// Unlike merge-tree's --merge-base, every version of Git has this.
+	if _, err = c.git(ctx, "merge-recursive", m.Fork, "--", "HEAD", m.Head); err != nil {
+		if files, _ := c.git(ctx, "diff", "--name-only", "--diff-filter=U", "-z"); files != "" {
+			return &Conflict{strings.Split(strings.TrimSuffix(files, "\x00"), "\x00")}
+		}
+	}
+	return err
+}

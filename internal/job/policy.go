@@ -1,0 +1,105 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/stackrun/stackrun/internal/change"
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/gitrepo/checkout"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/pulumi"
+)
+
+// manifests are the files that show that a pack has dependencies.
+var manifests = []string{"package.json", "requirements.txt", "pyproject.toml", "go.mod"}
+
+// fetchPacks gets the policy packs ready. One that cannot be had fails the run: going
+// on without it would be a way to switch it off.
+func (r *runner) fetchPacks(ctx context.Context) error {
+	if len(r.job.Policy.Packs) == 0 || (r.job.Operation != lifecycle.Up && r.job.Operation != lifecycle.Preview) {
+		return nil
+	}
+	r.step(ctx, "preparing the policy packs")
+	roots := map[string]string{}
+	if r.job.Merge == nil && r.job.PolicyCommit == r.job.Commit {
+		roots[" "] = r.checkoutDir()
+	}
+	for i, pack := range r.job.Policy.Packs {
+		ready := pulumi.Pack{Path: pack.Path, Config: filepath.Join(r.dir, fmt.Sprintf("policy-%d.json", i))}
+		err := os.WriteFile(ready.Config, []byte(cmp.Or(string(pack.Config), "{}")), 0o600)
+		if err == nil && !path.IsAbs(pack.Path) {
+			ready.Path, err = r.fetchPack(ctx, pack, roots)
+		}
+		if _, statErr := os.Stat(ready.Path); err == nil && statErr != nil {
+			err = fmt.Errorf("it is not in %s; correct its path", whereabouts(pack))
+		}
+		if err != nil {
+			return fmt.Errorf("policy pack %s: %w", pack.Path, err)
+		}
+		r.packs = append(r.packs, ready)
+	}
+	return nil
+}
+
+func whereabouts(pack config.Pack) string {
+	if path.IsAbs(pack.Path) {
+		return "the runner's image"
+	}
+	return cmp.Or(pack.Repository, "the default branch")
+}
+
+// fetchPack checks a pack out and installs it. roots holds the checkouts so far.
+func (r *runner) fetchPack(ctx context.Context, pack config.Pack, roots map[string]string) (string, error) {
+	source := pack.Repository + " " + pack.Ref
+	if roots[source] == "" {
+		remote, revision := r.job.Remote, r.job.PolicyCommit
+		if pack.Repository != "" {
+			remote, revision = r.job.PackRemotes[pack.Repository], pack.Ref
+		}
+		roots[source] = filepath.Join(r.dir, fmt.Sprint("policy-source-", len(roots)))
+		err := r.persist(ctx, roots[source], func() error {
+			return checkout.Revision(ctx, roots[source], inherited(os.Environ()), remote, cmp.Or(revision, "HEAD"))
+		})
+		if err != nil {
+			return "", err
+		}
+	}
+	dir := filepath.Join(roots[source], pack.Path)
+	if slices.ContainsFunc(manifests, func(name string) bool { _, err := os.Stat(filepath.Join(dir, name)); return err == nil }) {
+		return dir, r.workspace.InstallPack(ctx, dir)
+	}
+	return dir, nil
+}
+
+// checkPolicy adds neverDelete's findings to a preview's, and returns the error of
+// the first that is mandatory.
+func (r *runner) checkPolicy() error {
+	diff := &r.report.Diff
+	var tests []func(string) bool
+	for _, pattern := range r.job.Policy.NeverDelete {
+		tests = append(tests, config.Wildcard(pattern))
+	}
+	for _, resource := range diff.Destructive() {
+		if i := slices.IndexFunc(tests, func(matches func(string) bool) bool { return matches(resource.Type) || matches(resource.URN) }); i >= 0 {
+			diff.Findings = append(diff.Findings, change.Finding{Policy: "neverDelete", Mandatory: true, URN: resource.URN,
+				Message: fmt.Sprintf("it would be %sd, and matches %s", resource.Op, r.job.Policy.NeverDelete[i])})
+		}
+	}
+	if finding, found := mandatory(diff.Findings); found {
+		return stopped("a policy stopped the run before any change: %s", finding.Line())
+	}
+	return nil
+}
+
+func mandatory(findings []change.Finding) (change.Finding, bool) {
+	if i := slices.IndexFunc(findings, func(f change.Finding) bool { return f.Mandatory }); i >= 0 {
+		return findings[i], true
+	}
+	return change.Finding{}, false
+}

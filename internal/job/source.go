@@ -1,0 +1,118 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/gitrepo/checkout"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+)
+
+func (r *runner) checkoutDir() string { return filepath.Join(r.dir, "repository") }
+func (r *runner) projectDir() string  { return filepath.Join(r.checkoutDir(), r.job.Dir) }
+
+// persist tries a checkout a few times: a Git host's hiccup should not cost a run that
+// then waits for a person.
+func (r *runner) persist(ctx context.Context, dir string, fetch func() error) error {
+	for try := 1; ; try++ {
+		err := fetch()
+		if _, conflict := errors.AsType[*checkout.Conflict](err); err == nil || conflict || try == 3 ||
+			!pause(ctx, time.Duration(try)*time.Second) || os.RemoveAll(dir) != nil {
+			return err
+		}
+	}
+}
+
+// checkOut puts the code that the run is of into an empty work folder.
+func (r *runner) checkOut(ctx context.Context) error {
+	job, env, dir := r.job, inherited(os.Environ()), r.checkoutDir()
+	what := lifecycle.Short(job.Commit)
+	if job.Merge != nil {
+		what += " merged into " + lifecycle.Short(job.Merge.Base)
+	}
+	r.step(ctx, "checking out %s", what)
+	if err := os.RemoveAll(r.dir); err != nil {
+		return fmt.Errorf("clearing the work folder: %w", err)
+	}
+	err := r.persist(ctx, dir, func() error {
+		if m := job.Merge; m != nil {
+			return checkout.Merged(ctx, dir, env, job.Remote, checkout.Merge{Base: m.Base, BaseRef: job.Ref, Fork: m.Fork, Head: job.Commit, HeadRef: m.Ref})
+		}
+		return checkout.Commit(ctx, dir, env, job.Remote, job.Commit, job.Ref)
+	})
+	switch conflict, isConflict := errors.AsType[*checkout.Conflict](err); {
+	case err != nil && r.tearsDown() && ctx.Err() == nil:
+		r.log.say("The commit cannot be had, so the stack is destroyed from its state alone: %v", err)
+		return r.standIn()
+	case isConflict:
+		return stopped("the request conflicts with %s in %s; merge or rebase, and push", strings.TrimPrefix(job.Ref, "refs/heads/"), conflict)
+	case err != nil:
+		return fmt.Errorf("checking out %s: %w", what, err)
+	case job.Merge != nil && job.Merge.Template != "":
+		return r.copyTemplate()
+	}
+	return nil
+}
+
+func (r *runner) tearsDown() bool {
+	return r.job.Purpose == lifecycle.Removal || r.job.Purpose == lifecycle.Expiry
+}
+
+// standIn writes a project with no program. A destroy needs only the state, and what
+// has to go must not stay because its branch went first.
+func (r *runner) standIn() error {
+	r.job.Options.RunProgram = false
+	return errors.Join(os.RemoveAll(r.checkoutDir()), os.MkdirAll(r.projectDir(), 0o700),
+		os.WriteFile(filepath.Join(r.projectDir(), config.ProjectFileNames[0]), fmt.Appendf(nil, "name: %q\nruntime: yaml\n", r.job.Project), 0o600))
+}
+
+// readConfig returns a stack's Pulumi.<stack>.yaml with its path in the repository,
+// or nothing.
+func (r *runner) readConfig(stack string) (file string, data []byte) {
+	for _, extension := range []string{".yaml", ".yml"} {
+		file = filepath.Join(r.job.ConfigDir, "Pulumi."+stack+extension)
+		if data, err := os.ReadFile(filepath.Join(r.checkoutDir(), file)); err == nil {
+			return file, data
+		}
+	}
+	return "", nil
+}
+
+// copyTemplate gives a review stack its template's config file.
+func (r *runner) copyTemplate() error {
+	file, data := r.readConfig(r.job.Merge.Template)
+	if file == "" {
+		return nil
+	}
+	data, dropped, err := config.WithoutSecrets(file, data)
+	if err != nil {
+		return err
+	}
+	if len(dropped) > 0 {
+		r.warn("a review stack cannot read the encrypted values in %s, and goes without %s; set them in stackrun.yaml as secrets that its profile shares",
+			file, strings.Join(dropped, ", "))
+	}
+	name := "Pulumi." + r.job.Settings.ShortName() + filepath.Ext(file)
+	return os.WriteFile(filepath.Join(r.checkoutDir(), r.job.ConfigDir, name), data, 0o600)
+}
+
+// install installs the program's dependencies, unless it can have none.
+func (r *runner) install(ctx context.Context) error {
+	for _, name := range config.ProjectFileNames {
+		data, _ := os.ReadFile(filepath.Join(r.projectDir(), name))
+		if project, err := config.ParseProject(name, data); err == nil && project.Runtime == "yaml" && !project.HasPackages {
+			return nil
+		}
+	}
+	r.step(ctx, "installing dependencies")
+	if err := r.workspace.Install(ctx); err != nil {
+		return fmt.Errorf("installing dependencies: %w", err)
+	}
+	return nil
+}

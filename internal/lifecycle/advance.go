@@ -1,0 +1,79 @@
+package lifecycle
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Advance applies whatever has become due and starts the runs that can start.
+// Every event ends with it; on its own it is the event "time has passed".
+func (s *State) Advance() {
+	for _, r := range s.open() {
+		s.expireUnclaimed(r)
+		s.supersedeIfStale(r)
+		s.expirePlan(r)
+	}
+	if holder := s.Run(s.Stack.Slot); holder != nil && !holder.State.Active() {
+		s.Stack.Slot = ""
+	}
+	s.unpin()
+	s.followUpstreams()
+	s.tearDown()
+	s.runSchedules()
+	s.mendIfUnchecked()
+	for _, r := range s.inTurn() {
+		if r.State.Waiting() {
+			s.walkGates(r)
+		}
+	}
+	s.Stack.Open, s.Stack.Deploying = nil, ""
+	for _, r := range s.Runs {
+		if !r.State.Final() {
+			s.Stack.Open = append(s.Stack.Open, r.ID)
+			// Others wait for what Git or a person asked for, and for whatever has begun.
+			// A destroy that waits for its dependents would otherwise hold them for good.
+			if r.Operation.deploys() && (r.State.Active() || !slices.Contains([]Purpose{Revert, Removal, Expiry}, r.Purpose)) {
+				s.Stack.Deploying = r.ID
+			}
+		}
+		s.report(r)
+		s.announceState(r)
+	}
+}
+
+// inTurn returns the open runs in the order in which they may go.
+func (s *State) inTurn() []*Run {
+	urgent := slices.DeleteFunc(s.open(), func(r *Run) bool { return r.Emergency == "" })
+	return append(urgent, slices.DeleteFunc(s.open(), func(r *Run) bool { return r.Emergency != "" })...)
+}
+
+// supersedeIfStale ends a waiting deploy that is no longer wanted.
+func (s *State) supersedeIfStale(r *Run) {
+	if why := s.stale(r); why != "" && r.State.Waiting() {
+		s.end(r, Superseded, why)
+	}
+}
+
+// stale says why a deploy is no longer wanted, or returns "".
+func (s *State) stale(r *Run) string {
+	purpose, _ := s.doom()
+	switch desired, last := s.Stack.Desired, s.lastDeploy(); {
+	case r.Purpose == Removal && !s.Stack.Held(Removed),
+		r.Purpose == Expiry && (purpose != Expiry || (last != nil && last.Operation == Up && last.ID > r.ID)):
+		return "the stack is wanted again"
+	case r.Operation.Writes() && s.Stack.Held(Removed) && s.Stack.Hold.Shared, r.Operation == Up && s.Stack.Held(Removed):
+		return s.Stack.Hold.Reason
+	case r.Operation != Up || r.Purpose == Rollback:
+		return ""
+	case r.Purpose == Revert && last != nil && last.ID > r.ID:
+		return "run " + last.ID + " took its place"
+	case r.Purpose == Revert:
+		return ""
+	case s.Stack.Pin != nil && r.Emergency == "":
+		return "the stack is pinned by rollback " + s.Stack.Pin.Run
+	case r.Revision.Fingerprint != desired.Fingerprint:
+		return fmt.Sprintf("commit %s took its place", Short(desired.Commit))
+	default:
+		return ""
+	}
+}

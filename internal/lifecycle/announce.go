@@ -1,0 +1,58 @@
+package lifecycle
+
+import (
+	"time"
+
+	"github.com/stackrun/stackrun/internal/change"
+)
+
+// The topics that are not states of a run.
+const (
+	TopicDrifted      = "drifted"
+	TopicDriftCleared = "drift_cleared"
+	TopicAttention    = "needs_attention"
+	TopicEmergency    = "emergency"
+)
+
+// Announcement tells the outside of a step in a run's life. Its JSON is public: it is
+// the detail of an EventBridge event and the body of a webhook.
+type Announcement struct {
+	// Topic is the state that the run has entered, or one of the other topics.
+	Topic string `json:"topic"`
+	Run   string `json:"run"`
+	// Sequence orders a run's announcements, which may arrive in any order or twice.
+	Sequence   int           `json:"sequence"`
+	At         time.Time     `json:"at"`
+	Stack      string        `json:"stack"`
+	Repository string        `json:"repository"`
+	Commit     string        `json:"commit"`
+	Pull       string        `json:"pull,omitempty"`
+	Operation  Operation     `json:"operation"`
+	By         string        `json:"by,omitempty"`
+	Changes    change.Counts `json:"changes"`
+	Detail     string        `json:"detail,omitempty"`
+}
+
+func (s *State) announce(r *Run, topic, detail string) {
+	r.Announcements++
+	s.Announcements = append(s.Announcements, Announcement{
+		Topic: topic, Run: r.ID, Sequence: r.Announcements, At: s.Env.Now, Stack: Subject(r.Stack), Repository: r.Repository,
+		Commit: r.Revision.Commit, Pull: r.Pull, Operation: r.Operation, By: r.By, Changes: r.Changes, Detail: Clip(detail, 2000),
+	})
+}
+
+// announceState announces a run's state if it is a new one.
+func (s *State) announceState(r *Run) {
+	if r.Announced == r.State {
+		return
+	}
+	detail := FirstLine(r.Error)
+	switch {
+	case r.Announced == "":
+		detail = r.Reason
+	case r.Wait != nil:
+		detail = r.Wait.Reason
+	}
+	r.Announced = r.State
+	s.announce(r, string(r.State), detail)
+}

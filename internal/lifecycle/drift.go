@@ -1,0 +1,89 @@
+package lifecycle
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stackrun/stackrun/internal/change"
+	"github.com/stackrun/stackrun/internal/config"
+)
+
+// Drifted is how a stack's resources differ from its state.
+type Drifted struct {
+	// Run is the last that found it.
+	Run   string    `json:"run"`
+	Since time.Time `json:"since"`
+	// Keys identify the drifted properties with their values.
+	Keys []string `json:"keys"`
+	// Tried is true once a revert has been queued for it, and HeldBack says why none was.
+	Tried    bool   `json:"tried,omitempty"`
+	HeldBack string `json:"heldBack,omitempty"`
+}
+
+// noteState compares the state that a run found with the one that stackrun left.
+func (s *State) noteState(a *Attempt, result Result) {
+	stack := &s.Stack
+	if result.Before != "" && stack.Digest != "" && result.Before != stack.Digest {
+		stack.Outside = true
+	}
+	if a.Wrote {
+		stack.Digest = result.After
+	}
+}
+
+// noteDrift takes what a drift check or a refresh has found, and announces what is new.
+func (s *State) noteDrift(r *Run, found []change.Drift) {
+	stack, known := &s.Stack, s.Stack.Drift
+	if len(found) == 0 {
+		if stack.Drift = nil; known != nil {
+			s.announce(r, TopicDriftCleared, "")
+		}
+		return
+	}
+	if known == nil {
+		known = &Drifted{Since: s.Env.Now}
+	}
+	next := &Drifted{Run: r.ID, Since: known.Since}
+	var fresh []string
+	for _, drift := range found[:min(len(found), change.MaxDrifts)] {
+		if next.Keys = append(next.Keys, Clip(drift.Key, 16)); !slices.Contains(known.Keys, drift.Key) {
+			fresh = append(fresh, drift.What)
+		}
+	}
+	if next.Tried = known.Tried && len(fresh) == 0; len(fresh) > 0 {
+		s.record(r, "new drift: %s", strings.Join(fresh, ", "))
+		s.announce(r, TopicDrifted, strings.Join(fresh, ", "))
+	}
+	if stack.Drift = next; r.Operation == Refresh {
+		// The state now says the same as the cloud.
+		stack.Drift = nil
+	} else if drift := stack.Settings.Drift; drift != nil && drift.Action == config.DriftRevert && r.Purpose == Scheduled {
+		s.revert(r)
+	}
+}
+
+// revert queues an up that undoes drift, unless that could undo something else.
+func (s *State) revert(found *Run) {
+	stack, drift := &s.Stack, s.Stack.Drift
+	switch failure := stack.failure(); {
+	case failure != nil:
+		drift.HeldBack = fmt.Sprintf("run %s ended as %s", failure.Run, failure.State)
+	case stack.Dirty || stack.Deployed == nil || stack.Digest == "":
+		drift.HeldBack = "the state is not known to be that of a whole deploy"
+	case stack.Outside:
+		drift.HeldBack = "the state was written from outside stackrun, which may be someone's hotfix"
+	case stack.Pause != nil || stack.Held(Removed):
+		drift.HeldBack = "the stack is paused or removed"
+	case s.lastDeploy() != nil:
+		drift.HeldBack = "run " + s.lastDeploy().ID + " is about to deploy"
+	case drift.Tried:
+		drift.HeldBack = "this drift has had its revert"
+	default:
+		r := s.newRun(Up, *s.deployedRevision(), "", "run "+found.ID+" found drift")
+		r.Purpose, r.Commits, drift.Tried = Revert, nil, true
+		return
+	}
+	s.record(found, "not reverted: %s", drift.HeldBack)
+}

@@ -1,0 +1,118 @@
+package lifecycle
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/stackrun/stackrun/internal/config"
+)
+
+// maxTriggers is how many events' IDs a stack remembers.
+const maxTriggers = 20
+
+// Timer is a schedule, with where it stands.
+type Timer struct {
+	config.Schedule
+	Next time.Time `json:"next"`
+	// Last says what came of it the last time.
+	Last string `json:"last,omitempty"`
+}
+
+// runSchedules starts what is due. The next time is counted from now, in the same
+// commit, so a tick that comes late or twice runs a schedule once.
+func (s *State) runSchedules() {
+	stack := &s.Stack
+	schedules := slices.Clone(stack.Settings.Schedules)
+	if drift := stack.Settings.Drift; drift != nil {
+		operation := Drift
+		if drift.Action == config.DriftRefresh {
+			operation = Refresh
+		}
+		schedules = append(schedules, config.Schedule{Cron: drift.Cron, Operation: string(operation)})
+	}
+	if stack.Held(Removed) {
+		schedules = nil
+	}
+	var timers []Timer
+	for _, schedule := range schedules {
+		timer := Timer{Schedule: schedule}
+		if i := slices.IndexFunc(stack.Timers, func(t Timer) bool { return t.Schedule == schedule }); i >= 0 {
+			timer = stack.Timers[i]
+		}
+		if !timer.Next.IsZero() && !s.Env.Now.Before(timer.Next) {
+			if r, err := s.schedule(Operation(schedule.Operation), "the schedule "+schedule.String()); err != nil {
+				timer.Last = Clip("skipped: "+err.Error(), maxEventText/2)
+			} else {
+				timer.Last = "run " + r.ID
+			}
+		}
+		if !s.Env.Now.Before(timer.Next) {
+			timer.Next = schedule.Next(s.Env.Now)
+		}
+		timers = append(timers, timer)
+	}
+	stack.Timers = timers
+}
+
+// Trigger starts an operation for an event from outside, as a schedule would. An
+// event that has an ID counts once.
+func (s *State) Trigger(operation Operation, id string) (*Run, error) {
+	if id = Clip(id, 100); id != "" {
+		if slices.Contains(s.Stack.Triggers, id) {
+			return nil, refuse("event %s has been served", id)
+		}
+		s.Stack.Triggers = append(s.Stack.Triggers[max(0, len(s.Stack.Triggers)+1-maxTriggers):], id)
+	}
+	r, err := s.schedule(operation, "an event")
+	s.Advance()
+	return r, err
+}
+
+func (s *State) schedule(operation Operation, cause string) (*Run, error) {
+	stack, revision := s.Stack, s.Stack.Desired
+	switch i := slices.IndexFunc(s.open(), func(r *Run) bool { return r.Operation == operation }); {
+	case i >= 0:
+		return nil, refuse("run %s is already open", s.open()[i].ID)
+	case stack.Held(Removed):
+		return nil, refuse("%s", stack.Hold.Reason)
+	case stack.Pause != nil && operation.Writes():
+		return nil, refuse("the stack is paused")
+	case stack.Pin != nil && operation.deploys():
+		return nil, refuse("the stack is pinned")
+	case operation == Up || operation == Preview:
+	case stack.Deployed == nil && (operation != Destroy || !stack.Dirty):
+		return nil, refuse("the stack is not deployed")
+	default:
+		revision = s.deployedRevision()
+	}
+	r, err := s.order(operation, revision, Order{}, "started by "+cause)
+	if err == nil {
+		r.Purpose = Scheduled
+	}
+	return r, err
+}
+
+// windowGate lets a deploy begin only within one of the stack's windows.
+func windowGate(s *State, r *Run) *Wait {
+	windows := s.Stack.Settings.Windows
+	if len(windows) == 0 || !r.Operation.deploys() || r.Emergency != "" {
+		return nil
+	}
+	var opens time.Time
+	for _, window := range windows {
+		opens = earliest(opens, window.Opens(s.Env.Now))
+	}
+	if opens.Equal(s.Env.Now) {
+		return nil
+	}
+	return &Wait{Gate: GateWindow, Until: opens, Reason: fmt.Sprintf("its next deploy window opens at %s", opens.UTC().Format("2006-01-02 15:04 UTC"))}
+}
+
+// earliest returns the earlier of two times, of which zero means never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,88 @@
+package lifecycle
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stackrun/stackrun/internal/config"
+)
+
+// Merge says how a request's head, which is the revision's commit, becomes what runs.
+type Merge struct {
+	Way config.Unmerged `json:"way"`
+	// Base is the tip of the target branch, and Fork where the request left it.
+	Base string `json:"base"`
+	Fork string `json:"fork"`
+	// Ref leads to the head, for a server that hands out no commit by name.
+	Ref string `json:"ref,omitempty"`
+	// Round grows when someone asks for the same head to run again.
+	Round int `json:"round,omitempty"`
+	// Template is the Pulumi stack whose config a review stack takes.
+	Template string `json:"template,omitempty"`
+}
+
+// A request's previews of a stack are the runs of a record of their own, so that
+// they cannot alter the stack's, or crowd out its deploys. No stack's name has an @.
+
+// PreviewsOf returns the name of the record that holds a request's previews of a stack.
+func PreviewsOf(stack, repository, pull string) string { return stack + "@" + repository + "#" + pull }
+
+// Subject returns the stack that a record's name stands for.
+func Subject(record string) string {
+	name, _, _ := strings.Cut(record, "@")
+	return name
+}
+
+// Previews reports whether the record holds a request's previews, and is no stack.
+func (s Stack) Previews() bool { return Subject(s.Name) != s.Name }
+
+// preview replaces the record's previews with one of a revision, or with none.
+func (s *State) preview(o Observation) {
+	old, next := s.Stack.Desired, o.Revision
+	if old != nil && next != nil && s.Stack.Hold == nil && old.Commit == next.Commit && old.At == next.At && old.Merge.Round == next.Merge.Round {
+		return
+	}
+	by := "a newer commit"
+	if s.Stack.Hold = o.Hold; next == nil {
+		by = o.Hold.Reason
+	} else if old != nil && old.Commit == next.Commit {
+		by = "a newer preview"
+	}
+	for _, r := range s.open() {
+		s.cancel(r, by)
+	}
+	if next != nil {
+		s.Stack.Desired, s.Stack.Settings = next, next.Target.Settings
+		s.decide(next.Commit, s.newRun(Preview, *next, "", "a pull request changes it").ID, "a pull request changes it")
+	}
+}
+
+// subject returns the stack whose state the runs read.
+func (s *State) subject() Stack {
+	if s.Stack.Previews() {
+		return s.peer(Subject(s.Stack.Name))
+	}
+	return s.Stack
+}
+
+// subjectGate makes a request's preview wait for a writer at work, as [slotGate] does
+// for the stack's own. The stack does not know of the request, so it is asked again.
+func subjectGate(s *State, r *Run) *Wait {
+	if !s.Stack.Previews() {
+		return nil
+	}
+	wait := &Wait{Gate: GateSlot, Until: s.Env.Now.Add(5 * time.Second)}
+	if r.Wait != nil && r.Wait.Until.After(s.Env.Now) {
+		wait.Until = r.Wait.Until
+	}
+	if slot := s.subject().Slot; slot != "" {
+		wait.Reason = "run " + slot + " is using the stack"
+		return wait
+	}
+	// One at a time bounds the open runs, however fast commits come.
+	if slices.ContainsFunc(s.open(), func(other *Run) bool { return other.State.Active() }) {
+		return &Wait{Gate: GateSlot, Reason: "the preview before it is stopping"}
+	}
+	return nil
+}

@@ -1,0 +1,171 @@
+package lifecycle
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+)
+
+const (
+	// maxAncestors bounds how many stacks a gate reads. Beyond it, order still holds
+	// between neighbours, but the tip of a diamond may run twice.
+	maxAncestors = 200
+	maxProven    = 50
+)
+
+// Face is what other stacks' gates see of a stack. They are woken when it changes.
+type Face struct {
+	Deploying, Failed, Outputs, Proven string
+	Inputs                             int64
+	Heard                              int
+	// Holds is true while the stack keeps those that it depends on from being destroyed.
+	Holds bool
+}
+
+// Face returns the stack as others see it.
+func (s Stack) Face() Face {
+	face := Face{Deploying: s.Deploying, Outputs: s.OutputsDigest, Inputs: s.Inputs, Heard: len(s.Seen), Holds: s.Exists() || s.Slot != ""}
+	if failure := s.failure(); failure != nil {
+		face.Failed = failure.Run
+	}
+	if len(s.Proven) > 0 {
+		face.Proven = s.Proven[len(s.Proven)-1]
+	}
+	return face
+}
+
+// Exists reports whether the stack may have resources of stackrun's making.
+func (s Stack) Exists() bool { return s.Deployed != nil || s.Dirty }
+
+// Watched returns the stacks whose changes this one has to hear of.
+func (s Stack) Watched() []string {
+	if s.Gone || s.Previews() || (s.Held(Removed) && (!s.Settings.DestroyOnRemove || s.Hold.Renamed)) {
+		return nil
+	}
+	names := slices.Clone(s.Settings.DependsOn)
+	if from := s.Settings.PromoteFrom; from != "" && !slices.Contains(names, from) {
+		names = append(names, from)
+	}
+	return names
+}
+
+// peer returns another stack, or an empty one if there is none of that name.
+func (s *State) peer(name string) Stack {
+	if s.Env.Peer == nil {
+		return Stack{}
+	}
+	return s.Env.Peer(name)
+}
+
+// followUpstreams notes the outputs that have changed, and sees to it that an up
+// follows. It waits for a writer at work, whose end comes here again.
+func (s *State) followUpstreams() {
+	stack := &s.Stack
+	if stack.Slot != "" || stack.Desired == nil || stack.Held(Removed) || stack.Previews() {
+		return
+	}
+	maps.DeleteFunc(stack.Seen, func(name, _ string) bool { return !slices.Contains(stack.Settings.DependsOn, name) })
+	for _, name := range stack.Settings.DependsOn {
+		stack.see(name, s.peer(name).OutputsDigest)
+	}
+	// A stack that was destroyed on purpose stays so.
+	wanted := stack.Attempted != nil && stack.Attempted.Operation == Up && stack.Hold == nil && stack.Pin == nil
+	coming := slices.ContainsFunc(s.open(), func(r *Run) bool { return r.Operation.deploys() && r.Purpose != Revert })
+	if wanted && stack.Inputs > stack.InputsTried && !coming {
+		why := "the outputs of " + stack.ChangedInput + " changed"
+		s.decide(stack.Desired.Commit, s.newRun(Up, *stack.Desired, "", why).ID, "%s", why)
+	}
+}
+
+func (s *Stack) see(upstream, digest string) {
+	if seen, known := s.Seen[upstream]; known && seen != digest {
+		s.Inputs, s.ChangedInput = s.Inputs+1, upstream
+	}
+	if s.Seen == nil {
+		s.Seen = map[string]string{}
+	}
+	s.Seen[upstream] = digest
+}
+
+// upstreamGate holds an up until every stack above it has settled. Looking only at
+// the nearest would not do: one of those may be about to run because of its own.
+func upstreamGate(s *State, r *Run) *Wait {
+	if r.Operation != Up || r.Emergency != "" || r.Purpose == Rollback {
+		return nil
+	}
+	// Each stack is read after those below it. One that has caught up with what its
+	// upstream shows later was therefore not left behind in between.
+	below, visited := []Stack{s.Stack}, map[string]bool{s.Stack.Name: true}
+	for ; len(below) > 0 && len(visited) <= maxAncestors; below = below[1:] {
+		child := below[0]
+		for _, name := range child.Settings.DependsOn {
+			upstream := s.peer(name)
+			wait := &Wait{Gate: GateUpstream, On: name}
+			switch failure := upstream.failure(); {
+			case upstream.Deploying != "":
+				wait.Reason = fmt.Sprintf("it depends on %s, whose run %s goes first", name, upstream.Deploying)
+			case failure != nil:
+				wait.Failed = true
+				wait.Reason = fmt.Sprintf("it depends on %s, whose run %s ended as %s; it goes on once that stack deploys", name, failure.Run, failure.State)
+			case upstream.Deployed == nil:
+				wait.Reason = fmt.Sprintf("it depends on %s, which is not deployed", name)
+			case child.Name != s.Stack.Name && !child.Held(Removed) && child.Seen[name] != upstream.OutputsDigest:
+				wait.On, wait.Reason = child.Name, fmt.Sprintf("it depends on %s, which has yet to hear of new outputs of %s", child.Name, name)
+			default:
+				if child.Name == s.Stack.Name && s.Stack.Slot == "" {
+					// It may have settled since this stack last looked.
+					s.Stack.see(name, upstream.OutputsDigest)
+				}
+				if !visited[name] {
+					visited[name], below = true, append(below, upstream)
+				}
+				continue
+			}
+			return wait
+		}
+	}
+	return nil
+}
+
+// dependentsGate makes a stack that is going away wait for those that use it.
+func dependentsGate(s *State, r *Run) *Wait {
+	if (r.Purpose != Removal && r.Purpose != Expiry) || s.Env.Watchers == nil {
+		return nil
+	}
+	for _, name := range s.Env.Watchers() {
+		if other := s.peer(name); slices.Contains(other.Settings.DependsOn, s.Stack.Name) && other.Face().Holds {
+			return &Wait{Gate: GateUpstream, On: name, Reason: name + " depends on it, and has to be destroyed first"}
+		}
+	}
+	return nil
+}
+
+// prove notes code that has been deployed, for the stacks that are promoted from this one.
+func (s *Stack) prove(code string) {
+	if code != "" && (len(s.Proven) == 0 || s.Proven[len(s.Proven)-1] != code) {
+		s.Proven = append(slices.DeleteFunc(s.Proven, func(other string) bool { return other == code }), code)
+		s.Proven = s.Proven[max(0, len(s.Proven)-maxProven):]
+	}
+}
+
+// promotionGate holds an up until its code has succeeded on another stack.
+func promotionGate(s *State, r *Run) *Wait {
+	from, revision := s.Stack.Settings.PromoteFrom, r.Revision
+	if from == "" || r.Operation != Up || r.Emergency != "" || r.Purpose == Rollback || r.Purpose == Revert {
+		return nil
+	}
+	if desired := s.Stack.Desired; desired.Fingerprint == revision.Fingerprint {
+		// promoteFrom may have been set since the run was queued.
+		revision = *desired
+	}
+	source := s.peer(from)
+	if slices.Contains(source.Proven, revision.Needs) || (s.Stack.Deployed != nil && s.Stack.Face().Proven == revision.Code) {
+		return nil
+	}
+	wait := &Wait{Gate: GatePromotion, On: from, Reason: fmt.Sprintf("the code of commit %s has not succeeded on %s yet", Short(revision.Commit), from)}
+	if failure := source.failure(); failure != nil && source.Deploying == "" {
+		wait.Failed = true
+		wait.Reason = fmt.Sprintf("the code of commit %s has not succeeded on %s, whose run %s ended as %s", Short(revision.Commit), from, failure.Run, failure.State)
+	}
+	return wait
+}

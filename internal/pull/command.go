@@ -1,0 +1,63 @@
+package pull
+
+import (
+	"errors"
+	"slices"
+	"strings"
+)
+
+// Verb is what a command asks for.
+type Verb string
+
+// The verbs of comments, and the one more that a button has.
+const (
+	Preview Verb = "preview"
+	Approve Verb = "approve"
+	Reject  Verb = "reject"
+	Cancel  Verb = "cancel"
+	Rerun   Verb = "rerun"
+)
+
+// Command is what a comment asks for.
+type Command struct {
+	Verb Verb
+	// Stack is empty for all of the request's.
+	Stack string
+}
+
+const prefix = "/stackrun"
+
+// words returns those of a comment's first line. Only that line counts, so that a
+// command which is quoted or talked about is none.
+func words(body string) []string {
+	line, _, _ := strings.Cut(strings.TrimSpace(body), "\n")
+	return strings.Fields(line)
+}
+
+// Addressed reports whether a comment is meant for stackrun.
+func Addressed(body string) bool {
+	all := words(body)
+	return len(all) > 0 && strings.EqualFold(all[0], prefix)
+}
+
+// ErrUsage is the answer to a comment that is addressed and is no command.
+var ErrUsage = errors.New("that is no command; write /stackrun preview, approve, reject or cancel, and then a stack's name or nothing")
+
+// ParseCommand reads a comment.
+func ParseCommand(body string) (Command, error) {
+	all := words(body)
+	if !Addressed(body) || len(all) < 2 || len(all) > 3 {
+		return Command{}, ErrUsage
+	}
+	command := Command{Verb: Verb(strings.ToLower(all[1]))}
+	if len(all) == 3 {
+		// Names are copied from the table, backticks and all. Nothing must not mean everything.
+		if command.Stack = strings.Trim(all[2], "`"); command.Stack == "" {
+			return Command{}, ErrUsage
+		}
+	}
+	if !slices.Contains([]Verb{Preview, Approve, Reject, Cancel}, command.Verb) {
+		return Command{}, ErrUsage
+	}
+	return command, nil
+}
