@@ -81,19 +81,19 @@ func TestTheLeastImportantGoesFirst(t *testing.T) {
 	succeeded := lifecycle.Run{State: lifecycle.Succeeded}
 	entries := func() []*Entry {
 		return []*Entry{
-			entry("a/big", succeeded, map[change.Op]int{change.Create: 2000, change.Update: 5}, "r"),
+			entry("a/big", succeeded, map[change.Op]int{change.Create: 3000, change.Update: 5}, "r"),
 			entry("b/deletes", succeeded, map[change.Op]int{change.Delete: 1, change.Replace: 1}, "r"),
 			entry("c/fails", lifecycle.Run{State: lifecycle.Failed, Error: "no quota"}, nil, "r"),
 		}
 	}
 	last := 0
-	for _, limit := range []int{3000, 10_000, 65_000, 1_000_000} {
+	for _, limit := range []int{3000, 10_000, 80_000, 1_000_000} {
 		body := Render("m", pull.Pull{}, entries(), limit).Body
 		require.LessOrEqual(t, len(body), limit)
 		require.Greater(t, len(body), last)
 		require.Regexp(t, `(?s)c/fails.*b/deletes.*a/big.*no quota.*- delete r0.*± replace r0.*~ update r4`, body)
 		require.Equal(t, limit < 1_000_000, strings.Contains(body, "more line(s): [all of it]"))
-		require.Equal(t, limit >= 65_000, strings.Contains(body, `~ r:  => "r"`), "properties go before resources")
+		require.Equal(t, limit >= 80_000, strings.Contains(body, `~ r:  => "r"`), "properties go before resources")
 		last = len(body)
 	}
 }

@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -56,19 +57,15 @@ func (a Approval) AtLeast(least Approval) Approval {
 	return a
 }
 
-// SamePerson reports whether two names are one person's. A login's token is named
-// by an ARN, whose last part is what people know each other by.
-func SamePerson(a, b string) bool {
-	short := func(name string) string { return name[strings.LastIndex(name, "/")+1:] }
-	if strings.HasPrefix(a, "arn:") != strings.HasPrefix(b, "arn:") {
-		a, b = short(a), short(b)
-	}
-	return strings.EqualFold(a, b)
-}
+// SamePerson reports whether two names may be one person's. A login's token is named
+// by an ARN, whose last part stays the same from one role to the next.
+func SamePerson(a, b string) bool { return strings.EqualFold(path.Base(a), path.Base(b)) }
 
 // Includes reports whether a person is among the approvers.
 func (a Approvers) Includes(person string) bool {
-	return len(a.Users) == 0 || slices.ContainsFunc(a.Users, func(user string) bool { return SamePerson(user, person) })
+	return len(a.Users) == 0 || slices.ContainsFunc(a.Users, func(user string) bool {
+		return strings.EqualFold(user, person) || strings.EqualFold(user, path.Base(person))
+	})
 }
 
 // withApproval adds the keys of a rule, which stacks and profiles share.

@@ -120,3 +120,6 @@ func (s Stack) Secrets() []string {
 
 // Uses reports whether the stack refers to a secret.
 func (s Stack) Uses(secret string) bool { return slices.Contains(s.Secrets(), secret) }
+
+// Creates reports whether the stack has `create: true`.
+func (s Stack) Creates() bool { return s.Create != nil && *s.Create }

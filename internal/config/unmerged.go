@@ -83,6 +83,8 @@ func (s Stack) Proposed(before, after Stack) (_ Stack, ignored []string) {
 		"profile": before.Profile == after.Profile, "backend": before.Backend == after.Backend,
 		"env": reflect.DeepEqual(before.Env, after.Env), "approval": reflect.DeepEqual(before.Approval, after.Approval),
 		"policy": reflect.DeepEqual(before.Policy, after.Policy), "review": before.Review == after.Review,
+		"options": reflect.DeepEqual(before.Options, after.Options), "branch, tag or commit": before.Source == after.Source,
+		"ignore": slices.Equal(before.Ignore, after.Ignore),
 	} {
 		if !same {
 			ignored = append(ignored, key)
@@ -90,6 +92,11 @@ func (s Stack) Proposed(before, after Stack) (_ Stack, ignored []string) {
 	}
 	slices.Sort(ignored)
 	return s, ignored
+}
+
+// SameInputs reports whether two versions of an entry give the program the same folder and config.
+func (s Stack) SameInputs(other Stack) bool {
+	return s.Dir == other.Dir && slices.Equal(s.Watch, other.Watch) && maps.EqualFunc(s.Config, other.Config, func(a, b Value) bool { return reflect.DeepEqual(a, b) })
 }
 
 func (v Value) hasSecret() bool { return v.Secret != "" || len(v.Nested) > 0 }

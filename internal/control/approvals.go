@@ -40,8 +40,13 @@ func (a Approvals) Answer(ctx context.Context, run *lifecycle.Run, approve bool,
 	if err != nil {
 		return nil, err
 	}
-	if by.Authors, err = host.Authors(ctx, run.Repository, run.Revision.Commit); err != nil {
-		return nil, err
+	// A run that has waited may have moved on from the commit that caused it.
+	for _, commit := range slices.Compact(append([]string{run.Revision.Commit}, run.Commits[:min(len(run.Commits), 1)]...)) {
+		authors, err := host.Authors(ctx, run.Repository, commit)
+		if err != nil {
+			return nil, err
+		}
+		by.Authors = append(by.Authors, authors...)
 	}
 	asked = true
 	return a.Store.UpdateStack(ctx, run.Stack, event)

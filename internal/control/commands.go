@@ -20,8 +20,8 @@ import (
 
 const (
 	commandTimeout = time.Minute
-	// maxCommandFailures is about a day of tries, for a host that is down.
-	maxCommandFailures = 300
+	// maxFailures is about a day of tries, for a host that is down.
+	maxFailures = 300
 )
 
 // command carries out what someone has asked for on the Git host.
@@ -59,7 +59,7 @@ func (d *Dispatcher) serveCommand(ctx context.Context, key table.Key) error {
 		slog.WarnContext(ctx, "serving a command", "repository", c.repository, "command", c.ID, "error", cause)
 	}
 	return d.Store.UpdateCommand(ctx, key, func(stored *store.Command, now time.Time) string {
-		switch stored.Done = cause == nil || isRefusal || stored.Failures >= maxCommandFailures; {
+		switch stored.Done = cause == nil || isRefusal || stored.Failures >= maxFailures; {
 		case isRefusal:
 			return refused.Reason
 		case cause != nil:
@@ -219,10 +219,8 @@ func (c *command) click(ctx context.Context) error {
 		_, err = c.approvals().Answer(ctx, run, c.Verb == pull.Approve, lifecycle.Approver{Name: c.User, Plan: max(c.Plan, 1)})
 	}
 	if refused, ok := errors.AsType[*lifecycle.Refusal](err); ok {
-		_, err = c.Store.UpdateStack(ctx, run.Stack, func(s *lifecycle.State) error {
-			s.Turned(run.ID, refused.Reason)
-			return nil
-		})
+		// A check run is the only place where a click can be answered.
+		return c.Store.Remark(ctx, run, "Refused: "+refused.Reason)
 	}
 	return err
 }

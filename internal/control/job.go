@@ -45,6 +45,8 @@ func (c *Runners) job(ctx context.Context, state *lifecycle.State, run *lifecycl
 	if run.Purpose == lifecycle.Revert {
 		job.Unmoved = cmp.Or(stack.Digest, "unknown")
 	}
+	// What has to go must not stay because its code has stopped working.
+	job.Bare = (run.Purpose == lifecycle.Removal || run.Purpose == lifecycle.Expiry) && stack.Teardown.Failures%2 == 1
 	if job.Merge != nil && job.Merge.Way == config.Added {
 		job.Scratch = !profile.Reads(target.Project + "/" + target.Settings.ShortName())
 	}
@@ -83,11 +85,20 @@ func (c *Runners) addHistory(ctx context.Context, job *protocol.Job, stack lifec
 			return err
 		}
 	}
-	if parts := strings.Split(stack.Managed, "|"); len(parts) >= 2 && stack.Exists() {
-		job.Formerly = strings.Join(parts[len(parts)-2:], "/")
+	parts := strings.Split(stack.Managed, "|")
+	former := strings.Join(parts[max(0, len(parts)-2):], "/")
+	if !stack.Exists() || former == "" || former == job.Project+"/"+job.Settings.ShortName() {
+		return nil
 	}
-	if job.Formerly == job.Project+"/"+job.Settings.ShortName() {
-		job.Formerly = ""
+	if stack.Deployed != nil {
+		deployed, err := c.Store.Run(ctx, stack.Deployed.Run)
+		if err != nil {
+			return err
+		}
+		stack.Settings = deployed.Revision.Target.Settings
+	}
+	if !startsAnew(stack.Settings, job.Settings) {
+		job.Formerly = former
 	}
 	return nil
 }

@@ -73,7 +73,7 @@ func (r *reading) plan(ctx context.Context, known []lifecycle.Stack) (*plan, err
 		}
 	}
 	if !p.unusable {
-		p.addRemoved(known)
+		r.addRemoved(ctx, p, known)
 		return p, r.addNeeds(ctx, p)
 	}
 

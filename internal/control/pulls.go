@@ -72,7 +72,10 @@ func (r *pullReading) look(ctx context.Context) (err error) {
 		return err
 	}
 	if number := r.known.Number(); number > 0 {
-		if r.pull, err = r.host.Pull(ctx, name, number); err != nil && !errors.Is(err, forge.ErrNotFound) {
+		r.pull, err = r.host.Pull(ctx, name, number)
+		// A host says the same of a request that its token may no longer see, so an open one
+		// is given up for deleted, with its review stacks, only after about a day.
+		if deleted := errors.Is(err, forge.ErrNotFound) && (!r.known.Open || r.known.Failures >= maxFailures); err != nil && !deleted {
 			return err
 		}
 	}

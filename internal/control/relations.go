@@ -3,7 +3,6 @@ package control
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/lifecycle"
@@ -66,56 +65,6 @@ func (r *reading) addNeeds(ctx context.Context, p *plan) error {
 		s.Revision.Needs = source.Code
 	}
 	return nil
-}
-
-// addRemoved adds the stacks that good settings no longer list. While anything is
-// wrong, nothing counts as removed.
-func (p *plan) addRemoved(known []lifecycle.Stack) {
-	if len(p.problems) > 0 {
-		return
-	}
-	listed, was := p.settingsByName(), map[string]*lifecycle.Stack{}
-	for i := range known {
-		was[known[i].Name] = &known[i]
-	}
-	for _, stack := range known {
-		if listed[stack.Name] == nil {
-			p.sightings = append(p.sightings, sighting{name: stack.Name, Observation: lifecycle.Observation{Hold: p.removal(stack, was)}})
-		}
-	}
-}
-
-// removal says what has become of a stack that is no longer listed. One that lives on
-// under another name must be neither destroyed nor created again.
-func (p *plan) removal(old lifecycle.Stack, known map[string]*lifecycle.Stack) *lifecycle.Hold {
-	hold := &lifecycle.Hold{Kind: lifecycle.Removed, Reason: "it is no longer listed in " + p.file}
-	if old.Desired != nil {
-		for _, s := range p.sightings {
-			if s.Revision != nil && s.Revision.Target.State() == old.Desired.Target.State() {
-				hold.Renamed, hold.Shared, hold.Reason = true, true, "it is now called "+s.name
-				return hold
-			}
-		}
-	}
-	// A changed project name leaves the entry as it was, so that is the better guess.
-	for _, sameStack := range []bool{true, false} {
-		i := slices.IndexFunc(p.sightings, func(s sighting) bool {
-			if other := known[s.name]; other != nil {
-				return s.entry != nil && other.Formerly == old.Name && !other.Exists()
-			}
-			return s.entry != nil && s.Formerly == "" && old.Exists() && s.entry.Dir == old.Settings.Dir &&
-				(s.entry.Create == nil || !*s.entry.Create) && (s.entry.ShortName() == old.Settings.ShortName()) == sameStack
-		})
-		if i >= 0 {
-			p.sightings[i].Formerly = old.Name
-			hold.Renamed, hold.Reason = true, "it seems to have been renamed to "+p.sightings[i].name+"; its resources and state are kept"
-			return hold
-		}
-	}
-	if !old.Settings.DestroyOnRemove {
-		hold.Reason += "; its resources and state are kept"
-	}
-	return hold
 }
 
 // waves returns the sightings in groups, each of which has to be told before the next:

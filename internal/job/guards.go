@@ -52,10 +52,10 @@ func (r *runner) mayCreate() error {
 	switch create := job.Settings.Create; {
 	case job.Operation != lifecycle.Up && job.Operation != lifecycle.Preview:
 		return fmt.Errorf("%s, so there is nothing to work on", missing)
-	case create != nil && *create:
-		return nil
 	case job.Formerly != "":
 		return r.renamed()
+	case job.Settings.Creates():
+		return nil
 	case create != nil:
 		return fmt.Errorf("%s, and create is false; %s", missing, remedy)
 	case job.Deployed:
@@ -76,9 +76,13 @@ func (r *runner) renamed() error {
 	if project != job.Project {
 		files = fmt.Sprintf("change each config key that starts with %q to start with %q, in Pulumi.%s.yaml and stackrun.yaml", project+":", job.Project+":", stack)
 	}
+	anew := "set `create: true`"
+	if job.Settings.Creates() {
+		anew = "take its entry out in one push, and put it back in the next under a name that has not been used"
+	}
 	return fmt.Errorf("%s seems to be %s renamed, and would create everything again; nothing was changed.\n"+
 		"To keep the resources: in a checkout that has the old name, run `pulumi stack rename organization/%[1]s --stack %[3]s`; "+
-		"%[4]s; then push, or `stackrun run %[5]s up`.\nIf it is a new stack, set `create: true`.", now, job.Formerly, stack, files, job.Stack)
+		"%[4]s; then push, or `stackrun run %[5]s up`.\nIf it is a new stack, %[6]s.", now, job.Formerly, stack, files, job.Stack, anew)
 }
 
 var unknownStack = regexp.MustCompile(`unknown stack "(?:[\w.-]+/(\w[\w.-]*)/|[\w.-]+/)?(\w[\w.-]*)"`)

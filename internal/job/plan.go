@@ -36,8 +36,8 @@ func (r *runner) guard(ctx context.Context, state pulumi.State) error {
 	// An approval's digest is that of what the plan rests on, and that of its changes.
 	basis := fmt.Sprintf("%.16x", sha256.Sum256([]byte(state.Digest()+job.Basis)))
 	r.bound = up && !job.Rule.Compare
-	// A refresh reads a cloud that may have moved, though the state has not.
-	if r.bound && job.SavedPlan != "" && strings.HasPrefix(job.Approved, basis) && !r.refreshes() {
+	// Though the state has not moved, the cloud that a refresh reads may have, and so may a pack.
+	if r.bound && job.SavedPlan != "" && strings.HasPrefix(job.Approved, basis) && !r.refreshes() && len(r.packs) == 0 {
 		err := r.fetchPlan(ctx)
 		if err == nil {
 			r.log.say("Nothing has moved since the plan was approved, so that plan is applied.")
@@ -46,7 +46,7 @@ func (r *runner) guard(ctx context.Context, state pulumi.State) error {
 		r.log.say("The saved plan cannot be read, so it is made again and compared: %v", err)
 	}
 	r.step(ctx, "planning")
-	if err := r.preview(ctx); err != nil {
+	if err := r.preview(ctx, state); err != nil {
 		return err
 	}
 	diff := r.report.Diff
@@ -89,9 +89,11 @@ func approvalReason(rule config.Approval, purpose lifecycle.Purpose, first bool,
 
 // preview finds out what the run would do, and holds that to the rules that no
 // approval can lift.
-func (r *runner) preview(ctx context.Context) error {
+func (r *runner) preview(ctx context.Context, state pulumi.State) error {
 	flags := r.flags()
-	if flags.Preview = true; r.bound {
+	runsProgram := r.job.Operation == lifecycle.Up || r.job.Operation == lifecycle.Preview
+	// Only a plan says whether a secret output changes.
+	if flags.Preview = true; r.bound || (runsProgram && state.HasSecretOutputs()) {
 		flags.Plan = r.planFile()
 	}
 	err := r.operate(ctx, flags)
@@ -102,7 +104,6 @@ func (r *runner) preview(ctx context.Context) error {
 	if violation := r.checkPolicy(); violation != nil && ctx.Err() == nil {
 		return violation
 	}
-	runsProgram := r.job.Operation == lifecycle.Up || r.job.Operation == lifecycle.Preview
 	if err == nil && runsProgram && r.job.Options.ExpectNoChanges && !r.report.Diff.Empty() {
 		return stopped("no changes were expected, and the plan has some (%s); nothing was changed", r.report.Counts)
 	}

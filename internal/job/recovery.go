@@ -67,9 +67,10 @@ func (r *runner) checkCreates(ctx context.Context, state pulumi.State) error {
 }
 
 func (r *runner) saveRestorePoint(ctx context.Context, state pulumi.State) (saved bool, err error) {
-	if r.files == nil || state.Exported == nil {
-		return false, nil
+	if r.files == nil || state.Exported == nil || r.saved {
+		return r.saved, nil
 	}
+	r.saved = true
 	return true, r.files.SaveRestorePoint(ctx, r.api.attempt, state.Exported)
 }
 

@@ -32,14 +32,20 @@ func (r *runner) persist(ctx context.Context, dir string, fetch func() error) er
 // checkOut puts the code that the run is of into an empty work folder.
 func (r *runner) checkOut(ctx context.Context) error {
 	job, env, dir := r.job, inherited(os.Environ()), r.checkoutDir()
-	what := lifecycle.Short(job.Commit)
-	if job.Merge != nil {
-		what += " merged into " + lifecycle.Short(job.Merge.Base)
-	}
-	r.step(ctx, "checking out %s", what)
 	if err := os.RemoveAll(r.dir); err != nil {
 		return fmt.Errorf("clearing the work folder: %w", err)
 	}
+	what := lifecycle.Short(job.Commit)
+	switch {
+	case job.Bare:
+		r.log.say("The last try failed, so this one destroys the stack from its state alone.")
+		return r.standIn()
+	case job.Merge != nil && job.Merge.SettingsOnly:
+		what, job.Commit, job.Merge = lifecycle.Short(job.Merge.Base), job.Merge.Base, nil
+	case job.Merge != nil:
+		what += " merged into " + lifecycle.Short(job.Merge.Base)
+	}
+	r.step(ctx, "checking out %s", what)
 	err := r.persist(ctx, dir, func() error {
 		if m := job.Merge; m != nil {
 			return checkout.Merged(ctx, dir, env, job.Remote, checkout.Merge{Base: m.Base, BaseRef: job.Ref, Fork: m.Fork, Head: job.Commit, HeadRef: m.Ref})

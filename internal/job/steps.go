@@ -16,6 +16,7 @@ import (
 
 	"github.com/stackrun/stackrun/internal/backend"
 	"github.com/stackrun/stackrun/internal/change"
+	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/pulumi"
@@ -47,6 +48,8 @@ type runner struct {
 	// bound is true when Pulumi is held to a plan, and scratch when it works on a
 	// backend that goes with the checkout.
 	bound, scratch bool
+	// saved is true once the attempt has its restore point.
+	saved bool
 }
 
 func newRunner(api *session, job protocol.Job) *runner {
@@ -110,13 +113,30 @@ func (r *runner) work(ctx context.Context, stop context.CancelCauseFunc) error {
 		return r.operate(ctx, r.flags())
 	case !job.Operation.Writes():
 		r.step(ctx, "pulumi preview")
-		return r.preview(ctx)
+		return r.preview(ctx, state)
+	}
+	if _, pending := state.Pending(); pending && job.Managed && job.Operation != lifecycle.Mend && job.Unmoved == "" {
+		// Settling changes the state, so it comes before anything is planned from that.
+		if err := r.write(ctx, stop, state, "clearing up after an earlier run", func() error { return r.settleOthers(ctx, state) }); err != nil {
+			return err
+		}
+		if state, err = r.workspace.State(ctx); err != nil {
+			return err
+		}
 	}
 	operation, err := r.prepare(ctx, state)
 	if err != nil {
 		return err
 	}
-	return r.write(ctx, stop, state, operation)
+	step := "pulumi " + string(job.Operation)
+	if job.Operation == lifecycle.Mend {
+		step = "mending the state"
+	}
+	if err := r.write(ctx, stop, state, step, operation); err != nil || job.Purpose != lifecycle.Removal {
+		return err
+	}
+	r.step(ctx, "removing the empty stack")
+	return r.workspace.Remove(ctx)
 }
 
 // prepare returns what a writing run has to do, if nothing stands in its way.
@@ -160,14 +180,10 @@ func (r *runner) open(ctx context.Context) (err error) {
 }
 
 // write runs a writing operation, once stackrun knows that it is about to.
-func (r *runner) write(ctx context.Context, stop context.CancelCauseFunc, state pulumi.State, operation func() error) error {
+func (r *runner) write(ctx context.Context, stop context.CancelCauseFunc, state pulumi.State, step string, operation func() error) error {
 	saved, err := r.saveRestorePoint(ctx, state)
 	if err != nil {
 		return err
-	}
-	step := "pulumi " + string(r.job.Operation)
-	if r.job.Operation == lifecycle.Mend {
-		step = "mending the state"
 	}
 	directive, err := r.api.progress(ctx, lifecycle.Progress{Step: step, Writing: true, Checked: true, Saved: saved})
 	switch {
@@ -182,10 +198,6 @@ func (r *runner) write(ctx context.Context, stop context.CancelCauseFunc, state 
 	r.log.say("%s", step)
 	err = operation()
 
-	if err == nil && r.job.Purpose == lifecycle.Removal {
-		r.step(ctx, "removing the empty stack")
-		return r.workspace.Remove(ctx)
-	}
 	// Even a run that failed or was cancelled may have changed the state.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
@@ -236,6 +248,8 @@ func (r *runner) refreshes() bool { return r.job.Settings.Refresh || r.job.Purpo
 func (r *runner) flags() pulumi.Flags {
 	return pulumi.Flags{
 		Parallel: r.job.Settings.Parallel, Refresh: r.refreshes(), Options: r.job.Options, Packs: r.packs,
+		// What a deploy took from such a secret is in the state, and nothing here can tell it from other text.
+		HideOld: slices.ContainsFunc(slices.Collect(maps.Values(r.job.Settings.Env)), func(v config.Value) bool { return slices.Contains(r.job.Withheld, v.Secret) }),
 		Message: fmt.Sprintf("stackrun run %s at %s", r.job.Run, r.job.Commit),
 	}
 }

@@ -51,6 +51,7 @@ func (s *State) inTurn() []*Run {
 func (s *State) supersedeIfStale(r *Run) {
 	if why := s.stale(r); why != "" && r.State.Waiting() {
 		s.end(r, Superseded, why)
+		s.Stack.Behind = s.Stack.Behind || (s.Stack.Pin != nil && r.Operation == Up && r.Purpose != Revert)
 	}
 }
 
@@ -63,6 +64,10 @@ func (s *State) stale(r *Run) string {
 		return "the stack is wanted again"
 	case r.Operation.Writes() && s.Stack.Held(Removed) && s.Stack.Hold.Shared, r.Operation == Up && s.Stack.Held(Removed):
 		return s.Stack.Hold.Reason
+	case r.Purpose == Rollback && s.Stack.Pin == nil:
+		return "the stack was resumed"
+	case r.Purpose == Revert && s.Stack.Outside:
+		return "the state was written from outside stackrun, which may be someone's hotfix"
 	case r.Operation != Up || r.Purpose == Rollback:
 		return ""
 	case r.Purpose == Revert && last != nil && last.ID > r.ID:

@@ -91,7 +91,7 @@ func (s *State) Approve(id string, by Approver) error {
 		return err
 	}
 	if slices.ContainsFunc(s.Approvers(r), func(a config.Approvers) bool { return a.NotAuthor }) && slices.ContainsFunc(by.Authors, is) {
-		return refuse("%s wrote commit %s, and its authors may not approve stack %s; ask someone else", by.Name, Short(r.Revision.Commit), r.Stack)
+		return refuse("%s wrote this change, and its authors may not approve stack %s; ask someone else", by.Name, r.Stack)
 	}
 	if len(r.Approval.Grants) >= maxGrants {
 		return refuse("run %s has as many approvals as it can hold, and needs %s", id, r.Approval.Lacks)

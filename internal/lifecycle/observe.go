@@ -74,6 +74,9 @@ func (s *State) hold(o Observation) {
 func (s *State) desire(revision Revision) {
 	previous, held := s.Stack.Desired, s.Stack.Hold
 	deletedTag := s.followTag(revision)
+	if revision.Target.Settings.TTL != s.Stack.Settings.TTL || s.Stack.Held(Removed) {
+		s.restartTTL()
+	}
 	s.Stack.Settings, s.Stack.Hold, s.Stack.Gone = revision.Target.Settings, nil, false
 	if deletedTag {
 		s.decide(previous.Commit, "", "tag %s was deleted, which rolls nothing back; push a tag above %s to deploy",
@@ -82,7 +85,7 @@ func (s *State) desire(revision Revision) {
 	}
 	s.Stack.Desired = &revision
 	if deployed := s.Stack.Deployed; deployed != nil && deployed.Fingerprint == revision.Fingerprint {
-		s.Stack.prove(revision.Code)
+		s.Stack.prove(revision)
 	}
 
 	switch {

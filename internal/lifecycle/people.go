@@ -134,18 +134,6 @@ func (s *State) Rerun(last *Run, by string) error {
 	return err
 }
 
-// Turned shows on a run and its statuses that a click was turned down, as there is no
-// other way to answer one.
-func (s *State) Turned(id, reason string) {
-	if r := s.Run(id); r != nil {
-		s.record(r, "refused: %s", reason)
-		status, description := r.describe()
-		for _, commit := range r.Commits {
-			s.notify(commit, id, status, description+". Refused: "+Clip(reason, maxEventText))
-		}
-	}
-}
-
 // Rollback queues an up of an earlier run's commit and config, which waits for
 // approval, and pins the stack.
 func (s *State) Rollback(to *Run, order Order) (*Run, error) {
@@ -211,13 +199,10 @@ func (s *State) Pause(by, reason string) {
 // Resume lifts a pause and a pin.
 func (s *State) Resume(by string) {
 	pinned := s.Stack.Pin != nil
-	s.Stack.Pause, s.Stack.Pin = nil, nil
-	if pinned {
-		for _, r := range s.open() {
-			if r.Purpose == Rollback && r.State.Waiting() {
-				s.end(r, Superseded, by+" resumed the stack")
-			}
-		}
+	if pinned || s.Stack.Pause != nil {
+		s.restartTTL()
+	}
+	if s.Stack.Pause, s.Stack.Pin = nil, nil; pinned {
 		s.catchUp(by + " resumed the stack")
 	}
 	s.Advance()

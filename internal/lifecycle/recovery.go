@@ -149,7 +149,7 @@ func (s *State) crash(r *Run, a *Attempt, reason string) {
 		revision = *s.Stack.Desired
 	}
 	stopped := r.Cancel != nil || a.Stopping != "" || r.Crashes >= maxCrashRetries
-	stale := s.stale(r) != "" || (r.Purpose == Rollback && s.Stack.Pin == nil)
+	stale := s.stale(r) != ""
 	// Behind a later deploy, a retry would undo it.
 	if stopped || stale || (r.Operation.deploys() && s.lastDeploy() != nil) {
 		return

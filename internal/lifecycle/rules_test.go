@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -53,10 +54,7 @@ func TestAnOldPlanIsNeverApplied(t *testing.T) {
 }
 
 func TestARejectedRollbackLeavesNoPin(t *testing.T) {
-	b := newBench(t)
-	first := b.push("a", "A")
-	b.finish(b.write(first), VerdictSucceeded)
-	b.finish(b.write(b.push("b", "B")), VerdictSucceeded)
+	b, first := deployedTwice(t)
 	r, err := b.Rollback(first, Order{By: "someone"})
 	require.NoError(t, err)
 	b.finish(b.claim(r), VerdictPlanned)
@@ -111,7 +109,16 @@ func TestARevertIsHeldBackAndAskedAboutOnce(t *testing.T) {
 	require.NoError(t, b.Reject(r.ID, Approver{Name: "someone"}))
 	require.Equal(t, HealthDrifted, b.Stack.Health())
 	require.Equal(t, Drift, check("one").Operation)
-	require.Equal(t, Revert, check("two").Purpose)
+	r = check("two")
+	require.Equal(t, Revert, r.Purpose)
+
+	b.finish(b.claim(r), VerdictPlanned)
+	deploy("d", VerdictSucceeded)
+	r = check("two")
+	require.Equal(t, Revert, r.Purpose, "one that a push took the place of is no try")
+	b.finish(b.claim(r), VerdictPlanned)
+	require.NoError(t, b.Finish(b.write(b.start(Refresh)), "token", Result{Verdict: VerdictSucceeded, Before: "a hotfix", After: "refreshed"}))
+	require.Equal(t, Superseded, r.State)
 }
 
 func TestAReviewStackExpiresAndComesBack(t *testing.T) {
@@ -139,7 +146,84 @@ func TestAReviewStackExpiresAndComesBack(t *testing.T) {
 func TestAStackThatStackrunNeverWroteIsNotDestroyed(t *testing.T) {
 	b := newBench(t)
 	b.finish(b.claim(b.pushWith("a", func(s *config.Stack) { s.DestroyOnRemove = true })), VerdictPlanned)
-	b.Observe(Observation{Number: 2, Hold: &Hold{Kind: Removed}})
+	b.Observe(Observation{Number: 2, Hold: &Hold{Kind: Removed, Reason: "gone"}})
 	require.Len(t, b.Runs, 1)
 	require.True(t, b.Stack.Gone)
+}
+
+// deployedTwice returns a bench that has deployed a and then b, with the run of a.
+func deployedTwice(t *testing.T) (bench, *Run) {
+	b := newBench(t)
+	first := b.push("a", "A")
+	b.finish(b.write(first), VerdictSucceeded)
+	b.finish(b.write(b.push("b", "B")), VerdictSucceeded)
+	return b, first
+}
+
+func TestARollbackThatIsPlanningGivesWayToResume(t *testing.T) {
+	b, first := deployedTwice(t)
+	r, _ := b.Rollback(first, Order{})
+	attempt := b.claim(r)
+	b.Resume("someone")
+	b.finish(attempt, VerdictPlanned)
+	require.Equal(t, Superseded, r.State)
+}
+
+func TestAHeadThatWasPlanningIsDeployedAfterARejectedRollback(t *testing.T) {
+	b, first := deployedTwice(t)
+	attempt := b.claim(b.push("c", "C"))
+	r, _ := b.Rollback(first, Order{})
+	b.finish(attempt, VerdictPlanned)
+	b.finish(b.claim(r), VerdictPlanned)
+	require.NoError(t, b.Reject(r.ID, Approver{}))
+	require.Equal(t, []any{"c", Starting}, []any{b.newest().Revision.Commit, b.newest().State})
+}
+
+func TestATTLNeverEndsByBeingSetOrResumed(t *testing.T) {
+	b, _ := deployedTwice(t)
+	b.pass(100 * time.Hour)
+	r := revision("c", "B")
+	r.Target.Settings.TTL = time.Hour
+	r.Target.Settings.Schedules = []config.Schedule{{Cron: config.Cron{Expression: "@daily"}, Operation: "up"}}
+	b.observe(r)
+	b.Pause("someone", "")
+	b.pass(100 * time.Hour)
+	b.Resume("someone")
+	require.Len(t, b.Runs, 2)
+	b.pass(time.Hour)
+	require.Equal(t, Expiry, b.newest().Purpose)
+	b.finish(b.write(b.newest()), VerdictSucceeded)
+	b.pass(100 * time.Hour)
+	require.Len(t, b.Runs, 3, "a schedule does not bring it back")
+}
+
+func TestDestroysAndTheUpsAroundThem(t *testing.T) {
+	b, _ := deployedTwice(t)
+	require.NoError(t, b.Cancel(b.start(Destroy).ID, "someone"))
+	require.Equal(t, HealthOK, b.Stack.Health())
+
+	held := b.pushWith("c", func(s *config.Stack) { s.DependsOn = []string{"missing"} })
+	require.Equal(t, GateUpstream, held.Wait.Gate)
+	b.finish(b.write(b.start(Destroy)), VerdictSucceeded)
+	require.Equal(t, Superseded, held.State)
+}
+
+func TestOnePersonCountsOnceUnderAnyRole(t *testing.T) {
+	b := newBench(t)
+	r := b.pushWith("a", func(s *config.Stack) { s.Approval.Approvers.Count = 2 })
+	b.finish(b.claim(r), VerdictPlanned)
+	for _, name := range []string{"arn:aws:sts::1:assumed-role/a/dev", "arn:aws:sts::1:assumed-role/b/dev", "DEV"} {
+		require.NoError(t, b.Approve(r.ID, Approver{Name: name}))
+	}
+	require.Equal(t, AwaitingApproval, r.State)
+}
+
+func TestCodeThatIsDeployedInPartIsNotProven(t *testing.T) {
+	for targets, proven := range map[string]int{"": 1, "**::a": 0} {
+		b, r := newBench(t), revision("a", "A")
+		r.Code, r.Target.Settings.Options.Targets = "code", strings.Fields(targets)
+		b.observe(r)
+		b.finish(b.write(b.newest()), VerdictSucceeded)
+		require.Len(t, b.Stack.Proven, proven)
+	}
 }

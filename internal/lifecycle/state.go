@@ -124,10 +124,16 @@ func (s *State) end(r *Run, state RunState, reason string) {
 		r.Error = Clip(reason, maxErrorText)
 		s.record(r, "%s: %s", state, FirstLine(reason))
 	}
-	// A rollback or revert that changed nothing leaves the stack as good as it was.
-	idle := (r.Purpose == Rollback || r.Purpose == Revert) && !r.wrote()
-	if state != Superseded && r.Operation.deploys() && !idle && !r.partial() {
+	// These leave the stack as good as it was, if they have changed nothing.
+	optional := r.Purpose == Rollback || r.Purpose == Revert || (r.Operation == Destroy && !state.ran())
+	if state != Superseded && r.Operation.deploys() && !r.partial() && (!optional || r.wrote()) {
 		s.conclude(r)
+	}
+	switch {
+	case state != Superseded && (r.Purpose == Removal || r.Purpose == Expiry):
+		s.tornDown(r)
+	case state == Superseded && r.Purpose == Revert && s.Stack.Drift != nil:
+		s.Stack.Drift.Tried = false
 	}
 }
 
@@ -150,19 +156,24 @@ func (s *State) conclude(r *Run) {
 		stack.Dirty, stack.Deployed, stack.Outside = false, nil, false
 		if r.Operation == Up {
 			stack.Deployed = outcome
-			stack.prove(r.Revision.Code)
+			stack.prove(r.Revision)
 		}
 		if stack.Drift != nil && (r.Operation == Destroy || r.Purpose == Revert || r.Revision.Target.Settings.Refresh) {
 			s.noteDrift(r, nil)
 		}
 	}
 	switch {
-	case r.Purpose == Removal || r.Purpose == Expiry:
-		s.tornDown(r)
+	case r.Operation == Destroy && state == Succeeded:
+		// An up that the destroy has overtaken would bring the stack back by surprise.
+		for _, older := range s.open() {
+			if older.Operation == Up && older.ID < r.ID {
+				s.end(older, Superseded, "run "+r.ID+" destroyed the stack")
+			}
+		}
 	case r.Operation == Up && r.Purpose != Revert:
 		stack.Teardown = Teardown{}
 		// Or a schedule would keep alive for ever what nobody works on.
-		if r.Purpose != Scheduled || !stack.LastUp.Add(stack.Settings.TTL).After(s.Env.Now) {
+		if r.Purpose != Scheduled || stack.LastUp.IsZero() {
 			stack.LastUp = s.Env.Now
 		}
 		if !r.State.ran() {

@@ -3,6 +3,8 @@ package lifecycle
 import (
 	"fmt"
 	"time"
+
+	"github.com/stackrun/stackrun/internal/config"
 )
 
 // maxTeardownPause bounds the pause between tries to destroy what has expired.
@@ -18,10 +20,18 @@ type Teardown struct {
 
 // Expires returns when the stack's TTL runs out, or zero if it does not.
 func (s Stack) Expires() time.Time {
-	if s.Settings.TTL == 0 || s.LastUp.IsZero() || s.Held(Removed) || (!s.Exists() && s.Pull == "") {
+	if s.Settings.TTL == 0 || s.LastUp.IsZero() || s.Held(Removed) || s.Pause != nil || s.Pin != nil || (!s.Exists() && s.Pull == "") {
 		return time.Time{}
 	}
 	return s.LastUp.Add(s.Settings.TTL)
+}
+
+// restartTTL gives the stack its whole TTL from now, so that a new or a resumed one
+// cannot destroy it at once.
+func (s *State) restartTTL() {
+	if s.Stack.Exists() || s.Stack.Pull != "" && s.Stack.Attempted != nil {
+		s.Stack.LastUp = s.Env.Now
+	}
 }
 
 // doom says whether the stack should be destroyed, and why.
@@ -44,7 +54,9 @@ func (s *State) tearDown() {
 	switch {
 	case stack.Held(Removed) && (stack.Hold.Shared || stack.untouched()):
 		// Whatever its state holds is not this stack's to destroy.
-		stack.Gone = len(s.open()) == 0
+		if len(s.open()) == 0 {
+			stack.Gone, stack.Formerly = true, ""
+		}
 		return
 	case purpose == "" || s.lastDeploy() != nil:
 		return
@@ -71,12 +83,12 @@ func (s *State) tornDown(r *Run) {
 	switch {
 	case r.State == Succeeded && r.Purpose == Removal:
 		stack.Managed, stack.Outputs, stack.Digest, stack.Teardown = "", "", "", Teardown{}
-		stack.Gone = stack.Held(Removed)
+		stack.Gone, stack.Formerly = stack.Held(Removed), ""
 	case r.State == Succeeded:
 		stack.Teardown = Teardown{}
-	case r.State == Cancelled, r.State == Rejected, s.Rule(r).When != "":
-		stack.Teardown.Halted = true
 	default:
+		// Nobody is looking after a review stack, so its destroy never waits to be asked for.
+		stack.Teardown.Halted = stack.Pull == "" && (!r.State.ran() || s.Rule(r).When != config.Never)
 		stack.Teardown.Failures++
 		stack.Teardown.NotBefore = s.Env.Now.Add(min(5*time.Second<<(2*min(stack.Teardown.Failures-1, 8)), maxTeardownPause))
 	}

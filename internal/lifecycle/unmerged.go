@@ -11,13 +11,17 @@ import (
 // Merge says how a request's head, which is the revision's commit, becomes what runs.
 type Merge struct {
 	Way config.Unmerged `json:"way"`
-	// Base is the tip of the target branch, and Fork where the request left it.
+	// Into is the target branch, Base its tip, and Fork where the request left it.
+	Into string `json:"into"`
 	Base string `json:"base"`
 	Fork string `json:"fork"`
 	// Ref leads to the head, for a server that hands out no commit by name.
 	Ref string `json:"ref,omitempty"`
 	// Round grows when someone asks for the same head to run again.
 	Round int `json:"round,omitempty"`
+	// SettingsOnly is true for a stack that follows some other ref, whose head is then
+	// Base. Merging changes its settings and none of its code.
+	SettingsOnly bool `json:"settingsOnly,omitempty"`
 	// Template is the Pulumi stack whose config a review stack takes.
 	Template string `json:"template,omitempty"`
 }
@@ -40,7 +44,7 @@ func (s Stack) Previews() bool { return Subject(s.Name) != s.Name }
 // preview replaces the record's previews with one of a revision, or with none.
 func (s *State) preview(o Observation) {
 	old, next := s.Stack.Desired, o.Revision
-	if old != nil && next != nil && s.Stack.Hold == nil && old.Commit == next.Commit && old.At == next.At && old.Merge.Round == next.Merge.Round {
+	if old != nil && next != nil && s.Stack.Hold == nil && old.Commit == next.Commit && old.Merge.Into == next.Merge.Into && old.Merge.Round == next.Merge.Round {
 		return
 	}
 	by := "a newer commit"

@@ -99,6 +99,10 @@ func upstreamGate(s *State, r *Run) *Wait {
 	for ; len(below) > 0 && len(visited) <= maxAncestors; below = below[1:] {
 		child := below[0]
 		for _, name := range child.Settings.DependsOn {
+			if name == s.Stack.Name {
+				// Two repositories that are pushed at once can close a cycle unseen.
+				continue
+			}
 			upstream := s.peer(name)
 			wait := &Wait{Gate: GateUpstream, On: name}
 			switch failure := upstream.failure(); {
@@ -109,14 +113,15 @@ func upstreamGate(s *State, r *Run) *Wait {
 				wait.Reason = fmt.Sprintf("it depends on %s, whose run %s ended as %s; it goes on once that stack deploys", name, failure.Run, failure.State)
 			case upstream.Deployed == nil:
 				wait.Reason = fmt.Sprintf("it depends on %s, which is not deployed", name)
-			case child.Name != s.Stack.Name && !child.Held(Removed) && child.Seen[name] != upstream.OutputsDigest:
+			case child.Name != s.Stack.Name && child.Seen[name] != upstream.OutputsDigest:
 				wait.On, wait.Reason = child.Name, fmt.Sprintf("it depends on %s, which has yet to hear of new outputs of %s", child.Name, name)
 			default:
 				if child.Name == s.Stack.Name && s.Stack.Slot == "" {
 					// It may have settled since this stack last looked.
 					s.Stack.see(name, upstream.OutputsDigest)
 				}
-				if !visited[name] {
+				// A removed stack no longer follows its own upstreams.
+				if !visited[name] && !upstream.Held(Removed) {
 					visited[name], below = true, append(below, upstream)
 				}
 				continue
@@ -141,8 +146,8 @@ func dependentsGate(s *State, r *Run) *Wait {
 }
 
 // prove notes code that has been deployed, for the stacks that are promoted from this one.
-func (s *Stack) prove(code string) {
-	if code != "" && (len(s.Proven) == 0 || s.Proven[len(s.Proven)-1] != code) {
+func (s *Stack) prove(revision Revision) {
+	if code := revision.Code; code != "" && len(revision.Target.Settings.Options.Targets) == 0 && (len(s.Proven) == 0 || s.Proven[len(s.Proven)-1] != code) {
 		s.Proven = append(slices.DeleteFunc(s.Proven, func(other string) bool { return other == code }), code)
 		s.Proven = s.Proven[max(0, len(s.Proven)-maxProven):]
 	}

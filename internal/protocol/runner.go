@@ -79,6 +79,8 @@ type Job struct {
 	Managed bool `json:"managed,omitempty"`
 	// Formerly is the <project>/<stack> under which it was deployed, if that is another.
 	Formerly string `json:"formerly,omitempty"`
+	// Bare is true for a destroy that is to do without the stack's code.
+	Bare bool `json:"bare,omitempty"`
 	// Scratch is true when the profile may not read the stack's state.
 	Scratch bool `json:"scratch,omitempty"`
 

@@ -150,7 +150,7 @@ func (p *Pull) Settle() {
 func (p *Pull) Note(run *lifecycle.Run) {
 	for i := range p.Rows {
 		row := &p.Rows[i]
-		current := row.Review || (run.Revision.Commit == p.Head && run.Revision.Merge.Round == row.Round && run.Revision.At.Branch == p.Branch)
+		current := row.Review || (run.Revision.Commit == p.Head && run.Revision.Merge.Round == row.Round && run.Revision.Merge.Into == p.Branch)
 		if p.Record(*row) == run.Stack && current && run.ID >= row.Run {
 			row.Run, row.State = run.ID, run.State
 		}
@@ -200,6 +200,8 @@ func (p *Pull) Summary() lifecycle.Notice {
 		return notice(lifecycle.StatusSuccess, "Previewed %d stacks; %d more were left out", all, p.More)
 	case all > 0:
 		return notice(lifecycle.StatusSuccess, "Previewed %d stack(s)", all)
+	case len(p.Notes) > 0:
+		return notice(lifecycle.StatusSuccess, "Nothing was previewed. %s", p.Notes[0])
 	default:
 		return notice(lifecycle.StatusSuccess, "No stack is touched")
 	}

@@ -100,6 +100,11 @@ func (c *command) Run(
 	}
 	cmd := exec.Command("pulumi", slices.Insert(slices.Clone(args), 1, flags...)...) //nolint:noctx // wait decides what a cancel does.
 	cmd.Dir, cmd.Env, cmd.Stdin = dir, slices.Concat(c.env, env), stdin
+	if c.operation != nil && !takesLock(args) {
+		// A preview stores no checkpoint, yet builds one after each step, in a time that
+		// grows with the square of the stack.
+		cmd.Env = append(cmd.Env, "PULUMI_SKIP_CHECKPOINTS=true")
+	}
 	// A plugin that outlives Pulumi would otherwise keep the pipes open for ever.
 	cmd.WaitDelay = 2 * time.Second
 	proc.NewGroup(cmd)

@@ -31,6 +31,8 @@ type Flags struct {
 	// Plan is the file that a preview saves its plan in, or that an up is held to.
 	Plan  string
 	Packs []Pack
+	// HideOld keeps the values that are in the state out of the report and the log.
+	HideOld bool
 }
 
 // Pack is a policy pack on disk, with the file that configures it.
@@ -53,6 +55,7 @@ func (w *Workspace) Run(ctx context.Context, kind lifecycle.Operation, flags Fla
 	if kind == lifecycle.Up && !flags.Preview {
 		recorder.onCreating = w.options.Creating
 	}
+	recorder.hideOld = flags.HideOld
 	recorder.refreshing = kind == lifecycle.Refresh || kind == lifecycle.Drift
 	stream, started, ended, recorded := make(chan events.EngineEvent), make(chan struct{}), make(chan struct{}), make(chan struct{})
 	go func() {
@@ -89,6 +92,9 @@ func (w *Workspace) Run(ctx context.Context, kind lifecycle.Operation, flags Fla
 			err = &providerDied{fmt.Errorf("a provider died: %w", err)}
 		}
 	}
+	if err == nil && flags.Preview && flags.Plan != "" {
+		err = recorder.addSecretOutputs(flags.Plan)
+	}
 	return recorder.report(), plain(err)
 }
 
@@ -112,6 +118,7 @@ func (f Flags) arguments(kind lifecycle.Operation) []string {
 	for _, pack := range f.Packs {
 		add(program, "--policy-pack="+pack.Path, "--policy-pack-config="+pack.Config)
 	}
+	add(f.HideOld, "--suppress-outputs")
 	add(f.Parallel > 0, "--parallel="+strconv.Itoa(f.Parallel))
 	add(f.Refresh && !refresh, "--refresh=true")
 	add(f.RunProgram && (f.Refresh || !program), "--run-program=true")

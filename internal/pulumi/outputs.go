@@ -1,16 +1,21 @@
 package pulumi
 
 import (
+	"bytes"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"maps"
+	"os"
 	"slices"
 	"strings"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
 
+	"github.com/stackrun/stackrun/internal/change"
 	"github.com/stackrun/stackrun/internal/redact"
 )
 
@@ -50,12 +55,41 @@ func masked(value any) any {
 	return value
 }
 
+// HasSecretOutputs reports whether any output is or holds a secret.
+func (s State) HasSecretOutputs() bool {
+	outputs, _ := json.Marshal(s.outputs())
+	return strings.Contains(string(outputs), sig.Secret)
+}
+
+// addSecretOutputs adds the outputs that a saved plan updates and no event showed to
+// change, because each side of a secret looks the same there.
+func (r *recorder) addSecretOutputs(planFile string) error {
+	var plan apitype.DeploymentPlanV1
+	data, err := os.ReadFile(planFile)
+	if err == nil {
+		err = json.Unmarshal(data, &plan)
+	}
+	for _, resource := range plan.ResourcePlans {
+		if resource.Goal == nil || resource.Goal.Type != stackType {
+			continue
+		}
+		for _, name := range slices.Sorted(maps.Keys(resource.Goal.OutputDiff.Updates)) {
+			shown, path := r.show(resource.Goal.OutputDiff.Updates[name]), r.redactor.String(name)
+			known := slices.ContainsFunc(r.outputs, func(p change.Property) bool { return p.Path == path })
+			if mask, _ := json.Marshal(redact.Mask); !known && bytes.Contains(shown, mask) {
+				r.outputs = append(r.outputs, change.Property{Path: path, Op: change.Update, Old: mask, New: mask})
+			}
+		}
+	}
+	return err
+}
+
 // DigestOutputs identifies the values of the outputs. Secret ones have to be decrypted
 // for that, as equal values need not have equal ciphertexts; the key keeps them from
 // being guessed.
 func (w *Workspace) DigestOutputs(ctx context.Context, state State, key string) (string, error) {
 	outputs, _ := json.Marshal(state.outputs())
-	if strings.Contains(string(outputs), sig.Secret) {
+	if state.HasSecretOutputs() {
 		plain, err := w.cli(ctx, nil, "stack", "output", "--json", "--show-secrets", "--stack", w.options.Stack)
 		if err != nil {
 			return "", err

@@ -56,6 +56,14 @@ func (r *recorder) properties(before, after values, changed []string) []change.P
 		}
 		found = append(found, differences...)
 	}
+	for i, p := range found {
+		// What a secret takes the place of is likely to be an older one, which is not known here.
+		if p.Old != nil && bytes.Contains(p.New, []byte(redact.Mask)) {
+			found[i].Old = json.RawMessage(strconv.Quote(redact.Mask))
+		} else if p.Old != nil && r.hideOld {
+			found[i].Old = json.RawMessage(`"[hidden]"`)
+		}
+	}
 	return found
 }
 

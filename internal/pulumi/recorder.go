@@ -38,6 +38,10 @@ type recorder struct {
 	undecryptable []string
 	// refreshing is true when it is outputs that change: a provider need not read inputs back.
 	refreshing bool
+	hideOld    bool
+	// leftovers are the old halves of replacements. One that an earlier run failed to
+	// delete goes with no other step, and then counts as a delete.
+	leftovers map[string]change.Resource
 	// stderr is what the program printed, which is where compilers and type
 	// checkers complain, some of them without any error event.
 	stderr tail
@@ -80,7 +84,7 @@ func (r *recorder) track(step apitype.StepEventMetadata, begins bool) {
 }
 
 func newRecorder(redactor *redact.Redactor) *recorder {
-	return &recorder{redactor: redactor, resources: map[string]change.Resource{}, creating: map[string]lifecycle.Create{}, orphaned: map[string]bool{}}
+	return &recorder{redactor: redactor, resources: map[string]change.Resource{}, leftovers: map[string]change.Resource{}, creating: map[string]lifecycle.Create{}, orphaned: map[string]bool{}}
 }
 
 func (r *recorder) record(e apitype.EngineEvent) {
@@ -96,7 +100,11 @@ func (r *recorder) record(e apitype.EngineEvent) {
 			r.outputs = r.properties(outputsOf(step.Old), outputsOf(step.New), nil)
 		}
 	case e.ResOpFailedEvent != nil:
-		delete(r.resources, e.ResOpFailedEvent.Metadata.URN)
+		if step := e.ResOpFailedEvent.Metadata; step.Op == apitype.OpDeleteReplaced {
+			delete(r.leftovers, step.URN)
+		} else {
+			delete(r.resources, step.URN)
+		}
 		r.track(e.ResOpFailedEvent.Metadata, false)
 	case e.PolicyEvent != nil:
 		r.finding(*e.PolicyEvent)
@@ -108,8 +116,15 @@ func (r *recorder) record(e apitype.EngineEvent) {
 func (r *recorder) step(step apitype.StepEventMetadata) {
 	op, counted := ops[step.Op]
 	resource := change.Resource{URN: r.redactor.String(step.URN), Type: step.Type, Op: op}
-	// Pulumi hides the providers that it makes by itself.
-	if !counted || (strings.HasPrefix(step.Type, providerPrefix) && strings.HasPrefix(resource.Name(), "default")) {
+	switch {
+	case strings.HasPrefix(step.Type, providerPrefix) && strings.HasPrefix(resource.Name(), "default"):
+		// Pulumi hides the providers that it makes by itself.
+		return
+	case step.Op == apitype.OpDeleteReplaced:
+		resource.Op = change.Delete
+		r.leftovers[step.URN] = resource
+		return
+	case !counted:
 		return
 	}
 	if op != change.Same && op != change.Delete {
@@ -171,6 +186,12 @@ func (r *recorder) report() Report {
 		resource := r.resources[urn]
 		report.Counts.Add(resource.Op)
 		if resource.Op != change.Same {
+			report.Diff.Resources = append(report.Diff.Resources, resource)
+		}
+	}
+	for urn, resource := range r.leftovers {
+		if r.resources[urn].Op != change.Replace {
+			report.Counts.Add(resource.Op)
 			report.Diff.Resources = append(report.Diff.Resources, resource)
 		}
 	}

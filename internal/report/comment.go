@@ -20,6 +20,9 @@ import (
 	"github.com/stackrun/stackrun/internal/store"
 )
 
+// unknown is the digest of a comment that may or may not have been posted or edited.
+const unknown = "unknown"
+
 // comment posts a reply, or brings a request's report up to date. A report is written
 // only now, so that any number of changes while the host was away cost one edit.
 func (r *Reporter) comment(ctx context.Context, host forge.Host, repository string, c *store.Comment) (err error) {
@@ -33,8 +36,7 @@ func (r *Reporter) comment(ctx context.Context, host forge.Host, repository stri
 	if digest == c.Digest || (text.Empty && c.ID == 0 && c.Digest == "") {
 		return nil
 	}
-	// If no answer comes, there is no telling what the comment says.
-	c.Digest = "unknown"
+	c.Digest = unknown
 	posted, err := host.PutComment(ctx, repository, c.Pull, forge.Draft{ID: c.ID, Marker: c.Marker, Body: text.Body})
 	if err != nil {
 		return err
@@ -80,7 +82,7 @@ func (r *Reporter) entries(ctx context.Context, p pull.Pull) (entries []*comment
 	}
 	for _, row := range p.Rows {
 		entry := &comment.Entry{Stack: row.Stack, Kind: comment.Preview, Status: "under way"}
-		if p.Barred() || !p.Open {
+		if p.Barred() || row.Dropped {
 			entry.Status = "not run"
 		}
 		if row.Review {

@@ -47,6 +47,12 @@ func (r *Reporter) Serve(ctx context.Context, key table.Key) error {
 	err := r.Store.UpdateStatus(ctx, key, func(s *store.Status, now time.Time) {
 		taken = store.Status{}
 		if s.Pending() && !s.NotBefore.After(now) {
+			if c := s.Comment; c != nil && c.Taken {
+				// The handler before this one never said how far it came.
+				c.Digest = unknown
+			} else if c != nil {
+				c.Taken = true
+			}
 			s.NotBefore = now.Add(Lease)
 			taken = *s
 		}
@@ -60,13 +66,15 @@ func (r *Reporter) Serve(ctx context.Context, key table.Key) error {
 	}
 	return r.Store.UpdateStatus(ctx, key, func(s *store.Status, now time.Time) {
 		if s.NotBefore.Equal(taken.NotBefore) {
-			s.Comment, s.Event = taken.Comment, taken.Event
+			if s.Comment, s.Event = taken.Comment, taken.Event; s.Comment != nil {
+				s.Comment.Taken = false
+			}
 			settle(s, taken.Wanted, sendErr, now)
 			return
 		}
 		// The lease ran out, so this post may have landed after a newer one.
 		if s.Wanted++; s.Comment != nil {
-			s.Comment.Digest, s.Comment.Shown = "", nil
+			s.Comment.Digest = unknown
 		}
 	})
 }

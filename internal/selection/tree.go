@@ -68,6 +68,13 @@ func (t *Tree) Changed(from, to *Tree) *Tree {
 	})
 }
 
+// Differs reports whether another tree has something else at a path.
+func (t *Tree) Differs(other *Tree, p string) bool {
+	own, _ := t.entry(p)
+	theirs, _ := other.entry(p)
+	return own != theirs
+}
+
 // Needed reports whether this package is likely to read an entry's content, so
 // that a caller can fetch all such entries in one request.
 func Needed(e Entry) bool {

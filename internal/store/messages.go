@@ -25,6 +25,8 @@ type Comment struct {
 	// Command is what a reply answers, and Text what it says.
 	Command string `json:"command,omitempty"`
 	Text    string `json:"text,omitempty"`
+	// Taken is true while a handler may be posting it.
+	Taken bool `json:"taken,omitempty"`
 	// Digest identifies what was last posted. Shown says, by the host's clock, since
 	// when the comment has shown each commit and plan that is in it.
 	Digest string               `json:"digest,omitempty"`

@@ -2,6 +2,8 @@ package store
 
 import (
 	"context"
+	"errors"
+	"strings"
 	"time"
 
 	"github.com/stackrun/stackrun/internal/lifecycle"
@@ -72,4 +74,17 @@ func (s *Store) Statuses(ctx context.Context, repository, commit string) ([]Stat
 // StatusesAt returns the statuses with the given keys.
 func (s *Store) StatusesAt(ctx context.Context, keys []table.Key) ([]Status, error) {
 	return getAll[Status](ctx, s, len(keys), func(i int) table.Key { return keys[i] })
+}
+
+// Remark adds a remark to the statuses that show a run, in place of any before it.
+func (s *Store) Remark(ctx context.Context, run *lifecycle.Run, remark string) (err error) {
+	const mark = " — "
+	for _, commit := range run.Commits {
+		err = errors.Join(err, s.UpdateStatus(ctx, statusKey(run.Repository, commit, lifecycle.SettingsContext+"/"+run.Stack), func(status *Status, _ time.Time) {
+			if description, _, _ := strings.Cut(status.Description, mark); status.Run == run.ID {
+				status.Description, status.Wanted = description+mark+lifecycle.Clip(remark, 400), status.Wanted+1
+			}
+		}))
+	}
+	return err
 }

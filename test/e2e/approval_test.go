@@ -173,3 +173,29 @@ func TestNotifications(t *testing.T) {
 	require.Contains(t, harness.Decode[struct{ Text string }](t, in.read("/slack")[1]).Text, "failed\nfile0: &lt;!channel&gt; no quota")
 	require.NotContains(t, l.Process.Output(), strings.TrimPrefix(in.url, "http://")+"/hook")
 }
+
+func TestChangesThatAreEasyToMissNeedApprovalToo(t *testing.T) {
+	l, repo := project(t, "", "name: a")
+	write := func(approval, name, secret string) {
+		repo.Write("stackrun.yaml", l.Cloud.Settings("dir: app, approval: "+approval))
+		repo.Write("app/Pulumi.yaml", harness.Program("app", "content: x, name: "+name)+"  key: {fn::secret: "+secret+"}\n")
+		repo.Write("app/notes.txt", approval)
+		repo.Ship()
+	}
+	write("never", "a", "one")
+	l.Wait()
+	l.Cloud.Release(".undeletable")
+	write("never", "b", "one")
+	l.Ended(app, lifecycle.Failed)
+
+	write("destructive", "b", "one")
+	require.Equal(t, 1, l.Ended(app, lifecycle.AwaitingApproval).Changes.Delete, "the old half of the replacement")
+	l.Cloud.Remove(".undeletable")
+	l.Stackrun("approve", l.Runs()[0].ID)
+	l.Ended(app, lifecycle.Succeeded)
+
+	write("always", "b", "one")
+	l.Ended(app, lifecycle.Succeeded)
+	write("always", "b", "two")
+	require.Contains(t, l.Stackrun("show", l.Ended(app, lifecycle.AwaitingApproval).ID), `~ key: "[secret]" => "[secret]"`)
+}

@@ -83,10 +83,7 @@ func TestARequestCannotTakeMoreThanItsStackHas(t *testing.T) {
 	pack(t, s.repo, "policy/words")
 	s.repo.Write("stackrun.yaml", s.Cloud.Settings(
 		"dir: app, approval: destructive, policy: {packs: [policy/words]}, config: {word: fine}, env: {SHARED: {secret: shared}, PRIVATE: {secret: private}}"))
-	write := func(more string) {
-		s.repo.Write("app/Pulumi.yaml", harness.Program("app", append([]string{"name: a, content: '${word}'"}, strings.Fields(more)...)...)+"config: {word: {type: string}}\n")
-	}
-	write("")
+	s.repo.Write("app/Pulumi.yaml", harness.Program("app", "name: a, content: '${word}'", "name: e, content: "+environ)+"config: {word: {type: string}}\n")
 	s.ship()
 	s.Ended(app, lifecycle.Succeeded)
 
@@ -96,7 +93,6 @@ func TestARequestCannotTakeMoreThanItsStackHas(t *testing.T) {
 		"dir: app, profile: production, backend: 's3://elsewhere', config: {word: forbidden, key: {secret: other}}, env: {OTHER: {secret: other}}",
 		"dir: new, profile: production, stack: prod, env: {OTHER: {secret: other}, SHARED: {secret: shared}}"))
 	s.repo.Write("new/Pulumi.yaml", harness.Program("new", "name: n, content: "+environ))
-	s.repo.Write("app/Pulumi.yaml", harness.Program("app", "name: a, content: '${word}'", "name: e, content: "+environ)+"config: {word: {type: string}}\n")
 	number := s.open(false)
 	report := s.report(number)
 	require.Contains(t, report, "without this request's changes to its approval, backend, env, policy, profile, secret config key")
@@ -114,7 +110,7 @@ func TestARequestCannotTakeMoreThanItsStackHas(t *testing.T) {
 	}
 	require.Contains(t, listed, "SHARED=[secret]")
 	require.Contains(t, listed, "PULUMI_BACKEND_URL=s3://state")
-	require.NotRegexp(t, "PRIVATE=|OTHER=", listed)
+	require.NotRegexp(t, "PRIVATE=|OTHER=|-value", listed+report, "nor does the old value show, which the state has in the clear")
 	require.Contains(t, added, "STACKRUN_STACK=new/prod")
 	require.Contains(t, added, "its profile may not read the state")
 	require.NotRegexp(t, "SHARED=|OTHER=", added)
@@ -151,12 +147,14 @@ func TestAForkRunsOnlyWhatSomeoneHasAllowed(t *testing.T) {
 
 func TestARequestIsPreviewedAsMerged(t *testing.T) {
 	s := startSite(t, config.GitHub, "profiles: {default: {newStacks: true}}")
-	s.repo.Write("stackrun.yaml", s.Cloud.Settings("dir: app", "dir: later, branch: later, dependsOn: [app]"))
+	const later = "dir: later, branch: later, dependsOn: [app]"
+	s.repo.Write("stackrun.yaml", s.Cloud.Settings("dir: app", later)+"\n\n\npresets: {}\n")
 	s.repo.Write("later/Pulumi.yaml", "name: later")
 	program(s.repo, "name: a, content: one", "name: b")
 	first := s.ship()
 	s.Ended(app, lifecycle.Succeeded)
 	program(s.repo, "name: a, content: one", "name: b", "name: c")
+	s.repo.Write("stackrun.yaml", s.Cloud.Settings("dir: later, stack: newer, branch: later, onRemove: destroy", "dir: app", later)+"\n\n\npresets: {}\n")
 	s.ship()
 	s.Ended(app, lifecycle.Succeeded)
 	behind := func(name string) { s.repo.Git("switch", "--quiet", "--create", name, first) }
@@ -169,17 +167,35 @@ func TestARequestIsPreviewedAsMerged(t *testing.T) {
 
 	behind("behind")
 	program(s.repo, "name: a, content: two", "name: b")
-	s.repo.Write("stackrun.yaml", s.Cloud.Settings("dir: app", "dir: later, branch: later, dependsOn: [app]", "dir: new"))
+	s.repo.Write("stackrun.yaml", s.Cloud.Settings("dir: app", later, "dir: new")+"\n\n\npresets: {}\n")
 	s.repo.Write("new/Pulumi.yaml", refers("new", "app"))
 	report := s.report(s.open(false))
 	require.Equal(t, change.Counts{Update: 1, Same: 3}, s.Runs(app)[0].Changes, "c is not deleted")
 	require.Contains(t, report, `+ content: "one"`, "a new stack reads the state that it refers to")
+	require.NotContains(t, report, "later/newer", "nor is a stack that main has added since")
 	require.Regexp(t, "Downstream.*`later/dev`", report)
 
 	behind("conflict")
 	program(s.repo, "name: a, content: one", "name: b", "name: other")
 	require.Contains(t, s.report(s.open(false)), "the request conflicts with main in app/Pulumi.yaml")
 	require.Contains(t, s.summary(s.repo.Head()), "failure: 1 of 1 preview(s) failed")
+}
+
+func TestSettingsArePreviewedOnTheCodeThatAStackFollows(t *testing.T) {
+	s := startSite(t, config.GitHub, "profiles: {default: {tags: ['v*']}}")
+	write := func(code, word string) {
+		s.repo.Write("stackrun.yaml", s.Cloud.Settings("dir: app, tag: 'v*', config: {word: "+word+"}"))
+		s.repo.Write("app/Pulumi.yaml", harness.Program("app", "name: a, content: '"+code+" ${word}'")+"config: {word: {type: string}}\n")
+	}
+	write("tagged", "one")
+	s.repo.Commit()
+	s.repo.Git("tag", "v1.0.0")
+	s.repo.Push("--tags")
+	s.ship()
+	s.Ended(app, lifecycle.Succeeded)
+	s.branch("feature")
+	write("untagged", "two")
+	require.Contains(t, s.report(s.open(false)), `"tagged one" => "tagged two"`)
 }
 
 // refers returns a program whose one file holds the output of each of the other projects' dev stacks.
@@ -307,6 +323,7 @@ func TestAHugeAndHostilePreview(t *testing.T) {
 	require.Equal(t, http.StatusOK, status)
 	require.Contains(t, all, `+ name: "m1999"`)
 	require.Contains(t, all, `~ content: "[secret]" => "[secret]"`)
+	require.Contains(t, all, `~ password: "[secret]" => "[secret]"`)
 	require.NotContains(t, report+all+s.Stackrun("logs", s.Runs()[0].ID)+fmt.Sprint(s.host.Statuses()), "5ecret")
 	status, _ = harness.Request(t, http.MethodGet, link[:len(link)-1], nil)
 	require.Equal(t, http.StatusNotFound, status)

@@ -1,0 +1,80 @@
+package control
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/selection"
+)
+
+// version is a commit: the entries of its stackrun.yaml, and each folder's project name and program.
+type version struct {
+	entries  string
+	projects map[string][2]string
+}
+
+func (v version) plan(t *testing.T, r *reading, commit string) *plan {
+	var files []selection.Entry
+	for dir, project := range v.projects {
+		files = append(files, selection.Entry{Path: dir + "/Pulumi.yaml", Hash: "name: " + project[0] + "\ndescription: " + project[1]})
+	}
+	r.trees[commit] = selection.NewTree(files, func(e selection.Entry) ([]byte, error) { return []byte(e.Hash), nil })
+	stacks, err := config.ParseStacks("f", []byte("stacks: ["+v.entries+"]"))
+	require.NoError(t, err)
+	p := &plan{}
+	for _, s := range stacks {
+		revision, err := revise(r.trees[commit], s, selection.Head{Commit: commit}, nil)
+		require.NoError(t, err)
+		p.sightings = append(p.sightings, sighting{name: revision.Target.Name(), entry: &s, Observation: lifecycle.Observation{Revision: &revision}})
+	}
+	return p
+}
+
+func TestWhatCountsAsARenaming(t *testing.T) {
+	type projects = map[string][2]string
+	app, web := projects{"a": {"app", "x"}}, projects{"a": {"web", "x"}}
+	for name, c := range map[string]struct {
+		before, after version
+		// caught is set if the stacks before were themselves caught as a renaming.
+		caught, broken bool
+		want           map[string]string
+	}{
+		"a project":              {before: version{"{dir: a}", app}, after: version{"{dir: a}", web}, want: map[string]string{"web/dev": "app/dev"}},
+		"a stack":                {before: version{"{dir: a}", app}, after: version{"{dir: a, stack: qa}", app}, want: map[string]string{"app/qa": "app/dev"}},
+		"beside another problem": {before: version{"{dir: a}", app}, after: version{"{dir: a}", web}, broken: true, want: map[string]string{"web/dev": "app/dev"}},
+		"twice":                  {before: version{"{dir: a}", app}, after: version{"{dir: a}", web}, caught: true, want: map[string]string{"web/dev": "first/dev"}},
+		"with a removal":         {before: version{"{dir: a, stacks: [dev, qa]}", app}, after: version{"{dir: a, stack: qa}", web}, want: map[string]string{"web/qa": "app/qa"}},
+		"with a move":            {before: version{"{dir: a}", app}, after: version{"{dir: b}", projects{"b": {"web", "x"}}}, want: map[string]string{"web/dev": "app/dev"}},
+		"an old create":          {before: version{"{dir: a, create: true}", app}, after: version{"{dir: a, create: true}", web}, want: map[string]string{"web/dev": "app/dev"}},
+		"not: a new create":      {before: version{"{dir: a}", app}, after: version{"{dir: a, create: true}", web}},
+		"not: another program":   {before: version{"{dir: a}", app}, after: version{"{dir: b}", projects{"b": {"web", "y"}}}},
+		"not: one stack more":    {before: version{"{dir: a}", app}, after: version{"{dir: a, stacks: [dev, qa]}", app}},
+	} {
+		r := &reading{trees: map[string]*selection.Tree{}}
+		var known []lifecycle.Stack
+		for _, s := range c.before.plan(t, r, "before").sightings {
+			stack := lifecycle.Stack{Name: s.name, Settings: *s.entry, Desired: s.Revision, Deployed: &lifecycle.Outcome{}}
+			if c.caught {
+				stack.Deployed, stack.Formerly = nil, "first/dev"
+			}
+			known = append(known, stack)
+		}
+		p := c.after.plan(t, r, "after")
+		if c.broken {
+			p.refuse(1, "something else")
+		}
+		r.addRemoved(t.Context(), p, known)
+		renamed := 0
+		for _, s := range p.sightings {
+			require.Equal(t, c.want[s.name], s.Formerly, name)
+			require.False(t, c.broken && s.Hold != nil, name)
+			if s.Hold != nil && s.Hold.Renamed {
+				renamed++
+			}
+		}
+		require.True(t, c.broken || renamed == len(c.want), name)
+	}
+}
