@@ -57,6 +57,7 @@ func (a *app) runCommand() *cobra.Command {
 	urgent.flags(command)
 	flags := command.Flags()
 	flags.StringArrayVar(&options.Targets, "target", nil, "a URN to limit the run to; may be repeated, and may have * and **")
+	flags.BoolVar(&options.TargetDependents, "target-dependents", false, "also take in what depends on the targets")
 	flags.StringArrayVar(&options.Replace, "replace", nil, "a URN to replace; may be repeated")
 	flags.BoolVar(&options.ContinueOnError, "continue-on-error", false, "go on with other resources after one fails")
 	flags.BoolVar(&options.ExpectNoChanges, "expect-no-changes", false, "fail, before changing anything, if the plan is not empty")

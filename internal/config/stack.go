@@ -1,6 +1,7 @@
 package config
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -37,7 +38,12 @@ type Stack struct {
 	Timeout  time.Duration    `json:"timeout"`
 	Config   map[string]Value `json:"config,omitempty"`
 	Env      map[string]Value `json:"env,omitempty"`
-	Options  Options          `json:"options,omitzero"`
+	Setup    Setup            `json:"setup,omitzero"`
+	// SecretsProvider encrypts a stack that is created. An existing one keeps its own.
+	SecretsProvider string `json:"secretsProvider,omitempty"`
+	// PreviewOnly is true for a stack that stackrun never writes.
+	PreviewOnly bool    `json:"previewOnly,omitempty"`
+	Options     Options `json:"options,omitzero"`
 
 	Approval Approval `json:"approval,omitzero"`
 	Policy   Policy   `json:"policy,omitzero"`
@@ -103,8 +109,8 @@ func (s Stack) ShortName() string {
 
 // Secrets returns the sorted names of the secrets that the stack refers to.
 func (s Stack) Secrets() []string {
-	var names []string
-	for _, values := range []map[string]Value{s.Config, s.Env} {
+	names := slices.Collect(maps.Values(s.Setup.Files))
+	for _, values := range []map[string]Value{s.Config, s.Env, s.Setup.InstallEnv} {
 		for _, value := range values {
 			if value.Secret != "" {
 				names = append(names, value.Secret)

@@ -129,7 +129,7 @@ func (r *reader) settings(s *Stack) fields {
 		}
 		sourceKey, s.Source = f.key, value
 	}
-	return r.withOptions(r.withApproval(fields{
+	known := fields{
 		"name":     func(f field) { s.Name = r.checked(f, checkName) },
 		"dir":      func(f field) { s.Dir = r.checked(f, checkDir) },
 		"branch":   func(f field) { source(f, Source{Branch: r.checked(f, checkBranch)}) },
@@ -143,8 +143,16 @@ func (r *reader) settings(s *Stack) fields {
 		"parallel": func(f field) { s.Parallel = r.integer(f, 1, 10_000) },
 		"refresh":  func(f field) { s.Refresh = r.boolean(f) },
 		"timeout":  func(f field) { s.Timeout = r.duration(f, time.Second, 72*time.Hour) },
-		"config":   func(f field) { s.Config = r.values(f, s.Config, r.configValue) },
-		"env":      func(f field) { s.Env = r.values(f, s.Env, r.envValue) },
+		"config":   func(f field) { s.Config = merged(r, f, s.Config, r.configValue) },
+		"env":      func(f field) { s.Env = merged(r, f, s.Env, r.envValue) },
+
+		"mode":            func(f field) { s.PreviewOnly = r.oneOf(f, "deploy", "preview") == "preview" },
+		"secretsProvider": func(f field) { s.SecretsProvider = r.checked(f, checkSecretsProvider) },
+		"passphrase": func(f field) {
+			env := map[string]Value{}
+			maps.Copy(env, s.Env)
+			s.Env, env[PassphraseVariable] = env, Value{Secret: r.secret(f)}
+		},
 
 		"plan":      func(f field) { s.Approval.Compare = r.oneOf(f, "saved", "compare") == "compare" },
 		"policy":    func(f field) { s.Policy = r.policy(f, false) },
@@ -166,11 +174,13 @@ func (r *reader) settings(s *Stack) fields {
 				s.PromoteFrom = r.checked(f, checkReference)
 			}
 		},
-	}, &s.Approval), &s.Options)
+	}
+	return r.withSetup(r.withOptions(r.withApproval(known, &s.Approval), &s.Options), &s.Setup)
 }
 
-func (r *reader) values(f field, inherited map[string]Value, read func(field) Value) map[string]Value {
-	values := map[string]Value{}
+// merged reads a mapping that adds to an inherited one, key by key.
+func merged[T any](r *reader, f field, inherited map[string]T, read func(field) T) map[string]T {
+	values := map[string]T{}
 	maps.Copy(values, inherited)
 	for _, entry := range r.entries(f) {
 		values[entry.key] = read(entry)

@@ -84,6 +84,7 @@ func (s Stack) Proposed(before, after Stack) (_ Stack, ignored []string) {
 		"env": reflect.DeepEqual(before.Env, after.Env), "approval": reflect.DeepEqual(before.Approval, after.Approval),
 		"policy": reflect.DeepEqual(before.Policy, after.Policy), "review": before.Review == after.Review,
 		"options": reflect.DeepEqual(before.Options, after.Options), "branch, tag or commit": before.Source == after.Source,
+		"hooks, files or install settings": reflect.DeepEqual(before.Setup, after.Setup), "mode": before.PreviewOnly == after.PreviewOnly,
 		"ignore": slices.Equal(before.Ignore, after.Ignore),
 	} {
 		if !same {

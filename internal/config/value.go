@@ -13,12 +13,17 @@ import (
 // Value is a config or env value: plain text, a secret's name, or (for config)
 // an object or list.
 type Value struct {
-	Text   string          `json:"text,omitempty"`
-	Secret string          `json:"secret,omitempty"`
+	Text   string `json:"text,omitempty"`
+	Secret string `json:"secret,omitempty"`
+	// AsFile is true for a variable that holds the path of a file with the secret in it.
+	AsFile bool            `json:"asFile,omitempty"`
 	JSON   json.RawMessage `json:"json,omitempty"`
 	// Nested are the secrets inside JSON, which holds "" in their places.
 	Nested []NestedSecret `json:"nested,omitempty"`
 }
+
+// PassphraseVariable is where Pulumi looks for a stack's passphrase.
+const PassphraseVariable = "PULUMI_CONFIG_PASSPHRASE"
 
 // NestedSecret is a secret at a Pulumi property path, such as ["users"][0].
 type NestedSecret struct {
@@ -62,8 +67,13 @@ func (r *reader) envValue(f field) Value {
 		r.fail(f.line, "env cannot set %s, which the runner sets itself; remove it", clip(f.key))
 	}
 	n := resolve(f.value)
-	mustBeSecret := slices.Contains([]string{"PULUMI_CONFIG_PASSPHRASE", "PULUMI_ACCESS_TOKEN"}, f.key) && n.Value != ""
-	if n.Kind == yaml.MappingNode || mustBeSecret {
+	mustBeSecret := slices.Contains([]string{PassphraseVariable, "PULUMI_ACCESS_TOKEN"}, f.key) && n.Value != ""
+	if isMapping(f) {
+		if entries := r.entries(f); len(entries) == 1 && entries[0].key == "secretFile" {
+			return Value{Secret: r.checked(entries[0], CheckSecretName), AsFile: true}
+		}
+	}
+	if isMapping(f) || mustBeSecret {
 		return Value{Secret: r.secret(f)}
 	}
 	text, _ := r.scalar(f)

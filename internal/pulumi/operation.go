@@ -118,6 +118,7 @@ func (f Flags) arguments(kind lifecycle.Operation) []string {
 	for _, pack := range f.Packs {
 		add(program, "--policy-pack="+pack.Path, "--policy-pack-config="+pack.Config)
 	}
+	add(f.TargetDependents && len(f.Targets) > 0, "--target-dependents")
 	add(f.HideOld, "--suppress-outputs")
 	add(f.Parallel > 0, "--parallel="+strconv.Itoa(f.Parallel))
 	add(f.Refresh && !refresh, "--refresh=true")

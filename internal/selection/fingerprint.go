@@ -38,7 +38,7 @@ func (f Fingerprint) Changes(older Fingerprint) []string {
 		changes = append(changes, "config")
 	}
 	if f.Env != older.Env {
-		changes = append(changes, "env")
+		changes = append(changes, "env or setup")
 	}
 	if f.Place != older.Place {
 		changes = append(changes, "backend or profile")
@@ -62,7 +62,10 @@ func Take(t *Tree, p Project, target Target) (f Fingerprint, code string, err er
 	}
 	if o := s.Options; len(o.Targets)+len(o.Replace) > 0 {
 		// Lifting a limit to some resources has to deploy the others.
-		f.Config = digest(fmt.Appendf(nil, "%s %q %q", f.Config, o.Targets, o.Replace))
+		f.Config = digest(fmt.Appendf(nil, "%s %q %q %t", f.Config, o.Targets, o.Replace, o.TargetDependents))
+	}
+	if setup, _ := json.Marshal(s.Setup); string(setup) != "{}" {
+		f.Env = digest(append(setup, f.Env...))
 	}
 	return f, digestFiles(p, slices.DeleteFunc(files, func(e Entry) bool {
 		_, isConfig := stackOfConfigFile(e.Path)
