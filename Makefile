@@ -48,7 +48,7 @@ lint:
 
 # Tests that need Node or a server: the CDK, moto, Gitea and Lambda's runtime emulator.
 integration: pulumi
-	@tools/install moto gitea rie node iam
+	@tools/install moto gitea rie node iam old-pulumi
 	go test -count=1 -timeout 30m -tags integration ./test/integration/...
 
 binaries:

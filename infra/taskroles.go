@@ -154,9 +154,13 @@ func (b *builder) stateARN(key string) string {
 
 // stackARNs returns the objects that Pulumi keeps for the stacks of a pattern.
 func (b *builder) stackARNs(pattern string) []string {
+	locks := "locks/organization/"
+	if b.in.State.Flat {
+		pattern, locks = path.Base(pattern), "locks/"
+	}
 	return []string{
 		b.stateARN("stacks/" + pattern + ".json*"), b.stateARN("stacks/" + pattern + ".pulumi-tags"),
-		b.stateARN("history/" + pattern + "/*"), b.stateARN("backups/" + pattern + "/*"), b.stateARN("locks/organization/" + pattern + "/*"),
+		b.stateARN("history/" + pattern + "/*"), b.stateARN("backups/" + pattern + "/*"), b.stateARN(locks + pattern + "/*"),
 	}
 }
 

@@ -58,6 +58,7 @@ func (s *Server) Handler() http.Handler {
 	s.installationRoutes(api)
 	s.recoveryRoutes(api)
 	s.holdRoutes(api)
+	s.sessionRoutes(api)
 	s.runnerRoutes(api)
 	mux.HandleFunc("GET "+protocol.SharedPath("{run}", "{key}"), s.serveShared)
 	return mux

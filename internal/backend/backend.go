@@ -25,7 +25,11 @@ type bucket interface {
 // Stack is one stack's files.
 type Stack struct {
 	bucket bucket
-	name   string
+	// name is the stack's path under each of Pulumi's folders.
+	name string
+	// untouched is true if Pulumi has never written to the backend, and flat if its
+	// stacks are not in a folder for each project.
+	untouched, flat bool
 }
 
 // Open returns a stack's files, or nil for a backend that only Pulumi can reach.
@@ -44,18 +48,35 @@ func Open(ctx context.Context, url, project, stack string, env []string) (*Stack
 	case "file":
 		s.bucket = openFolder(url, variables)
 	default:
-		s = nil
+		return nil, nil
+	}
+	if err == nil {
+		err = s.readLayout(ctx)
+	}
+	if s.flat {
+		s.name = stack
 	}
 	return s, err
 }
 
+// readLayout tells the layouts apart as Pulumi does.
+func (s *Stack) readLayout(ctx context.Context) error {
+	meta, err := s.bucket.read(ctx, ".pulumi/meta.yaml")
+	if !errors.Is(err, fs.ErrNotExist) {
+		s.flat = strings.TrimSpace(string(meta)) == "version: 0"
+		return err
+	}
+	stacks, err := s.bucket.list(ctx, ".pulumi/stacks")
+	s.flat, s.untouched = len(stacks) > 0, len(stacks) == 0
+	return err
+}
+
+// Flat reports whether the backend has the old layout, in which a stack has no project.
+func (s *Stack) Flat() bool { return s.flat }
+
 // Untouched reports whether Pulumi has never written to the backend. It does so
 // on opening one, which a role that can only read cannot.
-func (s *Stack) Untouched(ctx context.Context) bool {
-	_, err := s.bucket.read(ctx, ".pulumi/meta.yaml")
-	flat, listErr := s.bucket.list(ctx, ".pulumi/stacks")
-	return errors.Is(err, fs.ErrNotExist) && listErr == nil && len(flat) == 0
-}
+func (s *Stack) Untouched() bool { return s.untouched }
 
 // CopyState copies the state of another stack of the backend into a folder that serves
 // as one. It reports false if there is no such state, or the folder has it already.
@@ -92,7 +113,11 @@ func (l Lock) String() string {
 
 // Locks returns the stack's locks.
 func (s *Stack) Locks(ctx context.Context) ([]Lock, error) {
-	keys, err := s.bucket.list(ctx, path.Join(".pulumi/locks/organization", s.name))
+	folder := ".pulumi/locks/organization"
+	if s.flat {
+		folder = ".pulumi/locks"
+	}
+	keys, err := s.bucket.list(ctx, path.Join(folder, s.name))
 	if err != nil {
 		return nil, fmt.Errorf("listing the stack's locks: %w", err)
 	}

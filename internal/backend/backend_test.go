@@ -15,7 +15,7 @@ func TestAFolderBackend(t *testing.T) {
 	files := folder(filepath.Join(home, "state"))
 	for key, content := range map[string]string{
 		"locks/organization/app/dev/a.json": `{"pid": 1}`, "locks/organization/app/dev/a.json.attrs": "{}",
-		"locks/organization/app/dev/b.json": `{"pid": 2}`, "locks/organization/app/dev2/c.json": `{"pid": 3}`, "stacks/base/dev.json.gz": "state",
+		"locks/organization/app/dev/b.json": `{"pid": 2}`, "locks/organization/app/dev2/c.json": `{"pid": 3}`, "stacks/base/dev.json.gz": "state", "meta.yaml": "version: 1",
 	} {
 		require.NoError(t, files.write(ctx, ".pulumi/"+key, []byte(content)))
 	}

@@ -97,7 +97,7 @@ func (a *app) root() *cobra.Command {
 			a.logsCommand(), a.waitCommand(), a.reposCommand(), a.statusesCommand(),
 		}},
 		{"Act:", []*cobra.Command{
-			a.runCommand(), a.rollbackCommand(), a.pauseCommand(), a.resumeCommand(), a.recoverCommand(), a.restoreCommand(),
+			a.runCommand(), a.rollbackCommand(), a.pauseCommand(), a.resumeCommand(), a.recoverCommand(), a.restoreCommand(), a.pulumiCommand(),
 			a.actionCommand("cancel", "Cancel a run, letting what is in flight finish"),
 			a.actionCommand("approve", "Let a run apply the plan that it is waiting with"),
 			a.actionCommand("reject", "End a run that is awaiting approval"),

@@ -41,6 +41,8 @@ func summary(run protocol.Run) string {
 		return lifecycle.FirstLine(run.Error)
 	case run.Waiting != "":
 		return run.Waiting
+	case run.Purpose == lifecycle.Session:
+		return run.Reason
 	case run.State == lifecycle.Succeeded && len(run.Warnings) > 0:
 		return run.Changes.String() + "; WARNING: " + run.Warnings[0]
 	case run.State == lifecycle.Succeeded:

@@ -45,6 +45,8 @@ type State struct {
 	Region string
 	// KMSKey is the ARN of the key that encrypts the bucket or its stacks' secrets.
 	KMSKey string
+	// Flat is set for Pulumi's old layout, in which a stack is in no project's folder.
+	Flat bool
 }
 
 // HostType is the product that a Git host runs.

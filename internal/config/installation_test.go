@@ -92,6 +92,7 @@ func TestInstallationProblems(t *testing.T) {
 		"profiles:\n  a:\n    cpu: 256\n    memory: 4096":                      ":4: Fargate has no size with cpu 256 and memory 4096; with that cpu, choose 512, 1024 or 2048",
 		"profiles:\n  a:\n    cpu: 1":                                          `:3: cpu is "1"; write one of 256, 512, 1024`,
 		"profiles:\n  a: {stacks: [a/*]}\n  b:\n    stacks: ['*/prod']":        ":4: profile b may write */prod, which overlaps a/* of profile a",
+		"profiles:\n  a: {stacks: [a/*]}\nstate: {bucket: old, layout: flat}":  ":2: the flat layout keeps no projects apart",
 		"profiles:\n  a: {}\n  b: {}":                                          ":3: profile b may write */*, which overlaps",
 		"profiles:\n  prod:\n    read: [prd]":                                  `:3: unknown profile "prd"; did you mean "prod"?`,
 		"profiles:\n  a: {stacks: ['a/{b,c}']}":                                `:2: "a/{b,c}" is not a pattern of stacks`,

@@ -31,11 +31,12 @@ func ParseInstallation(file string, data []byte) (*Installation, error) {
 		Notifications: map[string]Notification{},
 	}
 	var repositories []field
+	var profiles field
 	r.object(field{file, root.Line, root}, fields{
 		"version":      r.version,
 		"name":         func(f field) { in.Name = r.checked(f, checkInstallationName) },
 		"hosts":        func(f field) { readNamed(r, f, in.Hosts, checkLabel, r.host) },
-		"profiles":     func(f field) { in.Profiles = r.profiles(f) },
+		"profiles":     func(f field) { profiles = f },
 		"concurrency":  func(f field) { in.Concurrency = r.integer(f, 1, 1000) },
 		"state":        func(f field) { in.State = r.state(f) },
 		"alarmEmail":   func(f field) { in.AlarmEmail = r.checked(f, like(emailAddress, "an email address")) },
@@ -49,6 +50,9 @@ func ParseInstallation(file string, data []byte) (*Installation, error) {
 		"policy":        func(f field) { in.Policy = r.policy(f, true) },
 		"notifications": func(f field) { readNamed(r, f, in.Notifications, checkLabel, r.notification) },
 	})
+	if profiles.value != nil {
+		in.Profiles = r.profiles(profiles, in.State.Flat)
+	}
 	for _, f := range repositories {
 		in.Repositories = append(in.Repositories, r.repository(f, in))
 	}
@@ -208,6 +212,7 @@ func (r *reader) state(f field) State {
 		},
 		"region": func(f field) { s.Region = r.checked(f, checkRegion) },
 		"kmsKey": func(f field) { s.KMSKey = r.checked(f, like(keyARN, "a KMS key's ARN, not an alias")) },
+		"layout": func(f field) { s.Flat = r.oneOf(f, "projects", "flat") == "flat" },
 	})
 	if s.Bucket == "" && s != (State{}) && len(r.problems) == before {
 		r.fail(f.line, "state describes an existing bucket; name it with bucket, or remove state to have one made")

@@ -17,7 +17,7 @@ type profileEntry struct {
 }
 
 // profiles reads the profiles, and checks what holds between them.
-func (r *reader) profiles(f field) map[string]Profile {
+func (r *reader) profiles(f field, flat bool) map[string]Profile {
 	entries := map[string]*profileEntry{}
 	readNamed(r, f, entries, checkLabel, r.profile)
 	inOrder := slices.SortedFunc(maps.Values(entries), func(a, b *profileEntry) int { return a.line - b.line })
@@ -25,6 +25,9 @@ func (r *reader) profiles(f field) map[string]Profile {
 	for i, e := range inOrder {
 		for _, item := range e.read {
 			e.Read = append(e.Read, r.readGrant(item, entries)...)
+		}
+		if flat && slices.ContainsFunc(slices.Concat(e.Stacks, e.Read), func(pattern string) bool { return !strings.HasPrefix(pattern, "*/") }) {
+			r.fail(e.stacksLine, "the flat layout keeps no projects apart; write each pattern of profile %s as */STACK", e.Name)
 		}
 		for _, earlier := range inOrder[:i] {
 			r.checkApart(e, earlier)

@@ -1,7 +1,7 @@
 package config
 
 import (
-	"slices"
+	"cmp"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -16,8 +16,9 @@ type Project struct {
 	Main           string
 	StackConfigDir string
 	Backend        string
-	// Runtime is empty unless it is given by its name alone.
-	Runtime     string
+	Runtime        string
+	// Binary is the path of a program that is built already.
+	Binary      string
 	HasPackages bool
 }
 
@@ -52,7 +53,13 @@ func (r *reader) projectField(f field, project *Project) {
 			r.fail(f.line, "%q is not a Pulumi project name; use up to 100 letters, digits, -, _ and .", clip(project.Name))
 		}
 	case "runtime":
-		project.Runtime = value.Value
+		var runtime struct {
+			Name    string
+			Options struct{ Binary string }
+		}
+		// What is wrong with it is for Pulumi to say.
+		_ = value.Decode(&runtime)
+		project.Runtime, project.Binary = cmp.Or(runtime.Name, value.Value), runtime.Options.Binary
 	case "packages":
 		project.HasPackages = true
 	case "main":
@@ -71,64 +78,4 @@ func (r *reader) projectField(f field, project *Project) {
 			}
 		}
 	}
-}
-
-// StateSign returns the key of a Pulumi.<stack>.yaml that shows that the stack
-// was created at some time, or "" if it has none.
-func StateSign(data []byte) string {
-	root, _ := readDocument("", data)
-	if root == nil {
-		return ""
-	}
-	for _, f := range (&reader{}).entries(field{value: root}) {
-		if (f.key == "encryptionsalt" || f.key == "encryptedkey") && resolve(f.value).Value != "" {
-			return f.key
-		}
-	}
-	// A stack on Pulumi Cloud has neither, but its secrets give it away.
-	if holdsSecure(root) {
-		return "secure value"
-	}
-	return ""
-}
-
-// WithoutSecrets returns a Pulumi.<stack>.yaml for another stack: without its key, and
-// without the config that is encrypted with that, whose names it also returns.
-func WithoutSecrets(file string, data []byte) (plain []byte, dropped []string, err error) {
-	root, problem := readDocument(file, data)
-	if problem != nil {
-		return nil, nil, problem
-	} else if root == nil {
-		return nil, nil, nil
-	}
-	without := func(mapping *yaml.Node, drop func(key string, value *yaml.Node) bool) {
-		var kept []*yaml.Node
-		for pair := range slices.Chunk(mapping.Content, 2) {
-			if len(pair) == 2 && !drop(pair[0].Value, pair[1]) {
-				kept = append(kept, pair...)
-			}
-		}
-		mapping.Content = kept
-	}
-	without(root, func(key string, value *yaml.Node) bool {
-		if key == "config" {
-			without(value, func(key string, value *yaml.Node) bool {
-				if holdsSecure(value) {
-					dropped = append(dropped, key)
-				}
-				return holdsSecure(value)
-			})
-		}
-		return key == "encryptionsalt" || key == "encryptedkey" || key == "secretsprovider"
-	})
-	plain, err = yaml.Marshal(root)
-	return plain, dropped, err
-}
-
-func holdsSecure(n *yaml.Node) bool {
-	n = resolve(n)
-	if n.Kind == yaml.MappingNode && len(n.Content) == 2 && n.Content[0].Value == "secure" && n.Content[1].ShortTag() == "!!str" {
-		return true
-	}
-	return slices.ContainsFunc(n.Content, holdsSecure)
 }

@@ -23,3 +23,18 @@ func TestATemplatesConfigLosesItsSecrets(t *testing.T) {
 	require.Equal(t, "config:\n    a:size: 007\n", string(plain))
 	require.Equal(t, []string{"a:key", "a:db"}, dropped)
 }
+
+func TestEnvironmentsAreAddedAfterAFilesOwn(t *testing.T) {
+	for file, want := range map[string]string{
+		"":                                 "environment:\n    - p/a\n    - p/b\n",
+		"config: {x: 007}\nenvironment:\n": "config: {x: 007}\nenvironment:\n    - p/a\n    - p/b\n",
+		"environment: [p/b, own]":          "environment: [p/b, own, p/a]\n",
+		"environment: {values: {a: b}}":    "environment: {values: {a: b}, imports: [p/a, p/b]}\n",
+	} {
+		got, err := WithEnvironments("f", []byte(file), []string{"p/a", "p/b"})
+		require.NoError(t, err)
+		require.Equal(t, want, string(got))
+	}
+	_, err := WithEnvironments("f", []byte("environment: one"), []string{"p/a"})
+	require.ErrorContains(t, err, "f:1: environment must be a list")
+}

@@ -2,6 +2,8 @@ package config
 
 import (
 	"encoding/json"
+	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -57,14 +59,23 @@ func (r *reader) secret(f field) string {
 	return name
 }
 
-func (r *reader) envValue(f field) Value {
+// CheckVariable checks the name of a variable that a stack sets.
+func CheckVariable(name string) error {
 	switch {
-	case !envName.MatchString(f.key):
-		r.fail(f.line, "%q is not a variable name; use letters, digits and _", clip(f.key))
-	case f.key == "PULUMI_BACKEND_URL":
-		r.fail(f.line, "env cannot set PULUMI_BACKEND_URL; use the backend setting")
-	case f.key == "PULUMI_HOME", strings.HasPrefix(f.key, "STACKRUN_"), strings.HasPrefix(f.key, "AWS_CONTAINER_"):
-		r.fail(f.line, "env cannot set %s, which the runner sets itself; remove it", clip(f.key))
+	case !envName.MatchString(name):
+		return fmt.Errorf("%q is not a variable name; use letters, digits and _", clip(name))
+	case name == "PULUMI_BACKEND_URL":
+		return errors.New("env cannot set PULUMI_BACKEND_URL; use the backend setting")
+	case name == "PULUMI_HOME", strings.HasPrefix(name, "STACKRUN_"), strings.HasPrefix(name, "AWS_CONTAINER_"):
+		return fmt.Errorf("env cannot set %s, which the runner sets itself; remove it", clip(name))
+	default:
+		return nil
+	}
+}
+
+func (r *reader) envValue(f field) Value {
+	if err := CheckVariable(f.key); err != nil {
+		r.fail(f.line, "%v", err)
 	}
 	n := resolve(f.value)
 	mustBeSecret := slices.Contains([]string{PassphraseVariable, "PULUMI_ACCESS_TOKEN"}, f.key) && n.Value != ""

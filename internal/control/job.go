@@ -42,6 +42,10 @@ func (c *Runners) job(ctx context.Context, state *lifecycle.State, run *lifecycl
 	if drift := stack.Settings.Drift; drift != nil {
 		job.DriftIgnore = drift.Ignore
 	}
+	if run.Purpose == lifecycle.Session {
+		// A person's Pulumi needs what opens the state, and no other secret.
+		job.Settings.Config, job.Settings.Setup = nil, config.Setup{}
+	}
 	if run.Purpose == lifecycle.Revert {
 		job.Unmoved = cmp.Or(stack.Digest, "unknown")
 	}

@@ -119,7 +119,7 @@ func (p *proposal) addListed(ctx context.Context, s config.Stack) (name string, 
 		p.note("%s is previewed without this request's changes to its %s, which take effect once it is merged.", name, strings.Join(ignored, ", "))
 	}
 	p.addRow(revision, merge, name)
-	if s.Review && !merge.SettingsOnly && !p.Fork && p.pull.Number > 0 {
+	if s.Review && !s.PreviewOnly && !merge.SettingsOnly && !p.Fork && p.pull.Number > 0 {
 		err = p.addReview(ctx, revision)
 	}
 	return name, err

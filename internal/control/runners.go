@@ -69,7 +69,7 @@ func (c *Runners) Claim(ctx context.Context, attempt string, claim protocol.Clai
 	if err != nil {
 		return protocol.Job{}, err
 	}
-	if !run.Attempt(attempt).Opens(claim.Code) {
+	if !run.Attempt(attempt).Opens(claim.Code) || run.Purpose == lifecycle.Session {
 		return protocol.Job{}, errUnknownAttempt
 	}
 	// Whoever can describe tasks can read the code, so it is not enough.
@@ -78,6 +78,10 @@ func (c *Runners) Claim(ctx context.Context, attempt string, claim protocol.Clai
 			return protocol.Job{}, err
 		}
 	}
+	return c.claim(ctx, run, attempt, claim)
+}
+
+func (c *Runners) claim(ctx context.Context, run *lifecycle.Run, attempt string, claim protocol.Claim) (protocol.Job, error) {
 	// Derived rather than drawn, so that a repeated claim gets the same token
 	// though only its hash is stored.
 	mac := hmac.New(sha256.New, []byte(claim.Nonce))

@@ -1,8 +1,6 @@
 package job
 
 import (
-	"cmp"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -54,20 +52,4 @@ func dropAWSSettings() {
 			_ = os.Unsetenv(name)
 		}
 	}
-}
-
-// programEnv returns the environment of Pulumi and the program. Of two entries
-// for one name, the later counts.
-func programEnv(environ []string, job protocol.Job) []string {
-	env := append(inherited(environ), "PULUMI_CONFIG_PASSPHRASE="+job.Passphrase)
-	for _, name := range slices.Sorted(maps.Keys(job.Settings.Env)) {
-		value := job.Settings.Env[name]
-		if !slices.Contains(job.Withheld, value.Secret) {
-			env = append(env, name+"="+cmp.Or(job.Secrets[value.Secret], value.Text))
-		}
-	}
-	return append(env,
-		"PULUMI_BACKEND_URL="+job.Backend,
-		"STACKRUN_RUN="+job.Run, "STACKRUN_STACK="+job.Stack, "STACKRUN_COMMIT="+job.Commit,
-	)
 }

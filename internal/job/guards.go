@@ -3,7 +3,6 @@ package job
 import (
 	"context"
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,10 +18,14 @@ func (r *runner) selectStack(ctx context.Context) (state pulumi.State, err error
 	r.step(ctx, "opening stack %s with Pulumi %s", job.PulumiStack, r.workspace.Version())
 	if job.Scratch {
 		r.warn("its profile may not read the state of %s, so it is previewed as if it had none", job.Stack)
-	} else if job.Operation.Writes() || r.files == nil || !r.files.Untouched(ctx) {
+	} else if job.Operation.Writes() || r.files == nil || !r.files.Untouched() {
 		var exists bool
 		if state, exists, err = r.workspace.Select(ctx); err != nil || exists {
-			r.result.Before = state.Digest()
+			if r.result.Before = state.Digest(); state.Project() != "" && state.Project() != job.Project {
+				// In the flat layout, a stack's name alone says where its state is.
+				return state, stopped("the state of stack %s holds the resources of project %s, not %s; give each its own backend or stack name",
+					job.PulumiStack, state.Project(), job.Project)
+			}
 			return state, err
 		}
 	}
@@ -35,10 +38,9 @@ func (r *runner) selectStack(ctx context.Context) (state pulumi.State, err error
 	}
 	if r.scratch = job.Operation == lifecycle.Preview; r.scratch {
 		r.log.say("The stack has no state yet, so it is previewed against an empty one.")
-		r.workspace.UseBackend("file://" + filepath.ToSlash(r.dir))
-	} else {
-		r.log.say("The stack has no state yet, so it is created.")
+		return state, r.workspace.CreateScratch(ctx, r.dir)
 	}
+	r.log.say("The stack has no state yet, so it is created.")
 	return state, r.workspace.Create(ctx)
 }
 

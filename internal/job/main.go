@@ -12,7 +12,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"strings"
+	"regexp"
 	"syscall"
 	"time"
 
@@ -29,6 +29,9 @@ var (
 	errInterrupted = errors.New("the task was told to stop")
 	errRevoked     = errors.New("stackrun has given up on this attempt")
 )
+
+// locked is how Pulumi says that another update has the stack: on a bucket, and on its service.
+var locked = regexp.MustCompile(`the stack is currently locked|Another update is currently in progress`)
 
 // patience is how long the runner waits for an API that does not answer.
 const patience = 30 * time.Minute
@@ -95,7 +98,7 @@ func (r *runner) attempt(ctx context.Context, stop context.CancelCauseFunc) life
 		result.Unsettled = append(result.Unsettled, early.creates...)
 	case pulumi.Died(err):
 		result.Verdict, result.Message = lifecycle.VerdictCrashed, err.Error()
-	case cause == nil && strings.Contains(err.Error(), "the stack is currently locked"):
+	case cause == nil && locked.MatchString(err.Error()):
 		result.Verdict, result.Message = lifecycle.VerdictLocked, err.Error()
 	case errors.Is(cause, errTimedOut):
 		result.Verdict = lifecycle.VerdictFailed

@@ -29,15 +29,16 @@ func (r *runner) guard(ctx context.Context, state pulumi.State) error {
 	case job.Unmoved != "" && job.Unmoved != state.Digest():
 		return &standstill{verdict: lifecycle.VerdictWithdrawn, reason: "the state was written after the drift was found, which may be someone's hotfix"}
 	case !up && job.Operation != lifecycle.Destroy,
-		job.Rule.When == config.Never && job.Policy.Empty() && !first && (!up || !job.Options.ExpectNoChanges):
+		job.Rule.When == config.Never && job.Policy.Empty() && !first && !r.hasPlanHooks() && (!up || !job.Options.ExpectNoChanges):
 		return nil
 	}
 
 	// An approval's digest is that of what the plan rests on, and that of its changes.
 	basis := fmt.Sprintf("%.16x", sha256.Sum256([]byte(state.Digest()+job.Basis)))
 	r.bound = up && !job.Rule.Compare
-	// Though the state has not moved, the cloud that a refresh reads may have, and so may a pack.
-	if r.bound && job.SavedPlan != "" && strings.HasPrefix(job.Approved, basis) && !r.refreshes() && len(r.packs) == 0 {
+	// Though the state has not moved, the cloud that a refresh reads may have, and so may
+	// a pack, or what a hook exports.
+	if r.bound && job.SavedPlan != "" && strings.HasPrefix(job.Approved, basis) && !r.refreshes() && len(r.packs) == 0 && !r.hasPlanHooks() {
 		err := r.fetchPlan(ctx)
 		if err == nil {
 			r.log.say("Nothing has moved since the plan was approved, so that plan is applied.")
@@ -90,6 +91,9 @@ func approvalReason(rule config.Approval, purpose lifecycle.Purpose, first bool,
 // preview finds out what the run would do, and holds that to the rules that no
 // approval can lift.
 func (r *runner) preview(ctx context.Context, state pulumi.State) error {
+	if err := r.hooks(ctx, config.BeforePlan); err != nil {
+		return err
+	}
 	flags := r.flags()
 	runsProgram := r.job.Operation == lifecycle.Up || r.job.Operation == lifecycle.Preview
 	// Only a plan says whether a secret output changes.
@@ -107,7 +111,19 @@ func (r *runner) preview(ctx context.Context, state pulumi.State) error {
 	if err == nil && runsProgram && r.job.Options.ExpectNoChanges && !r.report.Diff.Empty() {
 		return stopped("no changes were expected, and the plan has some (%s); nothing was changed", r.report.Counts)
 	}
-	return err
+	file := filepath.Join(r.dir, "diff.json")
+	if err == nil {
+		err = os.WriteFile(file, encodeDiff(r.report.Diff), 0o600)
+	}
+	if err != nil {
+		return err
+	}
+	return r.hooks(ctx, config.AfterPlan, envDiff+"="+file)
+}
+
+func (r *runner) hasPlanHooks() bool {
+	hooks := r.setup().Hooks
+	return len(hooks[config.BeforePlan])+len(hooks[config.AfterPlan]) > 0
 }
 
 // violatesPlan is how Pulumi's engine words each departure from a plan.
@@ -118,6 +134,11 @@ func (r *runner) apply(ctx context.Context) error {
 	flags := r.flags()
 	if r.bound {
 		flags.Plan = r.planFile()
+	}
+	if r.job.Operation == lifecycle.Up {
+		if err := r.workspace.Tag(ctx, r.setup().Tags); err != nil {
+			return fmt.Errorf("setting the stack's tags: %w", err)
+		}
 	}
 	err := r.operate(ctx, flags)
 	if err == nil || pulumi.Died(err) || ctx.Err() != nil {

@@ -71,8 +71,8 @@ func (r *runner) fetchPack(ctx context.Context, pack config.Pack, roots map[stri
 		}
 	}
 	dir := filepath.Join(roots[source], pack.Path)
-	if slices.ContainsFunc(manifests, func(name string) bool { _, err := os.Stat(filepath.Join(dir, name)); return err == nil }) {
-		return dir, r.workspace.InstallPack(ctx, dir)
+	if slices.ContainsFunc(manifests, func(name string) bool { return exists(dir, name) }) {
+		return dir, r.workspace.Install(ctx, dir, nil)
 	}
 	return dir, nil
 }

@@ -1,19 +1,38 @@
 package job
 
-import "strings"
+import "regexp"
 
 // remedies pair words of Pulumi's errors with what to do about them here.
-var remedies = []struct{ symptom, remedy string }{
-	{"incorrect passphrase", "The stack was made with another passphrase. Store it with `stackrun secret set NAME`, " +
-		"and give the stack `env: {PULUMI_CONFIG_PASSPHRASE: {secret: NAME}}`."},
-	{"no space left on device", "The task's disk is full. Raise disk in the profile, or free space on this machine in local mode."},
-	{"no language plugin", "The runner lacks this project's runtime. Install it, or use a runner image that has it."},
+var remedies = []struct {
+	symptom *regexp.Regexp
+	remedy  string
+}{
+	{regexp.MustCompile(`incorrect passphrase`), "The stack was made with another passphrase. Store it with `stackrun secret set NAME`, " +
+		"and give the stack `passphrase: {secret: NAME}`."},
+	{regexp.MustCompile(`(?i)no space left on device`), "The task's disk is full. Raise disk in the profile, or free space on this machine in local mode."},
+	{regexp.MustCompile(`no language plugin|failed to load language plugin`), "The runner lacks this project's runtime. Give the profile an image " +
+		"that has it, such as pulumi/pulumi, or install it in local mode."},
+	{regexp.MustCompile(`Legacy DIY state`), "The backend has the old flat layout. Give the stack `pulumiVersion: 3.274.1`, " +
+		"or have that version run `pulumi state upgrade` on the backend."},
+	{regexp.MustCompile(`NoSuchBucket|ContainerNotFound|unable to open bucket|PermanentRedirect|AuthorizationHeaderMalformed`),
+		"The backend cannot be opened. Check the bucket's name and ?region= in `backend`, or in backend.url of Pulumi.yaml."},
+	{regexp.MustCompile(`PULUMI_ACCESS_TOKEN must be set|invalid access token`), "Pulumi's service needs a token. Store one with " +
+		"`stackrun secret set NAME`, and give the stack `env: {PULUMI_ACCESS_TOKEN: {secret: NAME}}`."},
+	{regexp.MustCompile(`(?i)missing (required )?configuration (variable|value)|configuration value .* is required`),
+		"Set it under `config` in stackrun.yaml, or commit it in Pulumi.<stack>.yaml; a key of another namespace is written namespace:name."},
+	{regexp.MustCompile(`(?i)(required )?output .* (does not exist|not found) (on|in) stack|unknown stack "`),
+		"The stack that it refers to has not deployed that yet, or not in this backend. Check the name, and list that stack under `dependsOn`."},
+	{regexp.MustCompile(`Cannot connect to the Docker daemon|docker: (command )?not found`),
+		"Fargate has no Docker daemon. Build the image in CI and pass its digest as config, or point DOCKER_HOST at a remote builder."},
+	{regexp.MustCompile(`AccessDenied|UnauthorizedOperation|is not authorized to perform|code=PermissionDenied`),
+		"The run's role may not do that. Previews and drift checks have the profile's preview role, and other runs its apply role; the operator " +
+			"can add a policy to either, or the stack to the profile's `stacks` or `read`."},
 }
 
 // withRemedy adds the next step to an error that people often meet.
 func withRemedy(message string) string {
 	for _, r := range remedies {
-		if strings.Contains(strings.ToLower(message), r.symptom) {
+		if r.symptom.MatchString(message) {
 			return message + "\n" + r.remedy
 		}
 	}

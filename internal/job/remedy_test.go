@@ -14,3 +14,16 @@ func TestRemedies(t *testing.T) {
 	}
 	require.Equal(t, "something else", withRemedy("something else"))
 }
+
+// The end-to-end tests have the errors that can be had here. These are as their sources word them.
+func TestRemediesOfOtherRuntimesAndClouds(t *testing.T) {
+	for message, remedy := range map[string]string{
+		"Missing required configuration variable 'app:size'":                            "under `config`",
+		"Required output 'vpcId' does not exist on stack 'organization/base/dev'.":      "under `dependsOn`",
+		"api error AccessDenied: User: x is not authorized to perform: s3:CreateBucket": "preview role",
+		"PULUMI_ACCESS_TOKEN must be set for login during non-interactive CLI sessions": "needs a token",
+		"Cannot connect to the Docker daemon at unix:///var/run/docker.sock":            "no Docker daemon",
+	} {
+		require.Contains(t, withRemedy(message), remedy)
+	}
+}

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -73,7 +74,7 @@ func (r *runner) tearsDown() bool {
 // standIn writes a project with no program. A destroy needs only the state, and what
 // has to go must not stay because its branch went first.
 func (r *runner) standIn() error {
-	r.job.Options.RunProgram = false
+	r.job.Options.RunProgram, r.job.Bare = false, true
 	return errors.Join(os.RemoveAll(r.checkoutDir()), os.MkdirAll(r.projectDir(), 0o700),
 		os.WriteFile(filepath.Join(r.projectDir(), config.ProjectFileNames[0]), fmt.Appendf(nil, "name: %q\nruntime: yaml\n", r.job.Project), 0o600))
 }
@@ -108,17 +109,36 @@ func (r *runner) copyTemplate() error {
 	return os.WriteFile(filepath.Join(r.checkoutDir(), r.job.ConfigDir, name), data, 0o600)
 }
 
-// install installs the program's dependencies, unless it can have none.
-func (r *runner) install(ctx context.Context) error {
-	for _, name := range config.ProjectFileNames {
-		data, _ := os.ReadFile(filepath.Join(r.projectDir(), name))
-		if project, err := config.ParseProject(name, data); err == nil && project.Runtime == "yaml" && !project.HasPackages {
-			return nil
+// mountFiles writes the secrets that the stack wants as files. No link in the checkout
+// can lead one out of it.
+func (r *runner) mountFiles() error {
+	root, err := os.OpenRoot(r.checkoutDir())
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for file, secret := range r.setup().Files {
+		if value, given := r.job.Secrets[secret]; given {
+			path := filepath.Join(r.job.Dir, file)
+			if err := errors.Join(root.MkdirAll(filepath.Dir(path), 0o700), root.WriteFile(path, []byte(value), 0o600)); err != nil {
+				return stopped("the file %s cannot be written; keep it inside the repository: %v", file, err)
+			}
 		}
 	}
-	r.step(ctx, "installing dependencies")
-	if err := r.workspace.Install(ctx); err != nil {
-		return fmt.Errorf("installing dependencies: %w", err)
-	}
 	return nil
+}
+
+// addEnvironments adds the stack's ESC environments to its config file.
+func (r *runner) addEnvironments() error {
+	names, stack := r.setup().Environments, r.job.Settings.ShortName()
+	if len(names) == 0 {
+		return nil
+	}
+	file, data := r.readConfig(stack)
+	file = filepath.Join(r.checkoutDir(), cmp.Or(file, filepath.Join(r.job.ConfigDir, "Pulumi."+stack+".yaml")))
+	data, err := config.WithEnvironments(filepath.Base(file), data, names)
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.MkdirAll(filepath.Dir(file), 0o700), os.WriteFile(file, data, 0o600))
 }

@@ -32,6 +32,8 @@ type runner struct {
 	// dir holds the checkout and anything else that the attempt makes.
 	dir string
 
+	// env is the environment of hooks, and of Pulumi.
+	env       []string
 	workspace *pulumi.Workspace
 	// files is nil for a backend that only Pulumi can reach.
 	files *backend.Stack
@@ -92,7 +94,7 @@ func (r *runner) work(ctx context.Context, stop context.CancelCauseFunc) error {
 	if err := r.open(ctx); err != nil {
 		return err
 	}
-	if err := r.clearLocks(ctx); err != nil {
+	if err := errors.Join(r.mountFiles(), r.clearLocks(ctx)); err != nil {
 		return err
 	}
 	state, err := r.selectStack(ctx)
@@ -132,7 +134,16 @@ func (r *runner) work(ctx context.Context, stop context.CancelCauseFunc) error {
 	if job.Operation == lifecycle.Mend {
 		step = "mending the state"
 	}
-	if err := r.write(ctx, stop, state, step, operation); err != nil || job.Purpose != lifecycle.Removal {
+	stages := map[lifecycle.Operation][2]config.Stage{
+		lifecycle.Up: {config.BeforeApply, config.AfterApply}, lifecycle.Destroy: {config.BeforeDestroy, config.AfterDestroy},
+	}[job.Operation]
+	if err := r.hooks(ctx, stages[0]); err != nil {
+		return err
+	}
+	if err := r.write(ctx, stop, state, step, operation); err != nil {
+		return err
+	}
+	if err := r.hooks(ctx, stages[1]); err != nil || job.Purpose != lifecycle.Removal {
 		return err
 	}
 	r.step(ctx, "removing the empty stack")
@@ -160,7 +171,11 @@ func (r *runner) open(ctx context.Context) (err error) {
 	if err := r.checkOut(ctx); err != nil {
 		return err
 	}
-	env := programEnv(os.Environ(), job)
+	own, err := job.Env(filepath.Join(r.dir, "secrets"))
+	if err != nil {
+		return err
+	}
+	env := append(inherited(os.Environ()), own...)
 	if job.AWSConfig != "" {
 		file := filepath.Join(r.dir, "aws-config")
 		if err := os.WriteFile(file, []byte(job.AWSConfig), 0o600); err != nil {
@@ -168,12 +183,19 @@ func (r *runner) open(ctx context.Context) (err error) {
 		}
 		env = append(env, "AWS_CONFIG_FILE="+file)
 	}
-	options := pulumi.Options{Dir: r.projectDir(), Stack: job.PulumiStack, Env: env, Log: r.log, Redactor: r.redactor}
-	if job.Operation.Writes() {
-		options.Announce, options.Creating = r.announce, r.noteCreating
-	}
 	if r.files, err = backend.Open(ctx, job.Backend, job.Project, job.PulumiStack, env); err != nil {
 		return fmt.Errorf("opening the backend: %w", err)
+	}
+	if r.env = env; r.files != nil && r.files.Flat() {
+		// The last versions that can open such a backend do so only when told to.
+		env = append(env, "PULUMI_DIY_BACKEND_IGNORE_DEPRECATION_ERROR=true", "PULUMI_DIY_BACKEND_IGNORE_DEPRECATION_WARNING=true")
+	}
+	options := pulumi.Options{
+		Dir: r.projectDir(), Stack: job.PulumiStack, Version: job.Settings.Setup.PulumiVersion, SecretsProvider: job.Settings.SecretsProvider,
+		Env: env, Log: r.log, Redactor: r.redactor,
+	}
+	if job.Operation.Writes() {
+		options.Announce, options.Creating = r.announce, r.noteCreating
 	}
 	r.workspace, err = pulumi.Open(ctx, options)
 	return err
@@ -236,7 +258,7 @@ func (r *runner) configure(ctx context.Context) error {
 		r.warn("this preview goes without the secret(s) %s, so what depends on them may show a false change or fail; "+
 			"the operator can list them under previewSecrets", strings.Join(r.job.Withheld, ", "))
 	}
-	if err := r.workspace.Configure(ctx, r.job.Settings.Config, values); err != nil {
+	if err := errors.Join(r.addEnvironments(), r.workspace.Configure(ctx, r.job.Settings.Config, values)); err != nil {
 		return fmt.Errorf("setting config: %w", err)
 	}
 	return nil
@@ -285,6 +307,7 @@ func (r *runner) warn(format string, args ...any) {
 func encodeDiff(diff change.Diff) []byte {
 	encoded, _ := json.Marshal(diff)
 	if len(encoded) > protocol.MaxArtifactSize {
+		diff.Resources = slices.Clone(diff.Resources)
 		for i := range diff.Resources {
 			diff.Resources[i].Properties = nil
 		}

@@ -9,6 +9,7 @@ import (
 // Every event ends with it; on its own it is the event "time has passed".
 func (s *State) Advance() {
 	for _, r := range s.open() {
+		s.expireSession(r)
 		s.expireUnclaimed(r)
 		s.supersedeIfStale(r)
 		s.expirePlan(r)
@@ -64,6 +65,10 @@ func (s *State) stale(r *Run) string {
 		return "the stack is wanted again"
 	case r.Operation.Writes() && s.Stack.Held(Removed) && s.Stack.Hold.Shared, r.Operation == Up && s.Stack.Held(Removed):
 		return s.Stack.Hold.Reason
+	case r.Operation.Writes() && r.Operation != Mend && s.Stack.Settings.PreviewOnly:
+		return "the stack has `mode: preview`"
+	case r.Operation == Preview && len(r.Commits) > 0 && r.Revision.Fingerprint != desired.Fingerprint:
+		return fmt.Sprintf("commit %s took its place", Short(desired.Commit))
 	case r.Purpose == Rollback && s.Stack.Pin == nil:
 		return "the stack was resumed"
 	case r.Purpose == Revert && s.Stack.Outside:

@@ -23,12 +23,13 @@ type Drifted struct {
 }
 
 // noteState compares the state that a run found with the one that stackrun left.
-func (s *State) noteState(a *Attempt, result Result) {
+func (s *State) noteState(r *Run, a *Attempt, result Result) {
 	stack := &s.Stack
 	if result.Before != "" && stack.Digest != "" && result.Before != stack.Digest {
 		stack.Outside = true
 	}
-	if a.Wrote {
+	// What a session writes is as much from outside as any hotfix.
+	if a.Wrote && r.Purpose != Session {
 		stack.Digest = result.After
 	}
 }
@@ -74,8 +75,8 @@ func (s *State) revert(found *Run) {
 		drift.HeldBack = "the state is not known to be that of a whole deploy"
 	case stack.Outside:
 		drift.HeldBack = "the state was written from outside stackrun, which may be someone's hotfix"
-	case stack.Pause != nil || stack.Held(Removed):
-		drift.HeldBack = "the stack is paused or removed"
+	case stack.Pause != nil || stack.Held(Removed) || stack.Settings.PreviewOnly:
+		drift.HeldBack = "the stack is paused, removed or only previewed"
 	case s.lastDeploy() != nil:
 		drift.HeldBack = "run " + s.lastDeploy().ID + " is about to deploy"
 	case drift.Tried:

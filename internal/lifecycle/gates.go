@@ -52,7 +52,7 @@ func (r *Run) NeedsPerson() bool { return r.Held() && (r.Wait.On == "" || r.Wait
 // attentionGate keeps writers away while resources may exist that the state does
 // not know: an up would create them a second time, and a destroy would miss them.
 func attentionGate(s *State, r *Run) *Wait {
-	if len(s.Stack.Interrupted) == 0 || !r.Operation.Writes() || r.Repair.Settle {
+	if len(s.Stack.Interrupted) == 0 || !r.Operation.Writes() || r.Repair.Settle || r.Purpose == Session {
 		return nil
 	}
 	return &Wait{Gate: GateAttention, Reason: fmt.Sprintf(
@@ -61,7 +61,7 @@ func attentionGate(s *State, r *Run) *Wait {
 
 // capacityGate is the last, so that a run which gets a place starts at once.
 func capacityGate(s *State, r *Run) *Wait {
-	if s.Env.Admit == nil {
+	if s.Env.Admit == nil || r.Purpose == Session {
 		return nil
 	}
 	refusal := s.Env.Admit(r)

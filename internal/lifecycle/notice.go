@@ -105,8 +105,14 @@ func (r *Run) describe() (Status, string) {
 		}
 		return StatusPending, text
 	case Running:
+		if r.Operation == Preview {
+			return StatusRunning, "Previewing"
+		}
 		return StatusRunning, "Deploying"
 	case Succeeded:
+		if r.Operation == Preview {
+			return StatusSuccess, "Previewed, not deployed: " + r.Changes.String()
+		}
 		if len(r.Warnings) > 0 {
 			return StatusSuccess, "Deployed with a warning: " + r.Warnings[0]
 		}

@@ -74,7 +74,7 @@ func (s *State) hold(o Observation) {
 func (s *State) desire(revision Revision) {
 	previous, held := s.Stack.Desired, s.Stack.Hold
 	deletedTag := s.followTag(revision)
-	if revision.Target.Settings.TTL != s.Stack.Settings.TTL || s.Stack.Held(Removed) {
+	if revision.Target.Settings.TTL != s.Stack.Settings.TTL || s.Stack.Settings.PreviewOnly || s.Stack.Held(Removed) {
 		s.restartTTL()
 	}
 	s.Stack.Settings, s.Stack.Hold, s.Stack.Gone = revision.Target.Settings, nil, false
@@ -89,6 +89,8 @@ func (s *State) desire(revision Revision) {
 	}
 
 	switch {
+	case s.Stack.Settings.PreviewOnly:
+		s.previewOnly(previous, revision)
 	case s.Stack.Pin != nil:
 		if previous.Commit != revision.Commit || previous.Fingerprint != revision.Fingerprint {
 			s.Stack.Behind = s.Stack.Behind || previous.Fingerprint != revision.Fingerprint
@@ -99,6 +101,8 @@ func (s *State) desire(revision Revision) {
 		s.catchUp("the stack is no longer pinned")
 	case previous == nil:
 		s.deploy(revision, "the stack is new")
+	case previous.Target.Settings.PreviewOnly:
+		s.deploy(revision, "it no longer has `mode: preview`")
 	case previous.Fingerprint != revision.Fingerprint:
 		s.deploy(revision, joinWords(revision.Fingerprint.Changes(previous.Fingerprint))+" changed")
 	case held != nil && held.Kind == Removed:
@@ -110,6 +114,23 @@ func (s *State) desire(revision Revision) {
 		s.deploy(revision, "create changed")
 	case previous.Commit != revision.Commit || held != nil:
 		s.pass(revision)
+	}
+}
+
+// previewOnly previews what any other stack would deploy.
+func (s *State) previewOnly(previous *Revision, revision Revision) {
+	const why = "it has `mode: preview`"
+	if previous == nil || previous.Fingerprint != revision.Fingerprint || !previous.Target.Settings.PreviewOnly {
+		for _, r := range s.open() {
+			if s.supersedeIfStale(r); r.Operation == Preview && r.State.Active() && len(r.Commits) > 0 {
+				s.cancel(r, "a newer commit")
+			}
+		}
+		r := s.newRun(Preview, revision, "", why)
+		r.Commits = []string{revision.Commit}
+		s.decide(revision.Commit, r.ID, why+", so this is only previewed")
+	} else if previous.Commit != revision.Commit {
+		s.decide(revision.Commit, "", "nothing that the stack watches changed")
 	}
 }
 

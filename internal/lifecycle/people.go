@@ -33,7 +33,7 @@ type Pause struct {
 func (s *State) Start(operation Operation, order Order) (*Run, error) {
 	revision := s.Stack.Desired
 	switch pin := s.Stack.Pin; {
-	case operation == Drift && s.Stack.Deployed == nil:
+	case operation == Drift && s.Stack.Deployed == nil && !s.Stack.Settings.PreviewOnly:
 		return nil, refuse("stack %s is not deployed, so it cannot have drifted", s.Stack.Name)
 	case operation == Drift, operation == Destroy && s.Stack.Held(Removed), operation != Up && operation != Preview && pin != nil:
 		revision = s.deployedRevision()
@@ -74,6 +74,8 @@ func (s *State) order(operation Operation, revision *Revision, order Order, reas
 		return nil, refuse("stack %s has no commit to run", stack.Name)
 	case stack.Hold != nil && (revision == nil || stack.Gone || stack.Hold.Shared || (runsProgram && stack.Hold.Kind != NoRef)):
 		return nil, refuse("stack %s cannot run: %s", stack.Name, stack.Hold.Reason)
+	case stack.Settings.PreviewOnly && operation.Writes() && operation != Mend:
+		return nil, refuse("stack %s has `mode: preview`, so it is never written; remove that in stackrun.yaml first", stack.Name)
 	case open >= maxOpenRuns-1:
 		// One place stays free, so that a push is never turned away.
 		return nil, refuse("stack %s already has %d open runs; wait for them or cancel some", stack.Name, open)

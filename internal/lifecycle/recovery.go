@@ -110,7 +110,7 @@ func (s *State) takeTraces(r *Run, a *Attempt, result Result) {
 		stack.Writers = slices.DeleteFunc(stack.Writers, func(w Writer) bool { return w.Attempt == a.ID })
 	}
 	switch {
-	case !r.Operation.Writes():
+	case !r.Operation.Writes(), r.Purpose == Session:
 	case result.Verdict == VerdictBlocked:
 		stack.Interrupted, stack.Suspects, stack.Unchecked = fitting(result.Unsettled), nil, ""
 		s.announce(r, TopicAttention, result.Message)
@@ -170,7 +170,7 @@ func (s *State) crash(r *Run, a *Attempt, reason string) {
 // mendIfUnchecked sees to it that some writer follows a crash, whatever becomes of
 // the retry: the first thing that a writer does is to clear up.
 func (s *State) mendIfUnchecked() {
-	if crashed := s.Stack.Unchecked; crashed != "" && !slices.ContainsFunc(s.open(), func(r *Run) bool { return r.Operation.Writes() }) {
+	if crashed := s.Stack.Unchecked; crashed != "" && !slices.ContainsFunc(s.open(), func(r *Run) bool { return r.Operation.Writes() && r.Purpose != Session }) {
 		s.Stack.Unchecked = ""
 		s.newRun(Mend, *s.Stack.Desired, "", "run "+crashed+" crashed, and may have left a lock")
 	}

@@ -227,3 +227,17 @@ func TestCodeThatIsDeployedInPartIsNotProven(t *testing.T) {
 		require.Len(t, b.Stack.Proven, proven)
 	}
 }
+
+func TestASessionHoldsTheSlotUntilItEndsOrGoesSilent(t *testing.T) {
+	b, _ := deployedTwice(t)
+	session, err := b.OpenSession("stack history", "someone")
+	require.NoError(t, err)
+	require.Empty(t, b.Actions(), "no task is launched for it")
+	_, err = b.Claim(session.Current().ID, session.Current().Code, "token", "")
+	require.NoError(t, err)
+	next := b.push("c", "C")
+	b.pass(4 * time.Minute)
+	require.Equal(t, GateSlot, next.Wait.Gate)
+	b.pass(b.Due().Sub(b.Env.Now))
+	require.Equal(t, []RunState{Cancelled, Starting}, []RunState{session.State, next.State})
+}

@@ -46,6 +46,8 @@ const (
 	// Expiry is a destroy after a TTL. Removal also removes the empty stack.
 	Expiry  Purpose = "expiry"
 	Removal Purpose = "removal"
+	// Session is a person's own Pulumi command.
+	Session Purpose = "session"
 )
 
 // RunState is where a run stands.

@@ -174,7 +174,7 @@ func (s *State) Finish(attempt, tokenHash string, result Result) error {
 	s.takeReport(r, a, result)
 	overlapped := !r.Operation.Writes() && s.subject().Writes != a.WritesBefore
 	if !overlapped {
-		s.noteState(a, result)
+		s.noteState(r, a, result)
 	}
 	options := r.Options.Over(r.Revision.Target.Settings.Options)
 
@@ -231,7 +231,7 @@ func (s *State) takeReport(r *Run, a *Attempt, result Result) {
 	if result.Diff {
 		r.Diff = a.ID
 	}
-	if !a.Wrote {
+	if !a.Wrote || r.Purpose == Session {
 		return
 	}
 	if result.Outputs {

@@ -82,7 +82,7 @@ func (s *State) schedule(operation Operation, cause string) (*Run, error) {
 		return nil, refuse("the stack is pinned")
 	case operation == Up && stack.Settings.TTL > 0 && !stack.LastUp.IsZero() && !s.Env.Now.Before(stack.LastUp.Add(stack.Settings.TTL)):
 		return nil, refuse("the stack's TTL has ended")
-	case operation == Up || operation == Preview:
+	case operation == Up || operation == Preview || stack.Settings.PreviewOnly:
 	case stack.Deployed == nil && (operation != Destroy || !stack.Dirty):
 		return nil, refuse("the stack is not deployed")
 	default:

@@ -20,7 +20,7 @@ type Teardown struct {
 
 // Expires returns when the stack's TTL runs out, or zero if it does not.
 func (s Stack) Expires() time.Time {
-	if s.Settings.TTL == 0 || s.LastUp.IsZero() || s.Held(Removed) || s.Pause != nil || s.Pin != nil || (!s.Exists() && s.Pull == "") {
+	if s.Settings.TTL == 0 || s.LastUp.IsZero() || s.Held(Removed) || s.Pause != nil || s.Pin != nil || s.Settings.PreviewOnly || (!s.Exists() && s.Pull == "") {
 		return time.Time{}
 	}
 	return s.LastUp.Add(s.Settings.TTL)
@@ -38,7 +38,7 @@ func (s *State) restartTTL() {
 func (s *State) doom() (Purpose, string) {
 	stack := s.Stack
 	switch expires := stack.Expires(); {
-	case stack.Gone:
+	case stack.Gone, stack.Settings.PreviewOnly:
 	case stack.Held(Removed) && (stack.Settings.DestroyOnRemove || stack.Pull != "") && !stack.Hold.Renamed:
 		return Removal, stack.Hold.Reason
 	case !expires.IsZero() && !s.Env.Now.Before(expires):

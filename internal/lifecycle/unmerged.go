@@ -73,19 +73,19 @@ func (s *State) subject() Stack {
 // subjectGate makes a request's preview wait for a writer at work, as [slotGate] does
 // for the stack's own. The stack does not know of the request, so it is asked again.
 func subjectGate(s *State, r *Run) *Wait {
-	if !s.Stack.Previews() {
+	if !s.Stack.Previews() && (r.Operation != Preview || len(r.Commits) == 0) {
 		return nil
 	}
 	wait := &Wait{Gate: GateSlot, Until: s.Env.Now.Add(5 * time.Second)}
 	if r.Wait != nil && r.Wait.Until.After(s.Env.Now) {
 		wait.Until = r.Wait.Until
 	}
-	if slot := s.subject().Slot; slot != "" {
+	if slot := s.subject().Slot; slot != "" && s.Stack.Previews() {
 		wait.Reason = "run " + slot + " is using the stack"
 		return wait
 	}
 	// One at a time bounds the open runs, however fast commits come.
-	if slices.ContainsFunc(s.open(), func(other *Run) bool { return other.State.Active() }) {
+	if slices.ContainsFunc(s.open(), func(other *Run) bool { return other.Operation == Preview && other.State.Active() }) {
 		return &Wait{Gate: GateSlot, Reason: "the preview before it is stopping"}
 	}
 	return nil

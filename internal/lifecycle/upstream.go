@@ -69,7 +69,7 @@ func (s *State) followUpstreams() {
 		stack.see(name, s.peer(name).OutputsDigest)
 	}
 	// A stack that was destroyed on purpose stays so.
-	wanted := stack.Attempted != nil && stack.Attempted.Operation == Up && stack.Hold == nil && stack.Pin == nil
+	wanted := stack.Attempted != nil && stack.Attempted.Operation == Up && stack.Hold == nil && stack.Pin == nil && !stack.Settings.PreviewOnly
 	coming := slices.ContainsFunc(s.open(), func(r *Run) bool { return r.Operation.deploys() && r.Purpose != Revert })
 	if wanted && stack.Inputs > stack.InputsTried && !coming {
 		why := "the outputs of " + stack.ChangedInput + " changed"
@@ -106,6 +106,9 @@ func upstreamGate(s *State, r *Run) *Wait {
 			upstream := s.peer(name)
 			wait := &Wait{Gate: GateUpstream, On: name}
 			switch failure := upstream.failure(); {
+			case upstream.Settings.PreviewOnly && upstream.Deploying == "":
+				// Something else deploys it.
+				continue
 			case upstream.Deploying != "":
 				wait.Reason = fmt.Sprintf("it depends on %s, whose run %s goes first", name, upstream.Deploying)
 			case failure != nil:

@@ -68,7 +68,7 @@ type Run struct {
 	Created    time.Time           `json:"created"`
 	Ended      *time.Time          `json:"ended,omitempty"`
 	By         string              `json:"by,omitempty" doc:"Who started it, if a person did."`
-	Purpose    lifecycle.Purpose   `json:"purpose,omitempty" enum:"scheduled,rollback,revert,expiry,removal"`
+	Purpose    lifecycle.Purpose   `json:"purpose,omitempty" enum:"scheduled,rollback,revert,expiry,removal,session"`
 	Pull       string              `json:"pull,omitempty" doc:"The request, or the merge queue's branch, whose code it runs."`
 	Emergency  string              `json:"emergency,omitempty" doc:"The reason given, if it is one."`
 	Plan       int                 `json:"plan,omitempty" doc:"The number of the last plan that needed approval."`
@@ -152,6 +152,24 @@ type Rollback struct {
 	Stack     string `json:"stack" minLength:"1" maxLength:"300"`
 	Run       string `json:"run,omitempty" maxLength:"100" doc:"The default is the one before what is deployed."`
 	Emergency string `json:"emergency,omitempty" maxLength:"1000" doc:"The reason why it may not wait."`
+}
+
+// NewSession asks for a stack's slot.
+type NewSession struct {
+	Stack   string `json:"stack" minLength:"1" maxLength:"300"`
+	Command string `json:"command" maxLength:"100" doc:"What is recorded of the Pulumi command."`
+}
+
+// SessionClaim asks whether a session's turn has come.
+type SessionClaim struct {
+	Nonce string `json:"nonce" minLength:"16" maxLength:"100"`
+}
+
+// Session is the answer. With a job, its holder goes on as the runner of the attempt.
+type Session struct {
+	Waiting string `json:"waiting,omitempty"`
+	Attempt string `json:"attempt,omitempty"`
+	Job     *Job   `json:"job,omitempty"`
 }
 
 // SharedPath returns the path of the page that shows a run's diff without a token.

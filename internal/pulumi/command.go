@@ -23,6 +23,8 @@ import (
 // and kills Pulumi ten seconds after a cancel, which strands a lock and a
 // half-created resource.
 type command struct {
+	// program is the CLI's path, or its name on PATH.
+	program  string
 	env      []string
 	log      io.Writer
 	redactor *redact.Redactor
@@ -98,7 +100,7 @@ func (c *command) Run(
 	if c.operation != nil {
 		flags = append(flags, c.operation.flags...)
 	}
-	cmd := exec.Command("pulumi", slices.Insert(slices.Clone(args), 1, flags...)...) //nolint:noctx // wait decides what a cancel does.
+	cmd := exec.Command(c.program, slices.Insert(slices.Clone(args), 1, flags...)...) //nolint:noctx // wait decides what a cancel does.
 	cmd.Dir, cmd.Env, cmd.Stdin = dir, slices.Concat(c.env, env), stdin
 	if c.operation != nil && !takesLock(args) {
 		// A preview stores no checkpoint, yet builds one after each step, in a time that
@@ -110,8 +112,7 @@ func (c *command) Run(
 	proc.NewGroup(cmd)
 
 	var answer bytes.Buffer
-	var complaints tail
-	// Masking comes before the tail is cut, or the cut could split a secret.
+	var complaints redact.Tail
 	out, errOut := c.redactor.Writer(c.log), c.redactor.Writer(&complaints)
 	cmd.Stdout = &answer
 	if c.operation != nil || args[0] == "install" {
@@ -191,14 +192,4 @@ func (c *command) wait(ctx context.Context, cmd *exec.Cmd, args []string) error 
 		return context.Cause(ctx)
 	}
 	return <-done
-}
-
-// tail keeps the end of what is written to it.
-type tail []byte
-
-func (t *tail) Write(p []byte) (int, error) {
-	const keep = 3000
-	*t = append(*t, p[max(0, len(p)-keep):]...)
-	*t = slices.Delete(*t, 0, max(0, len(*t)-keep))
-	return len(p), nil
 }

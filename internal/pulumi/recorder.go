@@ -44,7 +44,7 @@ type recorder struct {
 	leftovers map[string]change.Resource
 	// stderr is what the program printed, which is where compilers and type
 	// checkers complain, some of them without any error event.
-	stderr tail
+	stderr redact.Tail
 
 	// creating holds the creates in flight. One whose provider died stays: Pulumi
 	// takes that for an ordinary failure, and leaves no trace of it in the state.

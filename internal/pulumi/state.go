@@ -56,6 +56,14 @@ func (s State) real() []apitype.ResourceV3 {
 	})
 }
 
+// Project returns the project whose resources the state holds, or "" if it has none.
+func (s State) Project() string {
+	if len(s.deployment.Resources) == 0 {
+		return ""
+	}
+	return string(s.deployment.Resources[0].URN.Project())
+}
+
 // Resources counts those that exist in a cloud.
 func (s State) Resources() int { return len(s.real()) }
 

@@ -12,15 +12,13 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
-	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/blang/semver"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto"
 
 	"github.com/stackrun/stackrun/internal/config"
@@ -32,6 +30,8 @@ import (
 type Options struct {
 	Dir   string
 	Stack string
+	// Version is empty for the Pulumi on PATH, and SecretsProvider for the backend's own.
+	Version, SecretsProvider string
 	// Env is the whole environment of Pulumi and the program.
 	Env []string
 	// Log receives Pulumi's output. It must be safe for concurrent use.
@@ -53,25 +53,21 @@ type Workspace struct {
 
 // Open prepares to work on a stack, without touching its backend.
 func Open(ctx context.Context, o Options) (*Workspace, error) {
-	env := append(slices.Clip(o.Env),
-		"PULUMI_SKIP_UPDATE_CHECK=true",
-		// Where Pulumi.<stack>.yaml is not committed, each checkout would otherwise
-		// make a new salt and encrypt the state anew.
-		"PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER=true",
-	)
-	w := &Workspace{options: o, command: &command{env: env, log: o.Log, redactor: o.Redactor, announce: o.Announce}}
-	version, err := w.cli(ctx, nil, "version")
-	if errors.Is(err, exec.ErrNotFound) {
-		return nil, errors.New("pulumi is not on PATH; install it, or use a runner image that has it")
-	} else if err != nil {
+	env := append(slices.Clip(o.Env), "PULUMI_SKIP_UPDATE_CHECK=true")
+	w := &Workspace{options: o, command: &command{program: "pulumi", env: env, log: o.Log, redactor: o.Redactor, announce: o.Announce}}
+	err := w.readVersion(ctx)
+	if o.Version != "" && w.Version() != o.Version {
+		err = w.pin(ctx)
+	}
+	if err != nil {
 		return nil, err
 	}
-	if w.command.version, err = semver.ParseTolerant(version); err != nil {
-		return nil, fmt.Errorf("`pulumi version` printed %q, which is no version; use a released build", version)
-	}
-	w.workspace, err = auto.NewLocalWorkspace(ctx, auto.WorkDir(o.Dir), auto.Pulumi(w.command))
+	w.workspace, err = auto.NewLocalWorkspace(ctx, auto.WorkDir(o.Dir), auto.Pulumi(w.command), auto.SecretsProvider(o.SecretsProvider))
 	return w, err
 }
+
+// Setenv sets a variable for the commands that follow.
+func (w *Workspace) Setenv(name, value string) { w.command.env = append(w.command.env, name+"="+value) }
 
 // Version returns the CLI's version.
 func (w *Workspace) Version() string { return w.command.version.String() }
@@ -114,21 +110,39 @@ func (w *Workspace) Create(ctx context.Context) (err error) {
 	return plain(err)
 }
 
-// UseBackend points the commands that follow at another backend.
-func (w *Workspace) UseBackend(url string) {
-	w.command.env = append(w.command.env, "PULUMI_BACKEND_URL="+url)
+// CreateScratch creates the stack in a folder, in place of its backend. It is encrypted
+// with the passphrase, as a role that can only read may not be able to make a key.
+func (w *Workspace) CreateScratch(ctx context.Context, dir string) (err error) {
+	w.Setenv("PULUMI_BACKEND_URL", "file://"+filepath.ToSlash(dir))
+	if w.workspace, err = auto.NewLocalWorkspace(ctx, auto.WorkDir(w.options.Dir), auto.Pulumi(w.command)); err != nil {
+		return err
+	}
+	return w.Create(ctx)
 }
 
-// Install installs the program's dependencies. Plugins are left to the engine,
-// which fetches the ones that it does not find.
-func (w *Workspace) Install(ctx context.Context) error {
-	return plain(w.workspace.Install(ctx, &auto.InstallOptions{NoPlugins: true}))
-}
-
-// InstallPack installs the dependencies of the policy pack in a folder.
-func (w *Workspace) InstallPack(ctx context.Context, dir string) error {
-	_, _, _, err := w.command.Run(ctx, dir, nil, nil, nil, nil, "install", "--no-plugins")
+// Install installs the dependencies of the project or the policy pack in a folder, with
+// further variables. Plugins are left to the engine, which fetches the ones that it lacks.
+func (w *Workspace) Install(ctx context.Context, dir string, env []string) error {
+	_, _, _, err := w.command.Run(ctx, dir, nil, nil, nil, env, "install", "--no-plugins")
 	return plain(err)
+}
+
+// Tag gives the stack those of some tags that it lacks.
+func (w *Workspace) Tag(ctx context.Context, tags map[string]string) error {
+	if len(tags) == 0 {
+		return nil
+	}
+	var has map[string]string
+	listed, err := w.cli(ctx, nil, "stack", "tag", "ls", "--json", "--stack", w.options.Stack)
+	if err == nil {
+		err = json.Unmarshal([]byte(listed), &has)
+	}
+	for _, name := range slices.Sorted(maps.Keys(tags)) {
+		if err == nil && has[name] != tags[name] {
+			_, err = w.cli(ctx, nil, "stack", "tag", "set", "--stack", w.options.Stack, "--", name, tags[name])
+		}
+	}
+	return err
 }
 
 // Configure lays config over the stack's own file, in the checkout only.

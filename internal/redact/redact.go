@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // Mask stands where a secret was. Pulumi uses the same word.
@@ -22,25 +23,40 @@ const Mask = "[secret]"
 // own. Shorter ones, such as the "}" that ends a JSON key file, are everywhere.
 const shortestPart = 6
 
-// Redactor masks a fixed set of secrets. It is safe for concurrent use.
+// Redactor masks a set of secrets. It is safe for concurrent use.
 type Redactor struct {
+	mu      sync.Mutex
+	secrets []string
+	known
+}
+
+// known is the forms of the secrets at one moment.
+type known struct {
 	forms   [][]byte
 	longest int
 }
 
 // New returns a redactor of the given values.
 func New(secrets ...string) *Redactor {
+	r := &Redactor{}
+	r.Add(secrets...)
+	return r
+}
+
+// Add adds values, which the writers that are made from now on mask too.
+func (r *Redactor) Add(secrets ...string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.secrets, r.known = append(r.secrets, secrets...), known{}
 	var all []string
-	for _, secret := range secrets {
+	for _, secret := range r.secrets {
 		all = append(all, forms(secret)...)
 	}
 	slices.Sort(all)
-	r := &Redactor{}
 	for _, form := range slices.Compact(all) {
 		r.forms = append(r.forms, []byte(form))
 		r.longest = max(r.longest, len(form))
 	}
-	return r
 }
 
 func forms(secret string) []string {

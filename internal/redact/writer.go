@@ -9,9 +9,9 @@ import (
 // back only an end that may be the beginning of a secret. A Writer serves one
 // stream and is not safe for concurrent use.
 type Writer struct {
-	redactor *Redactor
-	out      io.Writer
-	held     []byte
+	known
+	out  io.Writer
+	held []byte
 	// secret marks the bytes of held that belong to a secret. Marks rather than
 	// replacements let overlapping secrets hide all of each other.
 	secret []bool
@@ -21,13 +21,15 @@ type Writer struct {
 
 // Writer returns a stream that writes to out. Call Flush at its end.
 func (r *Redactor) Writer(out io.Writer) *Writer {
-	return &Writer{redactor: r, out: out}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return &Writer{known: r.known, out: out}
 }
 
 func (w *Writer) Write(p []byte) (int, error) {
 	w.held = append(w.held, p...)
 	w.secret = append(w.secret, make([]bool, len(p))...)
-	for _, form := range w.redactor.forms {
+	for _, form := range w.forms {
 		w.mark(form)
 	}
 	return len(p), w.release(w.undecided())
@@ -52,9 +54,9 @@ func (w *Writer) mark(form []byte) {
 
 // undecided returns where the longest end that could grow into a secret starts.
 func (w *Writer) undecided() int {
-	for i := max(0, len(w.held)-w.redactor.longest+1); i < len(w.held); i++ {
+	for i := max(0, len(w.held)-w.longest+1); i < len(w.held); i++ {
 		end := w.held[i:]
-		for _, form := range w.redactor.forms {
+		for _, form := range w.forms {
 			if len(form) > len(end) && form[0] == end[0] && bytes.HasPrefix(form, end) {
 				return i
 			}

@@ -26,6 +26,9 @@ func NewTarget(s config.Stack, p Project) (Target, error) {
 		return Target{}, &Fault{Message: fmt.Sprintf(
 			"stack %q names project %s, but the one in %q is %s; correct one of them", s.Stack, parts[1], s.Dir, p.Name)}
 	}
+	if len(s.Setup.Environments) > 0 && !config.IsServiceBackend(cmp.Or(s.Backend, p.Backend)) {
+		return Target{}, &Fault{Message: "environments are Pulumi ESC's, which only Pulumi's service has; set backend to https://api.pulumi.com, or remove them"}
+	}
 	return Target{Settings: s, Project: p.Name, Dir: p.Dir, ConfigDir: p.ConfigDir, Backend: cmp.Or(s.Backend, p.Backend)}, nil
 }
 

@@ -82,7 +82,7 @@ func TestARequestCannotTakeMoreThanItsStackHas(t *testing.T) {
 	}
 	pack(t, s.repo, "policy/words")
 	s.repo.Write("stackrun.yaml", s.Cloud.Settings(
-		"dir: app, approval: destructive, policy: {packs: [policy/words]}, config: {word: fine}, env: {SHARED: {secret: shared}, PRIVATE: {secret: private}}"))
+		"dir: app, approval: destructive, plan: compare, policy: {packs: [policy/words]}, config: {word: fine}, env: {SHARED: {secret: shared}, PRIVATE: {secret: private}}"))
 	s.repo.Write("app/Pulumi.yaml", harness.Program("app", "name: a, content: '${word}'", "name: e, content: "+environ)+"config: {word: {type: string}}\n")
 	s.ship()
 	s.Ended(app, lifecycle.Succeeded)

@@ -219,3 +219,16 @@ func TestEverySampleEventIsAnswered(t *testing.T) {
 		})
 	}
 }
+
+func TestRolesOnABucketOfTheFlatLayout(t *testing.T) {
+	const dev, prod = "arn:aws:iam::123456789012:role/dev", "arn:aws:iam::123456789012:role/prod"
+	tp := synth(t, `
+state: {bucket: old, layout: flat}
+profiles:
+  default: {stacks: ["*/*-dev"], apply: {role: "`+dev+`"}}
+  prod: {stacks: ["*/*-prod"], apply: {role: "`+prod+`"}}
+`, "CDK_DEFAULT_ACCOUNT=123456789012", "CDK_DEFAULT_REGION=us-east-1")
+	const state, lock = "arn:aws:s3:::old/.pulumi/stacks/app-prod.json", "arn:aws:s3:::old/.pulumi/locks/app-prod/1.json"
+	tp.requireDecision(allowed, false, request{prod, "s3:PutObject", state, nil}, request{prod, "s3:PutObject", lock, nil})
+	tp.requireDecision(denied, true, request{dev, "s3:GetObject", state, nil}, request{dev, "s3:DeleteObject", lock, nil})
+}

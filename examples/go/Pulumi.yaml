@@ -1,0 +1,2 @@
+name: hello-go
+runtime: go

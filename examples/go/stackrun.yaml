@@ -1,0 +1,7 @@
+version: 1
+
+stacks:
+  - stack: dev
+    ignore: ["**/*.md"]
+    config:
+      greeting: Hello

@@ -1,0 +1,14 @@
+version: 1
+
+stacks:
+  - stack: dev
+    ignore: ["**/*.md"]
+    config:
+      greeting: Hello
+    env:
+      CLUSTER: main
+    hooks:
+      # The file names no role, so each run reaches the cluster as its own task role.
+      afterInstall:
+        - aws eks update-kubeconfig --name "$CLUSTER" --kubeconfig "$PWD/kubeconfig"
+        - echo "KUBECONFIG=$PWD/kubeconfig" >> "$STACKRUN_ENV"

@@ -1,0 +1,5 @@
+name: hello-python
+runtime:
+  name: python
+  options:
+    virtualenv: venv

@@ -1,0 +1,2 @@
+name: hello-typescript
+runtime: nodejs

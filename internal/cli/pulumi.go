@@ -1,0 +1,149 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"os/signal"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/protocol"
+)
+
+func (a *app) pulumiCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "pulumi STACK -- ARGUMENT...", Short: "Run your own pulumi on a stack, while no run can", Args: cobra.MinimumNArgs(2),
+		Long: "Run the pulumi on your PATH with a stack's backend, passphrase and env, in its folder of the\n" +
+			"repository that you are in. The stack's slot is held meanwhile, and the command is recorded as a run.",
+		Example: "  stackrun pulumi app/prod -- config set --secret dbPassword\n  stackrun pulumi app/prod -- stack history",
+		RunE: func(command *cobra.Command, args []string) error {
+			if _, err := exec.LookPath("pulumi"); err != nil {
+				return usage("pulumi is not on PATH; install it")
+			}
+			// Pulumi hears an interrupt from the terminal itself, and the slot is held until it has ended.
+			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			session, err := a.enter(ctx, args[0], subcommand(args[1:]))
+			if err != nil {
+				return err
+			}
+			return a.runPulumi(context.WithoutCancel(ctx), session, args[1:])
+		},
+	}
+}
+
+var commandWord = regexp.MustCompile(`^[a-z][a-z-]{0,30}$`)
+
+// subcommand returns what is recorded of a command line. The rest may hold a secret.
+func subcommand(args []string) string {
+	words := 1
+	if slices.Contains([]string{"config", "env", "package", "plugin", "policy", "stack", "state"}, args[0]) {
+		words = 2
+	}
+	named := slices.IndexFunc(append(slices.Clip(args), ""), func(arg string) bool { return !commandWord.MatchString(arg) })
+	if words = min(words, named); words == len(args) {
+		return strings.Join(args, " ")
+	}
+	return strings.Join(append(args[:words:words], "..."), " ")
+}
+
+// enter waits for the stack's slot.
+func (a *app) enter(ctx context.Context, stack, command string) (session protocol.Session, err error) {
+	run, err := send[protocol.Run](ctx, a, http.MethodPost, "/sessions", protocol.NewSession{Stack: stack, Command: command})
+	claim, said := protocol.SessionClaim{Nonce: rand.Text()}, ""
+	for poll := (poller{}); err == nil; poll.wait() {
+		if session, err = send[protocol.Session](ctx, a, http.MethodPost, "/sessions/"+run.ID+"/entry", claim); session.Job != nil {
+			return session, nil
+		}
+		if err == nil && session.Waiting != said {
+			said = session.Waiting
+			a.warn("Waiting: %s.", said)
+		}
+	}
+	if run.ID != "" {
+		_, _ = send[protocol.Run](context.WithoutCancel(ctx), a, http.MethodPost, runPath(run.ID)+"/cancel", protocol.None{})
+	}
+	return session, err
+}
+
+func (a *app) runPulumi(ctx context.Context, session protocol.Session, args []string) error {
+	job, path := session.Job, "/attempts/"+session.Attempt
+	client := protocol.Client{URL: a.connection.URL, Token: job.Token}
+	beat := func() (protocol.Directive, error) {
+		return protocol.Send[protocol.Directive](ctx, client, http.MethodPost, path+"/heartbeat", lifecycle.Progress{Writing: true})
+	}
+	dir, err := os.MkdirTemp("", "stackrun-")
+	defer os.RemoveAll(dir)
+	cmd := exec.CommandContext(ctx, "pulumi", args...)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = a.in, a.out, a.err
+	if err == nil {
+		err = prepare(ctx, cmd, job, dir)
+	}
+	if err == nil {
+		_, err = beat()
+	}
+	if err == nil {
+		err = supervise(cmd, job.Heartbeat, beat)
+	}
+	result := lifecycle.Result{Verdict: lifecycle.VerdictSucceeded}
+	if err != nil {
+		result = lifecycle.Result{Verdict: lifecycle.VerdictStopped, Message: "pulumi: " + err.Error()}
+	}
+	if _, sendErr := protocol.Send[protocol.None](ctx, client, http.MethodPost, path+"/result", result); sendErr != nil {
+		a.warn("stackrun could not be told that pulumi has ended, and frees the stack within five minutes: %v", sendErr)
+	}
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		return &exitError{code: max(exit.ExitCode(), exitFailed)}
+	}
+	return err
+}
+
+// prepare gives Pulumi the stack's variables and its folder. Outside the repository a
+// project with no program stands in, which is enough for working on the state.
+func prepare(ctx context.Context, cmd *exec.Cmd, job *protocol.Job, scratch string) error {
+	env, err := job.Env(scratch)
+	// Pulumi would take a passphrase file before the variable.
+	cmd.Env = slices.Concat(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PULUMI_CONFIG_PASSPHRASE_FILE=") }),
+		env, []string{"PULUMI_STACK=" + job.PulumiStack})
+	cmd.Dir = filepath.Join(repositoryRoot(ctx), job.Dir)
+	if found, _ := filepath.Glob(filepath.Join(cmd.Dir, "Pulumi.y*ml")); len(found) > 0 || err != nil {
+		return err
+	}
+	if !slices.Contains([]string{"stack", "state", "cancel"}, cmd.Args[1]) {
+		// An up of no program would delete everything.
+		return usage("there is no Pulumi.yaml in %s; run this in a checkout of the stack's repository", cmd.Dir)
+	}
+	cmd.Dir = scratch
+	return os.WriteFile(filepath.Join(scratch, "Pulumi.yaml"), fmt.Appendf(nil, "name: %q\nruntime: yaml\n", job.Project), 0o600)
+}
+
+// supervise runs Pulumi, and interrupts it once if someone cancels the run.
+func supervise(cmd *exec.Cmd, interval time.Duration, beat func() (protocol.Directive, error)) error {
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	done := make(chan error, 1)
+	go func() { done <- cmd.Wait() }()
+	for interrupted := false; ; {
+		select {
+		case err := <-done:
+			return err
+		case <-time.After(interval):
+		}
+		if directive, _ := beat(); directive.Cancel && !interrupted {
+			interrupted = cmd.Process.Signal(os.Interrupt) == nil
+		}
+	}
+}

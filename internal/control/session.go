@@ -1,0 +1,32 @@
+package control
+
+import (
+	"context"
+
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/protocol"
+)
+
+// ClaimSession gives a session's attempt to the person who asked for it, once its turn
+// has come. Their token stands in for the code and the role that a task shows.
+func (c *Runners) ClaimSession(ctx context.Context, run *lifecycle.Run, by, nonce string) (session protocol.Session, err error) {
+	a := run.Current()
+	switch {
+	case run.Purpose != lifecycle.Session || run.By != by:
+		return session, refusal("run %s is not a session of %s", run.ID, by)
+	case run.State.Final():
+		return session, refusal("run %s has ended as %s: %s", run.ID, run.State, run.Error)
+	case a == nil && run.Wait != nil:
+		return protocol.Session{Waiting: run.Wait.Reason}, nil
+	case a == nil:
+		return protocol.Session{Waiting: run.Reason}, nil
+	}
+	job, err := c.claim(ctx, run, a.ID, protocol.Claim{Code: a.Code, Nonce: nonce})
+	if err != nil {
+		return session, err
+	}
+	return protocol.Session{Attempt: a.ID, Job: &protocol.Job{
+		Token: job.Token, Run: job.Run, Stack: job.Stack, Commit: job.Commit, Dir: job.Dir, Project: job.Project, PulumiStack: job.PulumiStack,
+		Settings: job.Settings, Backend: job.Backend, Passphrase: job.Passphrase, Secrets: job.Secrets, Heartbeat: job.Heartbeat,
+	}}, nil
+}

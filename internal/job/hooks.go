@@ -1,0 +1,91 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/redact"
+)
+
+// The variables that name a hook's files.
+const (
+	envExports       = "STACKRUN_ENV"
+	envSecretExports = "STACKRUN_SECRET_ENV"
+	envDiff          = "STACKRUN_DIFF"
+)
+
+// shell runs a command in a folder. Its output goes to the log, and its error ends
+// with the last of that.
+func (r *runner) shell(ctx context.Context, dir string, env []string, command string) error {
+	var end redact.Tail
+	output := r.redactor.Writer(io.MultiWriter(r.log, &end))
+	cmd := exec.CommandContext(ctx, "sh", "-e", "-c", command)
+	// What it leaves running, such as a tunnel, lasts until the attempt ends.
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, env, output, output, time.Second
+	err := cmd.Run()
+	if _ = output.Flush(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
+		return fmt.Errorf("%w\n%s", err, strings.TrimSpace(string(end)))
+	}
+	return nil
+}
+
+// hooks runs the commands of a stage. more are variables for them alone.
+func (r *runner) hooks(ctx context.Context, stage config.Stage, more ...string) error {
+	plain, secret := filepath.Join(r.dir, "exports"), filepath.Join(r.dir, "secret-exports")
+	for _, command := range r.setup().Hooks[stage] {
+		r.step(ctx, "hook %s: %s", stage, r.redactor.String(lifecycle.FirstLine(command)))
+		err := errors.Join(os.WriteFile(plain, nil, 0o600), os.WriteFile(secret, nil, 0o600))
+		if err == nil {
+			err = r.shell(ctx, r.projectDir(), slices.Concat(r.env, more, []string{envExports + "=" + plain, envSecretExports + "=" + secret}), command)
+		}
+		if err == nil {
+			err = errors.Join(r.takeExports(plain, false), r.takeExports(secret, true))
+		}
+		if err != nil {
+			return fmt.Errorf("the %s hook failed: %w", stage, err)
+		}
+	}
+	return nil
+}
+
+// takeExports gives all that follows the variables that a hook has written to a file.
+func (r *runner) takeExports(file string, secret bool) error {
+	data, err := os.ReadFile(file)
+	number := 0
+	for line := range strings.Lines(string(data)) {
+		name, value, found := strings.Cut(strings.TrimRight(line, "\r\n"), "=")
+		if number++; strings.TrimSpace(line) == "" {
+			continue
+		}
+		// The line is not quoted, as it may be part of a secret.
+		if !found || config.CheckVariable(name) != nil {
+			return fmt.Errorf("line %d of what it exports is not NAME=value, or names a variable that the runner sets itself", number)
+		}
+		if secret {
+			r.redactor.Add(value)
+		}
+		r.env = append(r.env, name+"="+value)
+		r.workspace.Setenv(name, value)
+	}
+	return err
+}
+
+// setup returns what is put in place around the program. A destroy that does without
+// the stack's code has nothing to run hooks on.
+func (r *runner) setup() config.Setup {
+	setup := r.job.Settings.Setup
+	if r.job.Bare {
+		setup.Hooks, setup.Install = nil, config.InstallNone
+	}
+	return setup
+}

@@ -1,0 +1,36 @@
+package lifecycle
+
+import "time"
+
+// A session is a run whose attempt a person's own CLI claims, in place of a task.
+// Nothing can prove that their machine has stopped, so silence ends it; Pulumi's own
+// lock still keeps a second writer out if it has not.
+const (
+	sessionClaimWindow  = time.Minute
+	sessionSilenceLimit = 5 * time.Minute
+)
+
+// OpenSession queues a run that holds the slot while a person runs a Pulumi command.
+func (s *State) OpenSession(command, by string) (*Run, error) {
+	r, err := s.order(Mend, s.Stack.Desired, Order{By: by}, by+" ran `pulumi "+Clip(command, 100)+"`")
+	if err == nil {
+		r.Purpose = Session
+		s.Advance()
+	}
+	return r, err
+}
+
+// sessionEnds returns when a session's attempt is given up, unless it is heard from.
+func sessionEnds(a *Attempt) time.Time {
+	if a.State == Claimed {
+		return a.Heard.Add(sessionSilenceLimit)
+	}
+	return a.Created.Add(sessionClaimWindow)
+}
+
+func (s *State) expireSession(r *Run) {
+	if a := r.Current(); a != nil && r.Purpose == Session && !s.Env.Now.Before(sessionEnds(a)) {
+		a.close()
+		s.end(r, Cancelled, "the command line of "+r.By+" went silent")
+	}
+}
