@@ -1,4 +1,4 @@
-# An installation with one repository and two profiles. docs/installation.md
+# An installation with one repository and two profiles. docs/installation-file.md
 # explains every key.
 version: 1
 name: stackrun
@@ -6,7 +6,7 @@ alarmEmail: platform@example.com
 
 hosts:
   github:
-    token: {secret: github-token}           # posts commit statuses
+    token: {secret: github-token}           # posts statuses and comments
     readToken: {secret: github-read-token}  # reads code; runners get this one
     webhookSecret: {secret: github-webhook}
 
@@ -17,6 +17,7 @@ profiles:
   default:
     stacks: ["*/dev", "*/staging"]
     secrets: ["dev-*", "staging-*"]
+    previewSecrets: ["dev-*"]               # what pull requests may read
     preview: {policies: [ReadOnlyAccess]}
     apply: {policies: [PowerUserAccess]}
 
@@ -24,6 +25,7 @@ profiles:
     stacks: ["*/prod"]
     secrets: ["prod-*"]
     tags: ["v*"]
+    approval: destructive                   # whatever stackrun.yaml says
     cpu: 2048
     memory: 4096
     # Programs choose this account with `aws:profile: shop`.

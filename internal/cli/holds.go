@@ -28,7 +28,7 @@ func (a *app) pauseCommand() *cobra.Command {
 			})
 		},
 	}
-	command.Flags().StringVar(&reason, "reason", "", "why, for `explain` to show")
+	command.Flags().StringVar(&reason, "reason", "", "why; explain shows it")
 	return command
 }
 

@@ -70,7 +70,7 @@ func TestWhichSettingsCount(t *testing.T) {
 		base + ", timeout: 5m, parallel: 3, refresh: true":   nil,
 		base + ", branch: other, watch: [nothing], name: hi": nil,
 		base + ", config: {a: b}":                            {"config"},
-		"dir: app, env: {A: 1, B: {secret: '2'}}":            {"env"},
+		"dir: app, env: {A: 1, B: {secret: '2'}}":            {"env or setup"},
 		base + ", profile: other":                            {"backend or profile"},
 		base + ", backend: 's3://other'":                     {"backend or profile"},
 	} {
