@@ -23,6 +23,7 @@ demo: build pulumi
 	@examples/demo
 
 test: pulumi
+	@tools/install ssh
 	go test -count=1 $$(go list ./... | grep -v /test/e2e)
 	go test -count=1 -timeout 30m -parallel 4 ./test/e2e
 

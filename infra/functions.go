@@ -104,7 +104,10 @@ const (
 func (b *builder) hostSecrets(pick func(config.Host) string) []string {
 	var names []string
 	for _, host := range b.in.Hosts {
-		names = append(names, pick(host))
+		// A host has only the credentials that its type and its transport need.
+		if name := pick(host); name != "" {
+			names = append(names, name)
+		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(names)))
 }
@@ -117,6 +120,13 @@ func appOr(token func(config.Host) string) func(config.Host) string {
 		}
 		return token(host)
 	}
+}
+
+func sshKey(host config.Host) string {
+	if host.SSH == nil {
+		return ""
+	}
+	return host.SSH.Key
 }
 
 func (b *builder) listDue() statement {
@@ -158,8 +168,8 @@ func (b *builder) dispatchRights() []statement {
 		roles = append(roles, *b.PreviewRoles[profile.Name].RoleArn(), *b.ApplyRoles[profile.Name].RoleArn())
 		definitions = append(definitions, b.taskDefinitionARN(profile))
 	}
-	// One token reads Git, and the other asks about requests and who may answer them.
-	tokens := slices.Concat(
+	// One token or key reads Git, and the other token asks about requests and who may answer them.
+	tokens := slices.Concat(b.hostSecrets(sshKey),
 		b.hostSecrets(appOr(func(h config.Host) string { return h.ReadToken })), b.hostSecrets(appOr(func(h config.Host) string { return h.Token })))
 	return append(b.readSecrets(slices.Compact(tokens)...),
 		allow(useTable, *b.table.TableArn()), b.noTokens(), b.readPlacements(),

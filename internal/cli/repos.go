@@ -54,6 +54,11 @@ func (a *app) repoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if connection.URL == "" {
+				return show(a, connection, func() {
+					a.printf("%s is polled, as its host has no webhooks. It is being read now.", connection.Repository)
+				})
+			}
 			return show(a, connection, func() { a.printf("%s sends its pushes to %s.", connection.Repository, connection.URL) })
 		},
 	}

@@ -55,19 +55,36 @@ const (
 	GitHub HostType = "github"
 	GitLab HostType = "gitlab"
 	Gitea  HostType = "gitea"
+	// PlainGit is any Git server: it has no API and sends no webhooks.
+	PlainGit HostType = "git"
 )
 
 // Host is a connection to a Git host. Its credentials are names of secrets.
 type Host struct {
 	Name string
 	Type HostType
-	// URL is the address of the host's web pages, with no final slash.
+	// URL is the address of the host's web pages, with no final slash. A plain
+	// host that is read over SSH need not have one.
 	URL           string
 	WebhookSecret string
 	// Token posts statuses and comments; ReadToken reads code and is handed to runners.
 	Token, ReadToken string
 	// App takes the place of both tokens on GitHub.
 	App *GitHubApp
+	// Username goes with a plain host's ReadToken.
+	Username string
+	// SSH takes the place of ReadToken.
+	SSH *SSH
+}
+
+// SSH is how a host's code is read over SSH.
+type SSH struct {
+	// URL is what comes before a repository's path, as ssh://git@host:22 or git@host: does.
+	URL string
+	// Key names the secret that holds the private key.
+	Key string
+	// KnownHosts is the text of a known_hosts file.
+	KnownHosts string
 }
 
 // GitHubApp identifies a GitHub App.
@@ -82,6 +99,9 @@ type Repository struct {
 	Name string
 	Host string
 	Poll time.Duration
+	// Ending is ".git" if the name was written with that on a plain host, where
+	// some servers need it and others refuse it.
+	Ending string
 }
 
 // ExternalSecret locates a secret in AWS. Exactly one of the first two fields is set.
@@ -102,6 +122,14 @@ func (in *Installation) Repository(name string) (Repository, bool) {
 	return Repository{}, false
 }
 
+// Path returns the path by which Git asks a repository's host for it.
+func (in *Installation) Path(name string) string {
+	if repository, _ := in.Repository(name); in.Hosts[repository.Host].Type == PlainGit {
+		return name + repository.Ending
+	}
+	return name + ".git"
+}
+
 // Current returns the installation itself: one read from a file never changes.
 func (in *Installation) Current() *Installation { return in }
 
@@ -111,17 +139,24 @@ type Provider interface {
 	Current() *Installation
 }
 
-// CloneURL returns the address from which Git reads a repository of the host.
-func (h Host) CloneURL(repository string) string {
-	return h.URL + "/" + repository + ".git"
+// GitURL returns what comes before a repository's path when Git reads it.
+func (h Host) GitURL() string {
+	if h.SSH != nil {
+		return h.SSH.URL
+	}
+	return h.URL
 }
 
 // Secrets returns the names of the host's credentials.
 func (h Host) Secrets() []string {
+	names := []string{h.WebhookSecret, h.Token, h.ReadToken}
 	if h.App != nil {
-		return []string{h.WebhookSecret, h.App.PrivateKey}
+		names = append(names, h.App.PrivateKey)
 	}
-	return slices.DeleteFunc([]string{h.WebhookSecret, h.Token, h.ReadToken}, func(name string) bool { return name == "" })
+	if h.SSH != nil {
+		names = append(names, h.SSH.Key)
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
 
 // OwnsSecret reports whether a secret is one of the installation's own

@@ -43,10 +43,10 @@ func TestInstallation(t *testing.T) {
 	in, err := ParseInstallation("installation.yaml", []byte(installationSample))
 	require.NoError(t, err)
 	require.Equal(t, Host{Name: "github", Type: GitHub, URL: "https://github.com", WebhookSecret: "hook", App: &GitHubApp{42, "app-key"}}, in.Hosts["github"])
-	require.Equal(t, "https://code.example.test/acme/tools.git", in.Hosts["code"].CloneURL("acme/tools"))
+	require.Equal(t, "https://code.example.test/acme/tools.git", JoinGitURL(in.Hosts["code"].GitURL(), in.Path("acme/tools")))
 	require.Equal(t, Gitea, in.Hosts["code"].Type)
 	repository, _ := in.Repository("ACME/Tools")
-	require.Equal(t, Repository{"acme/tools", "code", time.Minute}, repository)
+	require.Equal(t, Repository{Name: "acme/tools", Host: "code", Poll: time.Minute}, repository)
 	require.Equal(t, ExternalSecret{SecretsManager: "prod/db", Key: "password"}, in.Secrets["db"])
 
 	prod := in.Profiles["prod"]

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -76,75 +74,12 @@ func readNamed[T any](r *reader, f field, into map[string]T, check func(string) 
 	}
 }
 
-var (
-	hostTypes  = map[string]HostType{"github": GitHub, "gitlab": GitLab, "gitea": Gitea, "forgejo": Gitea}
-	publicURLs = map[HostType]string{GitHub: "https://github.com", GitLab: "https://gitlab.com"}
-)
-
-func (r *reader) host(f field) Host {
-	h := Host{Name: f.key, Type: hostTypes[f.key]}
-	before := len(r.problems)
-	r.object(f, fields{
-		"type":          func(f field) { h.Type = hostTypes[r.oneOf(f, slices.Sorted(maps.Keys(hostTypes))...)] },
-		"url":           func(f field) { h.URL = r.checked(f, checkHostURL) },
-		"webhookSecret": func(f field) { h.WebhookSecret = r.secret(f) },
-		"token":         func(f field) { h.Token = r.secret(f) },
-		"readToken":     func(f field) { h.ReadToken = r.secret(f) },
-		"app": func(f field) {
-			h.App = &GitHubApp{}
-			r.object(f, fields{
-				"id":         func(f field) { h.App.ID = int64(r.integer(f, 1, math.MaxInt32)) },
-				"privateKey": func(f field) { h.App.PrivateKey = r.secret(f) },
-			})
-		},
-	})
-	if h.URL == "" {
-		h.URL = publicURLs[h.Type]
-	}
-	if lack := h.lack(); lack != "" && len(r.problems) == before {
-		r.fail(f.line, "host %s %s", clip(f.key), lack)
-	}
-	return h
-}
-
-// lack says what keeps a host's settings from being complete.
-func (h Host) lack() string {
-	switch {
-	case h.Type == "":
-		return "needs a type: github, gitlab, gitea or forgejo"
-	case h.URL == "":
-		return "needs a url, such as https://git.example.com"
-	case h.WebhookSecret == "":
-		return "needs webhookSecret: {secret: NAME}, with which its deliveries are signed"
-	case h.App == nil && (h.Token == "" || h.ReadToken == ""):
-		return "needs a token, which posts statuses, and a readToken, which reads code and is handed to runners"
-	case h.App == nil:
-		return ""
-	case h.Type != GitHub:
-		return "has an app, which only GitHub has; use token and readToken"
-	case h.Token != "" || h.ReadToken != "":
-		return "has both an app and tokens; keep one"
-	case h.App.ID == 0 || h.App.PrivateKey == "":
-		return "needs both id and privateKey under app"
-	default:
-		return ""
-	}
-}
-
-func checkHostURL(address string) (string, error) {
-	u, err := url.Parse(address)
-	if err != nil || (u.Scheme != "https" && u.Scheme != "http") || u.Host == "" || u.RawQuery != "" || u.User != nil {
-		return "", errors.New("url must be the host's web address with no credentials, such as https://git.example.com")
-	}
-	return strings.TrimRight(address, "/"), nil
-}
-
 func checkRepositoryName(name string) (string, error) {
 	if strings.Contains(name, ":") {
 		return "", errors.New("a repository is named by its path, such as acme/infra; the address belongs to its host")
 	}
 	name = strings.TrimSuffix(strings.Trim(name, "/"), ".git")
-	if !strings.Contains(name, "/") || !isSlashedName(name, 21) || len(name) > 255 {
+	if !isSlashedName(name, 21) || len(name) > 255 {
 		return "", fmt.Errorf("%q is not a repository's path; write owner/name", clip(name))
 	}
 	return name, nil
@@ -156,9 +91,14 @@ func (r *reader) repository(f field, in *Installation) Repository {
 	if len(hosts) == 1 {
 		repository.Host = hosts[0]
 	}
-	before := len(r.problems)
+	before, written := len(r.problems), ""
 	known := fields{
-		"name": func(f field) { repository.Name = r.checked(f, checkRepositoryName) },
+		"name": func(f field) {
+			repository.Name = r.checked(f, func(name string) (string, error) {
+				written = strings.TrimRight(name, "/")
+				return checkRepositoryName(name)
+			})
+		},
 		"host": func(f field) { repository.Host = r.text(f) },
 		"poll": func(f field) { repository.Poll = r.duration(f, time.Minute, 24*time.Hour) },
 	}
@@ -166,6 +106,10 @@ func (r *reader) repository(f field, in *Installation) Repository {
 		known["name"](f)
 	} else {
 		r.object(f, known)
+	}
+	plain := in.Hosts[repository.Host].Type == PlainGit
+	if plain && strings.HasSuffix(written, ".git") {
+		repository.Ending = ".git"
 	}
 	_, repeated := in.Repository(repository.Name)
 	switch {
@@ -180,6 +124,8 @@ func (r *reader) repository(f field, in *Installation) Repository {
 		r.fail(f.line, "repository %s must say which host it is on, as there are several", repository.Name)
 	case !slices.Contains(hosts, repository.Host):
 		r.fail(f.line, "unknown host %q; did you mean %q?", clip(repository.Host), Nearest(repository.Host, hosts))
+	case !plain && !strings.Contains(repository.Name, "/"):
+		r.fail(f.line, "%q is not a repository's path; write owner/name", repository.Name)
 	}
 	return repository
 }

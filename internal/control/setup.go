@@ -27,12 +27,16 @@ type Setup struct {
 }
 
 // Connect creates a repository's webhook, and the host's webhook secret if it has none.
+// A plain host has neither, so its repository is only read.
 func (s *Setup) Connect(ctx context.Context, request protocol.NewConnection) (protocol.Connection, error) {
 	installation := s.Installation.Current()
 	repository, installed := installation.Repository(request.Repository)
 	if !installed {
 		return protocol.Connection{}, &lifecycle.Refusal{Reason: fmt.Sprintf(
 			"repository %s is not in the installation file; add it there and deploy again", request.Repository)}
+	}
+	if installation.Hosts[repository.Host].Type == config.PlainGit {
+		return protocol.Connection{Repository: repository.Name}, s.requestReading(ctx, repository)
 	}
 	connection := protocol.Connection{Repository: repository.Name, URL: s.WebhookURL + repository.Host}
 	secret, err := secrets.Ensure(ctx, s.Secrets, installation.Hosts[repository.Host].WebhookSecret)
@@ -51,7 +55,11 @@ func (s *Setup) Connect(ctx context.Context, request protocol.NewConnection) (pr
 			"the host did not create the webhook: %v; if its token may not manage webhooks, give one that may with --token-stdin", err)}
 	}
 	// Whatever was pushed before the webhook existed is picked up now.
-	return connection, s.Store.UpdateRepository(ctx, repository.Name, func(r *store.Repository) ([]lifecycle.Notice, error) {
+	return connection, s.requestReading(ctx, repository)
+}
+
+func (s *Setup) requestReading(ctx context.Context, repository config.Repository) error {
+	return s.Store.UpdateRepository(ctx, repository.Name, func(r *store.Repository) ([]lifecycle.Notice, error) {
 		r.Request()
 		return nil, nil
 	})
@@ -141,6 +149,9 @@ func (s *Setup) checkRepository(ctx context.Context, repository config.Repositor
 }
 
 func (s *Setup) checkWebhook(ctx context.Context, repository config.Repository) protocol.Finding {
+	if s.Installation.Current().Hosts[repository.Host].Type == config.PlainGit {
+		return protocol.Passed("webhook", "%s needs none: its host is plain Git, which is polled every %s", repository.Name, repository.Poll)
+	}
 	url := s.WebhookURL + repository.Host
 	connected := false
 	host, err := s.Hosts.Host(repository.Name)

@@ -14,13 +14,6 @@ import (
 	"github.com/stackrun/stackrun/internal/lifecycle"
 )
 
-// Remote is a repository's address with a credential that can only read it.
-type Remote struct {
-	URL      string `json:"url"`
-	Username string `json:"username"`
-	Password string `json:"password"`
-}
-
 // Host is a Git host. Repositories are named by their paths on it.
 type Host interface {
 	Pulls

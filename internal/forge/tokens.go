@@ -16,5 +16,5 @@ type Tokens struct {
 // Remote implements [Host].
 func (t Tokens) Remote(ctx context.Context, repository string) (Remote, error) {
 	token, err := t.ReadToken(ctx)
-	return Remote{URL: t.Settings.CloneURL(repository), Username: "oauth2", Password: token}, err
+	return NewRemote(t.Settings, repository+".git", "oauth2", token), err
 }

@@ -1,5 +1,5 @@
-// Package gitrepo reads refs and trees from a Git server over HTTP, in memory and
-// without the git program, which a Lambda function does not have.
+// Package gitrepo reads refs and trees from a Git server over HTTP or SSH, in memory
+// and without the git program, which a Lambda function does not have.
 package gitrepo
 
 import (
@@ -23,13 +23,21 @@ import (
 type Reader struct{}
 
 func connect(ctx context.Context, remote forge.Remote) (transport.Session, error) {
+	if remote.SSH != nil {
+		return connectSSH(ctx, remote)
+	}
 	address, err := url.Parse(remote.URL)
 	if err != nil {
 		return nil, err
 	}
-	c := client.New(client.WithHTTPAuth(&githttp.BasicAuth{Username: remote.Username, Password: remote.Password}))
-	session, err := c.Handshake(ctx, &transport.Request{URL: address, Command: transport.UploadPackService, Protocol: protocol.V2})
+	var options []client.Option
+	if remote.Password != "" {
+		options = append(options, client.WithHTTPAuth(&githttp.BasicAuth{Username: remote.Username, Password: remote.Password}))
+	}
+	session, err := client.New(options...).Handshake(ctx, &transport.Request{URL: address, Command: transport.UploadPackService, Protocol: protocol.V2})
 	switch {
+	case errors.Is(err, transport.ErrAuthenticationRequired) && remote.Password == "":
+		return nil, fmt.Errorf("%s asks for a credential; give its host a readToken in the installation", remote.URL)
 	case errors.Is(err, transport.ErrAuthenticationRequired), errors.Is(err, transport.ErrAuthorizationFailed):
 		return nil, fmt.Errorf("%s refused the credential; check the host's readToken or app in the installation", remote.URL)
 	case errors.Is(err, transport.ErrRepositoryNotFound):

@@ -27,6 +27,8 @@ const (
 
 // fetcher holds what has been fetched of one commit.
 type fetcher struct {
+	remote forge.Remote
+	// session is kept only over HTTP, where it holds nothing open.
 	session transport.Session
 	storage *memory.Storage
 	commit  plumbing.Hash
@@ -38,12 +40,7 @@ type fetcher struct {
 // without history or file contents, and one for the few contents that matter.
 // The tree may fetch again, so it is usable only while ctx is.
 func (Reader) Tree(ctx context.Context, remote forge.Remote, commit string) (*selection.Tree, error) {
-	session, err := connect(ctx, remote)
-	if err != nil {
-		return nil, err
-	}
-	// A session over HTTP holds nothing open, so the tree can go on using it.
-	f := &fetcher{session: session, storage: memory.NewStorage(), commit: plumbing.NewHash(commit)}
+	f := &fetcher{remote: remote, storage: memory.NewStorage(), commit: plumbing.NewHash(commit)}
 	if err := f.load(ctx); err != nil {
 		return nil, fmt.Errorf("reading commit %.7s of %s: %w", commit, remote.URL, err)
 	}
@@ -54,6 +51,24 @@ func (Reader) Tree(ctx context.Context, remote forge.Remote, commit string) (*se
 		}
 		return content, nil
 	}), nil
+}
+
+// use runs one fetch. Over SSH each has a connection of its own: nobody closes a tree,
+// and before protocol v2 a server hangs up after one pack.
+func (f *fetcher) use(ctx context.Context, fetch func(transport.Session) error) error {
+	if f.session != nil {
+		return fetch(f.session)
+	}
+	session, err := connect(ctx, f.remote)
+	if err != nil {
+		return err
+	}
+	if f.remote.SSH == nil {
+		f.session = session
+	} else {
+		defer session.Close()
+	}
+	return fetch(session)
 }
 
 func (f *fetcher) load(ctx context.Context) error {
@@ -79,7 +94,14 @@ func (f *fetcher) fetchCommit(ctx context.Context, filter packp.Filter) error {
 	if err := f.storage.SetShallow(nil); err != nil {
 		return err
 	}
-	return f.session.Fetch(ctx, f.storage, &transport.FetchRequest{Wants: []plumbing.Hash{f.commit}, Depth: 1, Filter: filter})
+	return f.use(ctx, func(session transport.Session) error {
+		request, err := commitRequest(ctx, session, f.commit)
+		if err != nil {
+			return err
+		}
+		request.Filter = filter
+		return session.Fetch(ctx, f.storage, request)
+	})
 }
 
 func (f *fetcher) fetchContents(ctx context.Context, entries ...selection.Entry) error {
@@ -93,7 +115,8 @@ func (f *fetcher) fetchContents(ctx context.Context, entries ...selection.Entry)
 		return nil
 	}
 	plumbing.HashesSort(wants)
-	if err := f.session.Fetch(ctx, f.storage, &transport.FetchRequest{Wants: slices.Compact(wants)}); err != nil {
+	request := &transport.FetchRequest{Wants: slices.Compact(wants)}
+	if err := f.use(ctx, func(session transport.Session) error { return session.Fetch(ctx, f.storage, request) }); err != nil {
 		// Some servers hand out commits only.
 		return f.fetchCommit(ctx, "")
 	}

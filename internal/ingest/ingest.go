@@ -58,6 +58,9 @@ func (h *Handler) receive(w http.ResponseWriter, r *http.Request) answer {
 	if !known {
 		return say(http.StatusNotFound, "no such host; a webhook's URL ends in %sNAME, with a name from hosts in the installation file", Path)
 	}
+	if host.Type == config.PlainGit {
+		return say(http.StatusNotFound, "host %s is of type git, which is polled and takes no webhooks; remove this one, or give the host the type of its product", host.Name)
+	}
 	if r.Method != http.MethodPost {
 		w.Header().Set("Allow", http.MethodPost)
 		return say(http.StatusMethodNotAllowed, "deliveries are sent with POST")

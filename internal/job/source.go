@@ -46,12 +46,12 @@ func (r *runner) checkOut(ctx context.Context) error {
 		what += " merged into " + lifecycle.Short(job.Merge.Base)
 	}
 	r.step(ctx, "checking out %s", what)
-	err := r.persist(ctx, dir, func() error {
+	err := r.persist(ctx, dir, r.withSubmodules(ctx, env, func() error {
 		if m := job.Merge; m != nil {
 			return checkout.Merged(ctx, dir, env, job.Remote, checkout.Merge{Base: m.Base, BaseRef: job.Ref, Fork: m.Fork, Head: job.Commit, HeadRef: m.Ref})
 		}
 		return checkout.Commit(ctx, dir, env, job.Remote, job.Commit, job.Ref)
-	})
+	}))
 	switch conflict, isConflict := errors.AsType[*checkout.Conflict](err); {
 	case err != nil && r.tearsDown() && ctx.Err() == nil:
 		r.log.say("The commit cannot be had, so the stack is destroyed from its state alone: %v", err)

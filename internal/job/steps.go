@@ -53,9 +53,9 @@ type runner struct {
 }
 
 func newRunner(api *session, job protocol.Job) *runner {
-	masks := slices.Concat(slices.Collect(maps.Values(job.Secrets)), job.Masks, []string{job.Passphrase, job.Remote.Password, job.Token})
+	masks := slices.Concat(slices.Collect(maps.Values(job.Secrets)), job.Masks, []string{job.Passphrase, job.Remote.Secret(), job.Token})
 	for _, remote := range job.PackRemotes {
-		masks = append(masks, remote.Password)
+		masks = append(masks, remote.Secret())
 	}
 	redactor := redact.New(masks...)
 	log := &runLog{redactor: redactor, upload: func(ctx context.Context, chunk int, data []byte) error {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/forge"
-	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/forge/plain"
 )
 
 // hostName is the built-in remote's name, and the owner of its repositories.
@@ -85,42 +85,16 @@ func (r *registry) add(name string) string {
 	return name
 }
 
-// builtInHost is the built-in remote as a [forge.Host].
+// builtInHost is the built-in remote as a [forge.Host]. It delivers each push itself.
 type builtInHost struct {
+	plain.NoAPI
 	host      config.Host
 	readToken string
 }
 
 func (h builtInHost) Remote(_ context.Context, repository string) (forge.Remote, error) {
-	return forge.Remote{URL: h.host.CloneURL(repository), Username: "stackrun", Password: h.readToken}, nil
+	return forge.NewRemote(h.host, repository+".git", "stackrun", h.readToken), nil
 }
-
-// PostStatus has nowhere to post to. `stackrun statuses` shows the records.
-func (builtInHost) PostStatus(context.Context, string, lifecycle.Notice) error { return nil }
-
-// Connected is always true: the remote delivers each push itself.
-func (builtInHost) Connected(context.Context, string, forge.Hook) (bool, error) { return true, nil }
-
-func (builtInHost) Connect(context.Context, string, forge.Hook) error { return nil }
-
-// Pull finds nothing, nor do the next three: the remote has no requests.
-func (builtInHost) Pull(context.Context, string, int) (forge.Pull, error) {
-	return forge.Pull{}, forge.ErrNotFound
-}
-
-func (builtInHost) MergeBase(context.Context, string, forge.Pull, string) (string, error) {
-	return "", forge.ErrNotFound
-}
-
-func (builtInHost) Comment(context.Context, string, int, int64) (forge.Comment, error) {
-	return forge.Comment{}, forge.ErrNotFound
-}
-
-func (builtInHost) PutComment(context.Context, string, int, forge.Draft) (forge.Comment, error) {
-	return forge.Comment{}, forge.ErrNotFound
-}
-
-func (builtInHost) CanWrite(context.Context, string, string) (bool, error) { return false, nil }
 
 // Authors names the admin, because nobody else can push here.
 func (builtInHost) Authors(context.Context, string, string) ([]string, error) {

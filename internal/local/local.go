@@ -176,7 +176,7 @@ func (i *instance) assemble() (http.Handler, *wake.Router, error) {
 		i.registry.add(name)
 	}
 	directory := hosts.New(i.registry, i.secrets.Get)
-	directory.Replace(hostName, builtInHost{i.registry.Current().Hosts[hostName], git.ReadToken})
+	directory.Replace(hostName, builtInHost{host: i.registry.Current().Hosts[hostName], readToken: git.ReadToken})
 
 	if i.launcher, err = i.newLauncher(); err != nil {
 		return nil, nil, err

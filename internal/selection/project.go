@@ -127,6 +127,11 @@ func (t *Tree) resolveFrom(dir, relative string) (string, error) {
 }
 
 func (t *Tree) absenceRemedy(dir string) string {
+	for p := dir; p != path.Dir(p); p = path.Dir(p) {
+		if e, _ := t.entry(p); e.Mode == Submodule {
+			return fmt.Sprintf("%q is a submodule, in which projects are not looked for; keep Pulumi.yaml in this repository, or deploy from that one", p)
+		}
+	}
 	for _, e := range t.under(dir) {
 		name := path.Base(e.Path)
 		if path.Dir(e.Path) == dir && (strings.EqualFold(name, "Pulumi.yaml") || strings.EqualFold(name, "Pulumi.yml")) {

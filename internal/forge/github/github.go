@@ -73,7 +73,7 @@ func classify(err error, response *github.Response) error {
 // Remote implements [forge.Host].
 func (h *Host) Remote(ctx context.Context, repository string) (forge.Remote, error) {
 	token, err := h.token(ctx, repository, readCode)
-	return forge.Remote{URL: h.host.CloneURL(repository), Username: "x-access-token", Password: token}, err
+	return forge.NewRemote(h.host, repository+".git", "x-access-token", token), err
 }
 
 // GitHub has no state for "not needed", and a red mark on every superseded

@@ -11,6 +11,7 @@ import (
 	"github.com/stackrun/stackrun/internal/forge/gitea"
 	"github.com/stackrun/stackrun/internal/forge/github"
 	"github.com/stackrun/stackrun/internal/forge/gitlab"
+	"github.com/stackrun/stackrun/internal/forge/plain"
 )
 
 // Directory is a [forge.Directory].
@@ -30,6 +31,8 @@ func New(installation config.Provider, read func(ctx context.Context, name strin
 	d := &Directory{installation, map[string]forge.Host{}}
 	for name, h := range installation.Current().Hosts {
 		switch token, readToken := secret(h.Token), secret(h.ReadToken); {
+		case h.Type == config.PlainGit:
+			d.hosts[name] = plain.Host{Settings: h, Installation: installation, ReadToken: readToken}
 		case h.App != nil:
 			d.hosts[name] = github.WithApp(h, secret(h.App.PrivateKey))
 		case h.Type == config.GitHub:
@@ -39,8 +42,26 @@ func New(installation config.Provider, read func(ctx context.Context, name strin
 		default:
 			d.hosts[name] = &gitea.Host{Tokens: forge.Tokens{Settings: h, Token: token, ReadToken: readToken}}
 		}
+		if h.SSH != nil {
+			d.hosts[name] = overSSH{d.hosts[name], h, installation, secret(h.SSH.Key)}
+		}
 	}
 	return d
+}
+
+// overSSH is a host whose code is read with a key, and so with none of its tokens.
+type overSSH struct {
+	forge.Host
+	settings     config.Host
+	installation config.Provider
+	key          forge.Secret
+}
+
+func (h overSSH) Remote(ctx context.Context, repository string) (forge.Remote, error) {
+	key, err := h.key(ctx)
+	remote := forge.NewRemote(h.settings, h.installation.Current().Path(repository), "", "")
+	remote.SSH = &forge.SSHKey{Private: key, KnownHosts: h.settings.SSH.KnownHosts}
+	return remote, err
 }
 
 // Replace puts another client in the place of a host's. Call it before any use.

@@ -4,42 +4,44 @@ package checkout
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
+	"regexp"
 	"strings"
 	"time"
 
 	"github.com/stackrun/stackrun/internal/forge"
 )
 
-// clone is a repository without history. Its credential is written to no file and no
-// command line.
+// clone is a repository without history.
 type clone struct {
 	dir string
 	env []string
 }
 
-func start(ctx context.Context, dir string, env []string, remote forge.Remote) (clone, error) {
+// with makes an empty clone for work, and leaves nothing of its credential behind.
+func with(ctx context.Context, dir string, env []string, from source, work func(clone) error) (err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return clone{}, err
+		return err
 	}
-	basic := base64.StdEncoding.EncodeToString([]byte(remote.Username + ":" + remote.Password))
-	env = append(slices.Clip(env),
-		"GIT_TERMINAL_PROMPT=0", "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_CONFIG_COUNT=3",
-		"GIT_CONFIG_KEY_0=http."+remote.URL+".extraHeader", "GIT_CONFIG_VALUE_0=Authorization: Basic "+basic,
-		"GIT_CONFIG_KEY_1=credential.helper", "GIT_CONFIG_VALUE_1=",
-		"GIT_CONFIG_KEY_2=maintenance.auto", "GIT_CONFIG_VALUE_2=false",
-	)
-	c := clone{dir, env}
+	c := clone{dir, gitEnv(env, from)}
+	if from.SSH != nil {
+		var keys string
+		if keys, err = writeKeys(from.SSH); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(explainSSH(err, from.URL), os.RemoveAll(keys)) }()
+		c.env = append(c.env, sshEnv(keys)...)
+	}
 	if _, err := c.git(ctx, "init", "--quiet", "--template=", "--initial-branch=main"); err != nil {
-		return c, err
+		return err
 	}
-	_, err := c.git(ctx, "remote", "add", "--", "origin", remote.URL)
-	return c, err
+	if _, err := c.git(ctx, "remote", "add", "--", "origin", from.URL); err != nil {
+		return err
+	}
+	return work(c)
 }
 
 func (c clone) git(ctx context.Context, args ...string) (string, error) {
@@ -58,14 +60,26 @@ func (c clone) git(ctx context.Context, args ...string) (string, error) {
 // not hand out a commit by name.
 func (c clone) fetch(ctx context.Context, commit, ref string) error {
 	_, err := c.git(ctx, "fetch", "--quiet", "--no-tags", "--depth=1", "--", "origin", commit)
-	if err == nil || ref == "" || c.fetch(ctx, ref, "") != nil {
+	if err == nil || (ref != "" && c.fetch(ctx, ref, "") == nil && c.has(ctx, commit)) {
+		return nil
+	}
+	if !strings.Contains(err.Error(), "unadvertised object") {
 		return err
 	}
-	// If the ref has moved on, the commit is still not there.
-	if _, missing := c.git(ctx, "cat-file", "-e", commit); missing != nil {
+	// No ref ends at the commit, so such a server gives it only as part of history. That
+	// depth is Git's number for all of it, and unlike --unshallow it suits any clone.
+	if _, err := c.git(ctx, "fetch", "--quiet", "--depth=2147483647", "--", "origin", "+refs/heads/*:refs/remotes/origin/*", "+refs/tags/*:refs/tags/*"); err != nil {
 		return err
+	}
+	if !c.has(ctx, commit) {
+		return fmt.Errorf("commit %.7s is on no branch or tag of the server; push it", commit)
 	}
 	return nil
+}
+
+func (c clone) has(ctx context.Context, commit string) bool {
+	_, err := c.git(ctx, "cat-file", "-e", commit)
+	return err == nil
 }
 
 func (c clone) checkOut(ctx context.Context, commit string) error {
@@ -75,24 +89,30 @@ func (c clone) checkOut(ctx context.Context, commit string) error {
 
 // Commit checks out exactly one commit into dir. ref, if not empty, leads to it.
 func Commit(ctx context.Context, dir string, env []string, remote forge.Remote, commit, ref string) error {
-	c, err := start(ctx, dir, env, remote)
-	if err == nil {
-		err = c.fetch(ctx, commit, ref)
-	}
-	if err != nil {
-		return err
-	}
-	return c.checkOut(ctx, commit)
+	return commitFrom(ctx, dir, env, source{Remote: remote}, commit, ref)
+}
+
+func commitFrom(ctx context.Context, dir string, env []string, from source, commit, ref string) error {
+	return with(ctx, dir, env, from, func(c clone) error {
+		if err := c.fetch(ctx, commit, ref); err != nil {
+			return err
+		}
+		return c.checkOut(ctx, commit)
+	})
 }
 
 // Revision checks out whatever a branch, a tag, a commit or HEAD stands for now.
 func Revision(ctx context.Context, dir string, env []string, remote forge.Remote, revision string) error {
-	c, err := start(ctx, dir, env, remote)
-	if err == nil {
-		err = c.fetch(ctx, revision, "")
-	}
-	if err != nil {
-		return err
-	}
-	return c.checkOut(ctx, "FETCH_HEAD")
+	return with(ctx, dir, env, source{Remote: remote}, func(c clone) error {
+		if err := c.fetch(ctx, revision, ""); err != nil {
+			return err
+		}
+		// FETCH_HEAD is some branch if the commit came with all of history.
+		if commitName.MatchString(revision) {
+			return c.checkOut(ctx, revision)
+		}
+		return c.checkOut(ctx, "FETCH_HEAD")
+	})
 }
+
+var commitName = regexp.MustCompile(`^[0-9a-f]{40}$`)

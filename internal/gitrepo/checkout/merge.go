@@ -27,7 +27,10 @@ func Merged(ctx context.Context, dir string, env []string, remote forge.Remote, 
 	if m.Fork == m.Base {
 		return Commit(ctx, dir, env, remote, m.Head, m.HeadRef)
 	}
-	c, err := start(ctx, dir, env, remote)
+	return with(ctx, dir, env, source{Remote: remote}, func(c clone) error { return c.merge(ctx, m) })
+}
+
+func (c clone) merge(ctx context.Context, m Merge) (err error) {
 	for _, wanted := range [][2]string{{m.Base, m.BaseRef}, {m.Head, m.HeadRef}, {m.Fork, ""}} {
 		if err == nil {
 			err = c.fetch(ctx, wanted[0], wanted[1])

@@ -1,0 +1,47 @@
+package e2e
+
+import (
+	"fmt"
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/test/harness"
+	"github.com/stackrun/stackrun/test/sshgit"
+)
+
+func TestAPlainSSHRemoteWithASubmoduleDeploys(t *testing.T) {
+	t.Parallel()
+	server := sshgit.Start(t)
+	l := startWith(t, fmt.Sprintf("hosts: {git: {ssh: {url: %q, key: {secret: key}, knownHosts: %q}}}\nrepositories: [{name: infra.git, poll: 1h}]\n",
+		server.URL, server.KnownHosts))
+	repo, lib := server.Repo("infra.git"), server.Repo("lib.git")
+	lib.Write("text", "pinned")
+	sshgit.Link(repo, "app/lib", "../lib.git", lib.Ship())
+	lib.Write("text", "later")
+	lib.Ship()
+	program(repo, "name: a, content: {fn::readFile: ./lib/text}")
+	repo.Write("stackrun.yaml", l.Cloud.Settings("dir: app"))
+	repo.Ship()
+
+	l.SetSecret("key", server.Key)
+	require.Contains(t, l.Stackrun("repo", "connect", "infra"), "infra is polled")
+	require.Contains(t, l.Stackrun("logs", l.Ended(app, lifecycle.Failed).ID), "set `submodules: true`")
+	require.Contains(t, l.Try("stackrun", "doctor").Stdout, "polled every 1h")
+	status, answer := harness.Request(t, http.MethodPost, l.Info.URL+"/hooks/git", nil)
+	require.Equal(t, http.StatusNotFound, status)
+	require.Contains(t, answer, "takes no webhooks")
+
+	// Nothing announces this push, so it is the next poll that finds it.
+	repo.Write("stackrun.yaml", l.Cloud.Settings("dir: app, submodules: true"))
+	commit := repo.Ship()
+	stop(t, l)
+	l.Start("--clock", time.Now().Add(2*time.Hour).UTC().Format(time.RFC3339))
+	harness.Eventually(t, "the push is found", func() bool { return len(l.Runs(app)) == 2 })
+	l.Ended(app, lifecycle.Succeeded)
+	require.Equal(t, []string{"pinned"}, l.Cloud.Contents("a"))
+	require.Contains(t, l.Statuses("infra", commit), "stackrun/"+app)
+}
