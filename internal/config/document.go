@@ -2,6 +2,7 @@ package config
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -29,26 +30,37 @@ func readDocument(file string, data []byte) (*yaml.Node, *Problem) {
 	if len(data) > MaxFileSize {
 		return nil, &Problem{file, 0, "the file is larger than 1 MiB; move repeated settings to defaults or presets"}
 	}
+	documents, problem := ReadDocuments(file, data)
+	switch {
+	case problem != nil || len(documents) == 0:
+		return nil, problem
+	case len(documents) > 1:
+		return nil, &Problem{file, documents[1].Line, "a second YAML document starts here; remove the --- before it"}
+	}
+	return documents[0], nil
+}
+
+// ReadDocuments returns the root of each YAML document in data that is not empty.
+// Their aliases are safe to follow.
+func ReadDocuments(file string, data []byte) ([]*yaml.Node, *Problem) {
 	text := toUTF8(data)
 	for i, line := range strings.Split(text, "\n") {
 		if !utf8.ValidString(line) {
 			return nil, &Problem{file, i + 1, "this line is not valid UTF-8; save the file as UTF-8"}
 		}
 	}
+	text = withoutJSONEscapes(text)
 	documents, err := parseYAML(text)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, syntaxProblem(file, text, err)
-	case len(documents) == 0:
-		return nil, nil
-	case len(documents) > 1:
-		return nil, &Problem{file, documents[1].Line, "a second YAML document starts here; remove the --- before it"}
 	}
-	budget := maxNodes
-	if line, message := checkExpansion(documents[0], 0, &budget); message != "" {
-		return nil, &Problem{file, line, message}
+	for _, document := range documents {
+		budget := maxNodes
+		if line, message := checkExpansion(document, 0, &budget); message != "" {
+			return nil, &Problem{file, line, message}
+		}
 	}
-	return documents[0], nil
+	return documents, nil
 }
 
 // toUTF8 undoes what editors and shells do to a text file: byte order marks,
@@ -70,6 +82,23 @@ func toUTF8(data []byte) string {
 	}
 	data = bytes.TrimLeft(data, "\uFEFF")
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
+}
+
+var jsonEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\.`)
+
+// withoutJSONEscapes spells out, in a JSON file, the escapes that YAML parsers
+// refuse: \/ and the surrogate pair of a character such as an emoji.
+func withoutJSONEscapes(text string) string {
+	if !json.Valid([]byte(text)) {
+		return text
+	}
+	return jsonEscape.ReplaceAllStringFunc(text, func(escape string) string {
+		character := escape
+		if escape == `\/` || len(escape) > 2 {
+			_ = json.Unmarshal([]byte(`"`+escape+`"`), &character)
+		}
+		return character
+	})
 }
 
 func parseYAML(text string) ([]*yaml.Node, error) {

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"io"
+	"math"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stackrun/stackrun/internal/migrate"
+)
+
+func (a *app) importCommand() *cobra.Command {
+	var repositories []string
+	command := &cobra.Command{
+		Use: "import FILE...", Short: "Print a stackrun.yaml for Pulumi Operator or Plural manifests", Args: arguments(1, math.MaxInt),
+		Example: "  stackrun import stacks/*.yaml > stackrun.yaml\n" +
+			"  kubectl get stacks.pulumi.com,secrets,configmaps -o yaml | stackrun import - > stackrun.yaml",
+		RunE: func(_ *cobra.Command, args []string) error {
+			files := make([]migrate.File, len(args))
+			for i, name := range args {
+				var err error
+				if files[i], err = a.readManifests(name); err != nil {
+					return usage("%w; name files of manifests, or - for standard input", err)
+				}
+			}
+			result, err := migrate.Import(files, repositories)
+			if err != nil {
+				return usage("%w", err)
+			}
+			if a.json {
+				return show(a, result, nil)
+			}
+			// Not printf, which would alter values. YAML escapes control characters itself.
+			if _, err := io.WriteString(a.out, result.YAML); err != nil {
+				return err
+			}
+			a.printImportWork(result)
+			return nil
+		},
+	}
+	command.Flags().StringArrayVar(&repositories, "repository", nil,
+		"take only the stacks of this repository, such as acme/infra; repeat it if one goes by several names")
+	return command
+}
+
+func (a *app) readManifests(name string) (migrate.File, error) {
+	if name == "-" {
+		data, err := io.ReadAll(a.in)
+		return migrate.File{Name: "stdin", Data: data}, err
+	}
+	data, err := os.ReadFile(name)
+	return migrate.File{Name: name, Data: data}, err
+}
+
+// printImportWork lists what is left to do.
+func (a *app) printImportWork(result migrate.Result) {
+	for _, note := range result.Notes {
+		a.warn("%s", note)
+	}
+	if len(result.Secrets) > 0 {
+		a.warn("\nCreate these secrets:")
+	}
+	for _, secret := range result.Secrets {
+		a.warn("  %s", secret.Command)
+	}
+	a.warn("\nThis stackrun.yaml belongs at the root of %s. Stop the old controller before you push it: see docs/migrate.md.",
+		strings.Join(result.Repositories, ", "))
+}
