@@ -6,7 +6,7 @@ INSTALLATION ?= installation.yaml
 RELEASE_BUILD := CGO_ENABLED=0 go build -trimpath -buildvcs=false -tags lambda.norpc
 SAM_TARGETS := build-Webhook build-Dispatch build-Status build-Clock build-Api
 
-.PHONY: build tools pulumi demo test soak fuzz lint integration binaries synth deploy dist invoke sandbox clean $(SAM_TARGETS)
+.PHONY: build tools pulumi demo test journeys soak fuzz lint integration binaries synth deploy dist invoke sandbox clean $(SAM_TARGETS)
 
 build:
 	go build -o bin/stackrun ./cmd/stackrun
@@ -22,10 +22,18 @@ pulumi:
 demo: build pulumi
 	@examples/demo
 
+# One end-to-end test of each part. The others are the journeys.
+QUICK := ^Test(Demo|PushDeploys|EveryDoorNeedsItsKey|AFolderOfTheFirstFormatOpensWhole|AnInterruptedCreateWaitsForAPerson|FailureShowsTheDiagnosticAndNoSecret|WhatWasApprovedIsWhatRuns|AForkRunsOnlyWhatSomeoneHasAllowed|RollbackAndResume)$$
+E2E := go test -count=1 -timeout 45m -parallel 4 ./test/e2e
+
 test: pulumi
 	@tools/install ssh
 	go test -count=1 $$(go list ./... | grep -v /test/e2e)
-	go test -count=1 -timeout 30m -parallel 4 ./test/e2e
+	$(E2E) -run '$(QUICK)'
+
+journeys: pulumi
+	@tools/install ssh
+	$(E2E) -skip '$(QUICK)'
 
 # What takes too long for every change. HISTORIES and KILLS can be lowered.
 HISTORIES ?= 100000
