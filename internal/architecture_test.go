@@ -15,7 +15,7 @@ const module = "github.com/stackrun/stackrun/"
 // order lists the packages from the bottom up. Each may import those before it.
 var order = strings.Fields(`
 	safefile terminal proc config change redact
-	selection lifecycle pull comment
+	selection workspace lifecycle pull comment
 	table forge protocol
 	store gitrepo launch identity objects secrets backend pulumi
 	ingest control report wake api job
@@ -47,7 +47,7 @@ func TestImportsPointDown(t *testing.T) {
 				require.True(t, strings.HasPrefix(own, "internal/") && rank(own) <= rank(pkg), "%s imports %s", pkg, own)
 			}
 			require.False(t, strings.HasPrefix(imported, "github.com/pulumi/") && pkg != "internal/pulumi", "%s imports Pulumi's SDK", pkg)
-			if slices.Contains([]string{"internal/lifecycle", "internal/selection", "internal/pull", "internal/comment"}, pkg) {
+			if slices.Contains([]string{"internal/lifecycle", "internal/selection", "internal/workspace", "internal/pull", "internal/comment"}, pkg) {
 				require.NotRegexp(t, `^(os|net|context|crypto/rand|math/rand)\b`, imported, "%s has to stay pure", pkg)
 			}
 		}

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,6 +13,7 @@ import (
 
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/selection"
+	"github.com/stackrun/stackrun/internal/workspace"
 )
 
 const initHeader = `# Which Pulumi stacks a push deploys. Check it with ` + "`stackrun validate`" + `.
@@ -19,8 +22,6 @@ version: 1
 defaults:
   # A change to these files runs nothing. Remove this if a program reads them.
   ignore: ["**/*.md"]
-
-stacks:
 `
 
 // written is what init reports.
@@ -31,9 +32,15 @@ type written struct {
 
 func (a *app) initCommand() *cobra.Command {
 	var force bool
+	var existing estate
 	command := &cobra.Command{
 		Use: "init", Short: "Write a stackrun.yaml for the Pulumi projects in this repository", Args: arguments(0, 0),
+		Example: "  stackrun init\n  stackrun init --backend s3://acme-state --passphrase acme-passphrase",
 		RunE: func(command *cobra.Command, _ []string) error {
+			defaults, err := existing.defaults()
+			if err != nil {
+				return err
+			}
 			root := repositoryRoot(command.Context())
 			file, exists := settingsFile(root)
 			if exists && !force {
@@ -43,58 +50,168 @@ func (a *app) initCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			entries, names, err := a.describeProjects(tree)
+			d, err := describeProjects(tree, existing)
 			if err != nil {
 				return err
 			}
-			if len(names) == 0 {
+			for _, note := range d.notes {
+				a.warn("%s", note)
+			}
+			if len(d.names) == 0 {
 				return usage("no Pulumi project was found; run this in a repository that has a Pulumi.yaml, or make one with `pulumi new`")
 			}
-			if err := os.WriteFile(file, []byte(initHeader+entries), 0o644); err != nil {
+			if err := os.WriteFile(file, []byte(initHeader+defaults+"\nstacks:\n"+d.entries.String()), 0o644); err != nil {
 				return err
 			}
-			return show(a, written{file, names}, func() {
+			return show(a, written{file, d.names}, func() {
 				a.printf("Wrote %s with these stacks:\n%s\nEach deploys from the default branch once the file is pushed, so remove any that should not.",
-					file, indent(strings.Join(names, "\n")))
+					file, indent(strings.Join(d.names, "\n")))
 			})
 		},
 	}
 	command.Flags().BoolVar(&force, "force", false, "replace the file if it exists")
+	command.Flags().StringVar(&existing.backend, "backend", "", "the `URL` of the backend that holds the stacks' state now")
+	command.Flags().StringVar(&existing.passphrase, "passphrase", "", "the `NAME` of the secret that holds the stacks' passphrase, not the passphrase itself")
 	return command
 }
 
-// describeProjects returns the entries for a tree's projects, and their stacks' names.
-func (a *app) describeProjects(tree *selection.Tree) (entries string, names []string, err error) {
-	var text strings.Builder
-	var claims selection.Claims
-	for _, dir := range tree.ProjectDirs() {
-		project, err := selection.Locate(tree, dir)
-		if _, isFault := errors.AsType[*selection.Fault](err); isFault {
-			a.warn("Left out %s: %v", dir, err)
-			continue
-		} else if err != nil {
-			return "", nil, err
-		}
-		stacks := tree.StackNames(project)
-		if len(stacks) == 0 {
-			stacks = []string{config.DefaultStack}
-		}
-		var kept []string
-		for _, stack := range stacks {
-			target, _ := selection.NewTarget(config.Stack{Stack: stack}, project)
-			if claims.Add(target) != nil {
-				a.warn("Left out %s in %s: another folder has a project of the same name.", target.Name(), dir)
-				continue
-			}
-			kept, names = append(kept, quote(stack)), append(names, target.Name())
-		}
-		if len(kept) == 1 {
-			fmt.Fprintf(&text, "  - dir: %s\n    stack: %s\n", quote(dir), kept[0])
-		} else if len(kept) > 1 {
-			fmt.Fprintf(&text, "  - dir: %s\n    stacks: [%s]\n", quote(dir), strings.Join(kept, ", "))
+// estate says where the stacks that exist already are, and what opens them.
+type estate struct {
+	backend, passphrase string
+}
+
+// defaults returns the estate as lines under defaults, checked as a push checks them.
+func (e estate) defaults() (string, error) {
+	var lines string
+	if e.backend != "" {
+		lines = fmt.Sprintf("  backend: %s\n", quote(e.backend))
+		_, err := config.ParseStacks("", []byte("stacks: []\ndefaults:\n"+lines))
+		if problems, ok := errors.AsType[config.Problems](err); ok {
+			return "", usage("--backend: %s", problems[0].Message)
 		}
 	}
-	return text.String(), names, nil
+	if e.passphrase != "" {
+		if _, err := config.CheckSecretName(e.passphrase); err != nil {
+			return "", usage("--passphrase: %w", err)
+		}
+		lines += fmt.Sprintf("  passphrase: {secret: %s}\n", quote(e.passphrase))
+	}
+	return lines, nil
+}
+
+// draft is the list of stacks that init writes.
+type draft struct {
+	tree   *selection.Tree
+	repo   *workspace.Repo
+	estate estate
+	claims selection.Claims
+
+	entries      strings.Builder
+	names, notes []string
+	// homeless are the stacks that exist on an unknown backend, and locked those on a
+	// known one whose passphrase is unknown.
+	homeless, locked []string
+}
+
+func describeProjects(tree *selection.Tree, e estate) (*draft, error) {
+	d := &draft{tree: tree, repo: workspace.New(tree), estate: e}
+	for _, dir := range tree.ProjectDirs() {
+		if workspace.Vendored(dir) {
+			d.note("Left out %s: its folder is one for vendored code or test data; add an entry if it should deploy.", dir)
+			continue
+		}
+		project, err := selection.Locate(tree, dir)
+		if _, isFault := errors.AsType[*selection.Fault](err); isFault {
+			d.note("Left out %s: %v", dir, err)
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		d.addProject(project)
+	}
+	for _, warning := range d.repo.Warnings() {
+		d.note("warning: %v", warning)
+	}
+	if len(d.homeless) > 0 {
+		d.note("A committed salt, key or secret shows that these stacks exist, but no backend is known for them: %s.\n"+
+			"Run `stackrun init --force` with --backend URL (`pulumi whoami -v` prints it) and, if they have a passphrase, --passphrase NAME.", some(d.homeless))
+	}
+	if len(d.locked) > 0 {
+		d.note("These stacks have a passphrase: %s.\nUnless it is their profile's, store it with `stackrun secret set NAME` "+
+			"and run `stackrun init` again with --force and --passphrase NAME.", some(d.locked))
+	}
+	return d, nil
+}
+
+func (d *draft) note(format string, args ...any) {
+	d.notes = append(d.notes, fmt.Sprintf(format, args...))
+}
+
+func (d *draft) addProject(project selection.Project) {
+	stacks := d.tree.StackNames(project)
+	if len(stacks) == 0 {
+		stacks = []string{config.DefaultStack}
+	}
+	stacks = slices.DeleteFunc(stacks, func(stack string) bool { return !d.addStack(project, stack) })
+	if len(stacks) == 0 {
+		return
+	}
+	fmt.Fprintf(&d.entries, "  - dir: %s\n", quote(project.Dir))
+	if len(stacks) == 1 {
+		fmt.Fprintf(&d.entries, "    stack: %s\n", quote(stacks[0]))
+	} else {
+		fmt.Fprintf(&d.entries, "    stacks: [%s]\n", quoteAll(stacks))
+	}
+	if d.estate.backend != "" && project.Backend != "" && project.Backend != d.estate.backend {
+		// The default would win over Pulumi.yaml, and point the stacks away from their state.
+		fmt.Fprintf(&d.entries, "    backend: %s\n", quote(project.Backend))
+	}
+	for i, need := range d.repo.Needs(project) {
+		if i == 0 {
+			d.entries.WriteString("    watch:\n")
+		}
+		fmt.Fprintf(&d.entries, "      - %s\n", quote(need.Pattern))
+	}
+}
+
+// addStack reports whether a stack can be listed.
+func (d *draft) addStack(project selection.Project, stack string) bool {
+	file := d.tree.ConfigFile(project, stack)
+	if _, err := config.ParseStacks("", fmt.Appendf(nil, "stacks: [{stack: %s}]", quote(stack))); err != nil {
+		d.note("Left out %s: %q is not a stack's name; rename or remove the file.", file, stack)
+		return false
+	}
+	target, _ := selection.NewTarget(config.Stack{Stack: stack, Backend: cmp.Or(project.Backend, d.estate.backend)}, project)
+	if d.claims.Add(target) != nil {
+		d.note("Left out %s in %s: another folder has a project of the same name.", target.Name(), project.Dir)
+		return false
+	}
+	d.names = append(d.names, target.Name())
+	// A run checks for signs of state again, so an unreadable file costs only a hint.
+	content, _, _ := d.tree.Content(file)
+	if sign := config.StateSign(content); sign != "" && target.Backend == "" {
+		d.homeless = append(d.homeless, target.Name())
+	} else if sign == "encryptionsalt" && d.estate.passphrase == "" {
+		d.locked = append(d.locked, target.Name())
+	}
+	return true
+}
+
+// some lists the first few of many names.
+func some(names []string) string {
+	const most = 5
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
+
+func quoteAll(texts []string) string {
+	quoted := make([]string, len(texts))
+	for i, text := range texts {
+		quoted[i] = quote(text)
+	}
+	return strings.Join(quoted, ", ")
 }
 
 // quote writes text as a YAML value, with quotes if it needs them.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/selection"
+	"github.com/stackrun/stackrun/internal/workspace"
 )
 
 // verdict is what validate found.
@@ -121,6 +122,7 @@ func (v *verdict) checkStacks(ctx context.Context, file string, data []byte) err
 		v.Stacks, complete = append(v.Stacks, checked), complete && err == nil
 	}
 	v.checkLinks(file, named, complete)
+	v.Warnings = append(v.Warnings, advise(tree, file, stacks)...)
 	return nil
 }
 
@@ -150,6 +152,73 @@ func (v *verdict) checkLinks(file string, named map[string]*config.Stack, comple
 			}
 		}
 	}
+}
+
+// advise returns the warnings that come from reading the repository's programs.
+func advise(tree *selection.Tree, file string, stacks []config.Stack) []config.Problem {
+	repo := workspace.New(tree)
+	var warnings []config.Problem
+	entries, said := map[string][]config.Stack{}, map[config.Problem]bool{}
+	for _, s := range stacks {
+		project, err := selection.Locate(tree, s.Dir)
+		if err != nil {
+			// It has been reported, and is not to be called unlisted as well.
+			entries[s.Dir] = append(entries[s.Dir], s)
+			continue
+		}
+		entries[project.Dir] = append(entries[project.Dir], s)
+		repo.Inspect(project, s, filepath.Base(file))
+		var patterns, files []string
+		for _, gap := range repo.Gaps(project, s) {
+			patterns, files = append(patterns, gap.Pattern), append(files, gap.File)
+		}
+		warning := config.Problem{File: file, Line: s.Line, Message: fmt.Sprintf(
+			"the project in %s uses %s, where a change would not run it; add [%s] to watch, or to ignore if that is meant", s.Dir, some(files), quoteAll(patterns))}
+		if len(patterns) > 0 && !said[warning] {
+			warnings, said[warning] = append(warnings, warning), true
+		}
+	}
+	warnings = append(warnings, unlisted(tree, file, stacks, entries)...)
+	for _, warning := range repo.Warnings() {
+		warning.File = filepath.Join(filepath.Dir(file), warning.File)
+		warnings = append(warnings, warning)
+	}
+	return warnings
+}
+
+// unlisted finds the projects and stacks that no entry names, given entries by folder.
+func unlisted(tree *selection.Tree, file string, stacks []config.Stack, entries map[string][]config.Stack) (warnings []config.Problem) {
+	ignoredByAll := func(stacks []config.Stack, p string) bool {
+		return len(stacks) > 0 && !slices.ContainsFunc(stacks, func(s config.Stack) bool { return !workspace.Covered(s.Ignore, p) })
+	}
+	// Projects may share a stackConfigDir, and then a file is in use if any of them lists it.
+	projects, inUse := map[string]selection.Project{}, map[string]bool{}
+	for dir, listed := range entries {
+		if project, err := selection.Locate(tree, dir); err == nil {
+			projects[dir] = project
+			for _, s := range listed {
+				inUse[tree.ConfigFile(project, s.ShortName())] = true
+			}
+		}
+	}
+	for _, dir := range tree.ProjectDirs() {
+		listed := entries[dir]
+		if len(listed) == 0 && !workspace.Vendored(dir) && !ignoredByAll(stacks, path.Join(dir, config.ProjectFileNames[0])) {
+			warnings = append(warnings, config.Problem{File: file, Message: fmt.Sprintf(
+				"the project in %s is in no entry, so nothing deploys it; add \"- dir: %s\", or cover it with ignore under defaults if that is meant", dir, quote(dir))})
+		}
+		project, located := projects[dir]
+		if !located {
+			continue
+		}
+		for _, stack := range tree.StackNames(project) {
+			if configFile := tree.ConfigFile(project, stack); !inUse[configFile] && !ignoredByAll(listed, configFile) {
+				warnings = append(warnings, config.Problem{File: file, Line: listed[0].Line, Message: fmt.Sprintf(
+					"%s is in no entry, so nothing deploys it; add %s to stacks, or the file to ignore if that is meant", configFile, quote(stack))})
+			}
+		}
+	}
+	return warnings
 }
 
 func claim(tree *selection.Tree, s config.Stack, claims *selection.Claims) (name string, err error) {

@@ -34,20 +34,36 @@ func readWorkTree(ctx context.Context, root string) (*selection.Tree, error) {
 	var entries []selection.Entry
 	for _, p := range slices.Compact(paths) {
 		switch info, err := os.Lstat(filepath.Join(root, p)); {
-		case err != nil || info.IsDir() || slices.Contains(strings.Split(p, "/"), "node_modules"):
+		case err != nil || p == "" || strings.HasSuffix(p, "/") || slices.Contains(strings.Split(p, "/"), "node_modules"):
+		case info.IsDir():
+			// The only folders that Git lists without a final slash.
+			entries = append(entries, selection.Entry{Path: p, Mode: selection.Submodule})
 		case info.Mode()&fs.ModeSymlink != 0:
 			entries = append(entries, selection.Entry{Path: p, Mode: selection.Symlink})
 		default:
 			entries = append(entries, selection.Entry{Path: p, Mode: selection.File})
 		}
 	}
+	// Each stack of a project asks for the same files.
+	contents := map[string][]byte{}
 	return selection.NewTree(entries, func(e selection.Entry) ([]byte, error) {
-		if e.Mode == selection.Symlink {
-			target, err := os.Readlink(filepath.Join(root, e.Path))
-			return []byte(filepath.ToSlash(target)), err
+		if content, known := contents[e.Path]; known {
+			return content, nil
 		}
-		return os.ReadFile(filepath.Join(root, e.Path))
+		content, err := readEntry(root, e)
+		if err == nil {
+			contents[e.Path] = content
+		}
+		return content, err
 	}), nil
+}
+
+func readEntry(root string, e selection.Entry) ([]byte, error) {
+	if e.Mode == selection.Symlink {
+		target, err := os.Readlink(filepath.Join(root, e.Path))
+		return []byte(filepath.ToSlash(target)), err
+	}
+	return os.ReadFile(filepath.Join(root, e.Path))
 }
 
 func walk(root string) (paths []string, err error) {
