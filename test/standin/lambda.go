@@ -71,7 +71,8 @@ func (l *Lambda) Invoke(event []byte) ([]byte, error) {
 	}
 	// The emulator answers 200 for a handler's error and for a timeout.
 	var failure struct{ ErrorMessage string }
-	if json.Unmarshal(answer, &failure) != nil || failure.ErrorMessage != "" || response.StatusCode != http.StatusOK {
+	_ = json.Unmarshal(answer, &failure)
+	if !json.Valid(answer) || failure.ErrorMessage != "" || response.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("the function failed: %s", answer)
 	}
 	return answer, nil
