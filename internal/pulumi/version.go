@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/blang/semver"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto"
@@ -38,8 +40,20 @@ func (w *Workspace) pin(ctx context.Context) error {
 			return fmt.Errorf("pulumiVersion %s cannot be downloaded; check that it exists, or use an image that has it on PATH or in %s: %w", wanted, root, err)
 		}
 	}
+	// Pulumi would take another version's language hosts from PATH before its own.
+	w.Setenv("PATH", filepath.Dir(w.command.program)+string(os.PathListSeparator)+w.command.getenv("PATH"))
 	if err := w.readVersion(ctx); err != nil || w.Version() == wanted {
 		return err
 	}
 	return fmt.Errorf("%s is version %s, not %s; remove it", w.command.program, w.Version(), wanted)
+}
+
+// getenv returns the value that Pulumi gets for a variable.
+func (c *command) getenv(name string) string {
+	for _, variable := range slices.Backward(c.env) {
+		if value, found := strings.CutPrefix(variable, name+"="); found {
+			return value
+		}
+	}
+	return ""
 }

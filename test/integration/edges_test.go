@@ -42,7 +42,7 @@ func TestDynamoDBConformance(t *testing.T) {
 	tabletest.Run(t, func(t *testing.T) tabletest.Subject {
 		db, name := openTable(t, endpoint)
 		return tabletest.Subject{Table: db, Woken: func() (keys []table.Key) {
-			for _, record := range streamRecords(t, endpoint, name) {
+			for _, record := range streamRecords(t, endpoint, name, "") {
 				if image := at(record, "dynamodb", "NewImage"); at(image, table.AttrWake) != nil {
 					keys = append(keys, table.Key{Partition: text(image, "pk", "S"), Sort: text(image, "sk", "S")})
 				}

@@ -213,9 +213,9 @@ func (g *gateway) noteS3(role string, r *http.Request) {
 	}
 }
 
-// streamRecords returns all of a table's stream. It starts from the beginning each
-// time, as an open iterator of moto's misses what follows a cancelled transaction.
-func streamRecords(t *testing.T, endpoint, table string) []any {
+// streamRecords returns a table's stream after a sequence number, or all of it. It
+// takes a new iterator each time, as a cancelled transaction leaves moto's old ones dead.
+func streamRecords(t *testing.T, endpoint, table, after string) []any {
 	call := func(target string, body object) object {
 		encoded, _ := json.Marshal(body)
 		status, reply := harness.Request(t, http.MethodPost, endpoint, encoded, "X-Amz-Target", target, "Content-Type", "application/x-amz-json-1.0",
@@ -228,6 +228,10 @@ func streamRecords(t *testing.T, endpoint, table string) []any {
 	const streams = "DynamoDBStreams_20120810."
 	stream := text(call("DynamoDB_20120810.DescribeTable", object{"TableName": table}), "Table", "LatestStreamArn")
 	shard := text(call(streams+"DescribeStream", object{"StreamArn": stream}), "StreamDescription", "Shards", 0, "ShardId")
-	iterator := call(streams+"GetShardIterator", object{"StreamArn": stream, "ShardId": shard, "ShardIteratorType": "TRIM_HORIZON"})
+	start := object{"StreamArn": stream, "ShardId": shard, "ShardIteratorType": "TRIM_HORIZON"}
+	if after != "" {
+		start["ShardIteratorType"], start["SequenceNumber"] = "AFTER_SEQUENCE_NUMBER", after
+	}
+	iterator := call(streams+"GetShardIterator", start)
 	return list(call(streams+"GetRecords", object{"ShardIterator": iterator["ShardIterator"], "Limit": 100_000}), "Records")
 }

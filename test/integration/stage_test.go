@@ -183,14 +183,14 @@ func matches(pattern, value any) bool {
 // feedStream gives each event source mapping the new records that pass its filter.
 func (r *rehearsal) feedStream() {
 	table, mappings := text(r.all("DynamoDB::Table")[0], "TableName"), r.all("Lambda::EventSourceMapping")
-	seen := map[any]bool{}
+	last := ""
 	for ; !r.over.Load(); time.Sleep(20 * time.Millisecond) {
 		if !r.aws.wrote.Swap(false) {
 			continue
 		}
-		fresh := slices.DeleteFunc(streamRecords(r.t, r.aws.URL, table), func(record any) bool { return seen[at(record, "eventID")] })
+		fresh := streamRecords(r.t, r.aws.URL, table, last)
 		for _, record := range fresh {
-			seen[at(record, "eventID")] = true
+			last = text(record, "dynamodb", "SequenceNumber")
 			// moto writes it in another form than Lambda does.
 			delete(at(record, "dynamodb").(object), "ApproximateCreationDateTime")
 		}

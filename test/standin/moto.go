@@ -16,6 +16,7 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"sync"
 	"syscall"
 	"time"
@@ -89,15 +90,29 @@ type Moto struct {
 	proxy http.Handler
 }
 
+// For each item of a transaction, moto copies the table with its whole stream, and so
+// gets slower with each write. A stream's records never change, and need no copy.
+const shareStreamRecords = `from moto.dynamodb.models.table import StreamRecord
+StreamRecord.__deepcopy__ = lambda self, memo: self
+`
+
 // StartMoto starts the moto_server on PATH.
 func StartMoto() (*Moto, error) {
 	address, err := FreeAddress()
 	if err != nil {
 		return nil, err
 	}
+	patches, err := os.MkdirTemp("", "moto-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(patches)
+	if err := os.WriteFile(filepath.Join(patches, "sitecustomize.py"), []byte(shareStreamRecords), 0o600); err != nil {
+		return nil, err
+	}
 	host, port, _ := net.SplitHostPort(address)
 	cmd := exec.Command("moto_server", "-H", host, "-p", port)
-	cmd.Env = append(Env("http://"+address, "moto"), "MOTO_EC2_LOAD_DEFAULT_AMIS=false", "HOME="+os.Getenv("HOME"))
+	cmd.Env = append(Env("http://"+address, "moto"), "MOTO_EC2_LOAD_DEFAULT_AMIS=false", "HOME="+os.Getenv("HOME"), "PYTHONPATH="+patches)
 	s, err := serve(cmd, address)
 	return &Moto{server: s, proxy: httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: address})}, err
 }
