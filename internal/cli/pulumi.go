@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 )
@@ -46,8 +48,13 @@ func (a *app) pulumiCommand() *cobra.Command {
 
 var commandWord = regexp.MustCompile(`^[a-z][a-z-]{0,30}$`)
 
+var commands = strings.Fields("cancel config destroy env import package plugin policy preview refresh stack state up watch")
+
 // subcommand returns what is recorded of a command line. The rest may hold a secret.
 func subcommand(args []string) string {
+	if i := slices.IndexFunc(args, func(arg string) bool { return slices.Contains(commands, arg) }); i > 0 && strings.HasPrefix(args[0], "-") {
+		return "... " + subcommand(args[i:])
+	}
 	words := 1
 	if slices.Contains([]string{"config", "env", "package", "plugin", "policy", "stack", "state"}, args[0]) {
 		words = 2
@@ -63,11 +70,14 @@ func subcommand(args []string) string {
 func (a *app) enter(ctx context.Context, stack, command string) (session protocol.Session, err error) {
 	run, err := send[protocol.Run](ctx, a, http.MethodPost, "/sessions", protocol.NewSession{Stack: stack, Command: command})
 	claim, said := protocol.SessionClaim{Nonce: rand.Text()}, ""
-	for poll := (poller{}); err == nil; poll.wait() {
+	// The claim may have been stored though its answer was lost, and the same nonce repeats it.
+	for poll, failures := (poller{}), 0; run.ID != "" && ctx.Err() == nil && !protocol.Refused(err) && failures < 5; poll.wait() {
 		if session, err = send[protocol.Session](ctx, a, http.MethodPost, "/sessions/"+run.ID+"/entry", claim); session.Job != nil {
 			return session, nil
 		}
-		if err == nil && session.Waiting != said {
+		if err != nil {
+			failures++
+		} else if session.Waiting != said {
 			said = session.Waiting
 			a.warn("Waiting: %s.", said)
 		}
@@ -75,7 +85,7 @@ func (a *app) enter(ctx context.Context, stack, command string) (session protoco
 	if run.ID != "" {
 		_, _ = send[protocol.Run](context.WithoutCancel(ctx), a, http.MethodPost, runPath(run.ID)+"/cancel", protocol.None{})
 	}
-	return session, err
+	return session, cmp.Or(err, ctx.Err())
 }
 
 func (a *app) runPulumi(ctx context.Context, session protocol.Session, args []string) error {
@@ -92,10 +102,13 @@ func (a *app) runPulumi(ctx context.Context, session protocol.Session, args []st
 		err = prepare(ctx, cmd, job, dir)
 	}
 	if err == nil {
-		_, err = beat()
+		var directive protocol.Directive
+		if directive, err = beat(); directive.Cancel {
+			err = errors.New("the run was cancelled before it began")
+		}
 	}
 	if err == nil {
-		err = supervise(cmd, job.Heartbeat, beat)
+		err = a.supervise(cmd, job.Heartbeat, beat)
 	}
 	result := lifecycle.Result{Verdict: lifecycle.VerdictSucceeded}
 	if err != nil {
@@ -118,7 +131,19 @@ func prepare(ctx context.Context, cmd *exec.Cmd, job *protocol.Job, scratch stri
 	cmd.Env = slices.Concat(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PULUMI_CONFIG_PASSPHRASE_FILE=") }),
 		env, []string{"PULUMI_STACK=" + job.PulumiStack})
 	cmd.Dir = filepath.Join(repositoryRoot(ctx), job.Dir)
-	if found, _ := filepath.Glob(filepath.Join(cmd.Dir, "Pulumi.y*ml")); len(found) > 0 || err != nil {
+	if job.Settings.Setup.PulumiVersion != "" {
+		cmd.Env = append(cmd.Env, protocol.FlatLayoutEnv()...)
+	}
+	for _, name := range config.ProjectFileNames {
+		if data, missing := os.ReadFile(filepath.Join(cmd.Dir, name)); missing == nil {
+			// Pulumi would work on that project's stack of the same name.
+			if project, _ := config.ParseProject(name, data); project.Name != job.Project {
+				return usage("the project in %s is %q, not %s; run this in a checkout of the stack's repository", cmd.Dir, project.Name, job.Project)
+			}
+			return err
+		}
+	}
+	if err != nil {
 		return err
 	}
 	if !slices.Contains([]string{"stack", "state", "cancel"}, cmd.Args[1]) {
@@ -129,8 +154,9 @@ func prepare(ctx context.Context, cmd *exec.Cmd, job *protocol.Job, scratch stri
 	return os.WriteFile(filepath.Join(scratch, "Pulumi.yaml"), fmt.Appendf(nil, "name: %q\nruntime: yaml\n", job.Project), 0o600)
 }
 
-// supervise runs Pulumi, and interrupts it once if someone cancels the run.
-func supervise(cmd *exec.Cmd, interval time.Duration, beat func() (protocol.Directive, error)) error {
+// supervise runs Pulumi, and interrupts it once if someone cancels the run, or if the
+// slot is no longer held.
+func (a *app) supervise(cmd *exec.Cmd, interval time.Duration, beat func() (protocol.Directive, error)) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
@@ -142,7 +168,11 @@ func supervise(cmd *exec.Cmd, interval time.Duration, beat func() (protocol.Dire
 			return err
 		case <-time.After(interval):
 		}
-		if directive, _ := beat(); directive.Cancel && !interrupted {
+		directive, err := beat()
+		if lost := protocol.Refused(err); (lost || directive.Cancel) && !interrupted {
+			if lost {
+				a.warn("The stack is no longer held for you, so pulumi is being stopped: %v", err)
+			}
 			interrupted = cmd.Process.Signal(os.Interrupt) == nil
 		}
 	}

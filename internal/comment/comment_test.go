@@ -47,7 +47,7 @@ func entry(stack string, run lifecycle.Run, ops map[change.Op]int, name string) 
 func prose(body string) string {
 	var found strings.Builder
 	source := []byte(body)
-	_ = ast.Walk(goldmark.New(goldmark.WithExtensions(extension.GFM)).Parser().Parse(text.NewReader(source)), func(n ast.Node, entering bool) (ast.WalkStatus, error) {
+	_ = ast.Walk(goldmark.New(goldmark.WithExtensions(extension.GFM)).Parser().Parse(text.NewReader(source)), func(n ast.Node, _ bool) (ast.WalkStatus, error) {
 		switch n := n.(type) {
 		case *ast.CodeSpan, *ast.FencedCodeBlock:
 			return ast.WalkSkipChildren, nil

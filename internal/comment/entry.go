@@ -101,11 +101,14 @@ func (e *Entry) Describe(diff *change.Diff, outputs map[string]json.RawMessage) 
 		add(ofCaveat, "# %d value(s) are unknown until it is applied, so no plan binds them: %s", len(unknowns), strings.Join(unknowns, ", "))
 	}
 	for _, resource := range diff.Resources {
-		own, ofProperty := ofDestruction, ofDestroyedProperty
-		if resource.Op == change.Update {
+		var own, ofProperty weight
+		switch resource.Op {
+		case change.Update:
 			own, ofProperty = ofUpdate, ofUpdatedProperty
-		} else if resource.Op == change.Create {
+		case change.Create:
 			own, ofProperty = ofCreate, ofCreatedProperty
+		default:
+			own, ofProperty = ofDestruction, ofDestroyedProperty
 		}
 		add(own, "%s", resource.Line())
 		for _, property := range resource.Properties {

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+
 	// Lambda has no time zones of its own.
 	_ "time/tzdata"
 

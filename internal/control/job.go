@@ -44,7 +44,7 @@ func (c *Runners) job(ctx context.Context, state *lifecycle.State, run *lifecycl
 	}
 	if run.Purpose == lifecycle.Session {
 		// A person's Pulumi needs what opens the state, and no other secret.
-		job.Settings.Config, job.Settings.Setup = nil, config.Setup{}
+		job.Settings.Config, job.Settings.Setup = nil, config.Setup{PulumiVersion: job.Settings.Setup.PulumiVersion}
 	}
 	if run.Purpose == lifecycle.Revert {
 		job.Unmoved = cmp.Or(stack.Digest, "unknown")
@@ -54,8 +54,11 @@ func (c *Runners) job(ctx context.Context, state *lifecycle.State, run *lifecycl
 	if job.Merge != nil && job.Merge.Way == config.Added {
 		job.Scratch = !profile.Reads(target.Project + "/" + target.Settings.ShortName())
 	}
-	if err := errors.Join(c.addHistory(ctx, &job, stack, target.State()), c.addRemotes(ctx, &job, stack)); err != nil {
-		return job, err
+	// A session reads no code, and so works while the Git host is down.
+	if run.Purpose != lifecycle.Session {
+		if err := errors.Join(c.addHistory(ctx, &job, stack, target.State()), c.addRemotes(ctx, &job, stack)); err != nil {
+			return job, err
+		}
 	}
 	err = c.addSecrets(ctx, &job, run, profile)
 	// An approved plan is checked again if any of this has changed since it was made.

@@ -84,7 +84,7 @@ func (r *runner) renamed() error {
 	}
 	return fmt.Errorf("%s seems to be %s renamed, and would create everything again; nothing was changed.\n"+
 		"To keep the resources: in a checkout that has the old name, run `pulumi stack rename organization/%[1]s --stack %[3]s`; "+
-		"%[4]s; then push, or `stackrun run %[5]s up`.\nIf it is a new stack, %[6]s.", now, job.Formerly, stack, files, job.Stack, anew)
+		"%[4]s; then push, or `stackrun run %[5]s up`.\nIf it is a new stack, %[6]s", now, job.Formerly, stack, files, job.Stack, anew)
 }
 
 var unknownStack = regexp.MustCompile(`unknown stack "(?:[\w.-]+/(\w[\w.-]*)/|[\w.-]+/)?(\w[\w.-]*)"`)

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/stackrun/stackrun/internal/config"
@@ -27,16 +28,50 @@ const (
 // shell runs a command in a folder. Its output goes to the log, and its error ends
 // with the last of that.
 func (r *runner) shell(ctx context.Context, dir string, env []string, command string) error {
-	var end redact.Tail
-	output := r.redactor.Writer(io.MultiWriter(r.log, &end))
+	// A pipe of exec's own would be closed under what the command leaves running, such
+	// as a tunnel, which has to last until the attempt ends.
+	from, to, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	end, drained := &tail{}, make(chan struct{})
+	go func() {
+		defer close(drained)
+		defer from.Close()
+		output := r.redactor.Writer(io.MultiWriter(r.log, end))
+		_, _ = io.Copy(output, from)
+		_ = output.Flush()
+	}()
 	cmd := exec.CommandContext(ctx, "sh", "-e", "-c", command)
-	// What it leaves running, such as a tunnel, lasts until the attempt ends.
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, env, output, output, time.Second
-	err := cmd.Run()
-	if _ = output.Flush(); err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return fmt.Errorf("%w\n%s", err, strings.TrimSpace(string(end)))
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, env, to, to
+	err = errors.Join(cmd.Run(), to.Close())
+	select {
+	case <-drained:
+	case <-time.After(time.Second):
+	}
+	if err != nil {
+		// It is not wrapped, as a process that a signal ended would pass for a crash of Pulumi.
+		return errors.New(err.Error() + "\n" + end.String())
 	}
 	return nil
+}
+
+// tail is the end of an output that may still be growing.
+type tail struct {
+	mu   sync.Mutex
+	text redact.Tail
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.text.Write(p)
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return strings.TrimSpace(string(t.text))
 }
 
 // hooks runs the commands of a stage. more are variables for them alone.
@@ -47,9 +82,8 @@ func (r *runner) hooks(ctx context.Context, stage config.Stage, more ...string) 
 		err := errors.Join(os.WriteFile(plain, nil, 0o600), os.WriteFile(secret, nil, 0o600))
 		if err == nil {
 			err = r.shell(ctx, r.projectDir(), slices.Concat(r.env, more, []string{envExports + "=" + plain, envSecretExports + "=" + secret}), command)
-		}
-		if err == nil {
-			err = errors.Join(r.takeExports(plain, false), r.takeExports(secret, true))
+			// The error of a hook that failed may hold a secret that it had exported.
+			err = errors.Join(err, r.takeExports(plain, false), r.takeExports(secret, true))
 		}
 		if err != nil {
 			return fmt.Errorf("the %s hook failed: %w", stage, err)

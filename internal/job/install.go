@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -88,7 +89,11 @@ func (r *runner) installDependencies(ctx context.Context, project config.Project
 		for _, lock := range lockFiles {
 			// Pulumi has to generate the SDKs of packages before they can be installed.
 			generates := project.HasPackages && !exists(r.projectDir(), "sdks")
-			if slices.Contains(strings.Fields(lock.runtimes), project.Runtime) && exists(dir, lock.file) && !generates && r.belongs(project, dir) {
+			if slices.Contains(strings.Fields(lock.runtimes), project.Runtime) && exists(dir, lock.file) && r.belongs(project, dir) {
+				if generates {
+					r.warn("%s is not held to, as Pulumi has to generate the SDKs of packages first; commit the folder sdks, or set `install: unlocked`", lock.file)
+					return r.workspace.Install(ctx, r.projectDir(), env)
+				}
 				r.step(ctx, "installing dependencies: %s", lock.command)
 				if err := r.shell(ctx, dir, slices.Concat(r.env, env), lock.command); err != nil {
 					return fmt.Errorf("%w\nIf %s is out of date, commit a new one; `install: unlocked` lets it change", err, lock.file)
@@ -113,10 +118,12 @@ func (r *runner) belongs(project config.Project, dir string) bool {
 		return true
 	}
 	relative, _ := filepath.Rel(dir, own)
+	// As a key of npm's or Bun's file, or among pnpm's importers.
+	key := regexp.MustCompile(fmt.Sprintf(`(?m)"%s": \{|^  '?%[1]s'?:`, regexp.QuoteMeta(filepath.ToSlash(relative))))
 	for _, lock := range lockFiles {
 		// Yarn 1 leaves a workspace's members out of its lock file.
 		data, _ := os.ReadFile(filepath.Join(dir, strings.Replace(lock.file, "yarn.lock", manifest, 1)))
-		member := strings.Contains(string(data), filepath.ToSlash(relative)) || (lock.file == "yarn.lock" && strings.Contains(string(data), `"workspaces"`))
+		member := key.Match(data) || (lock.file == "yarn.lock" && strings.Contains(string(data), `"workspaces"`))
 		if exists(dir, lock.file) && member && project.Runtime != "go" {
 			return true
 		}

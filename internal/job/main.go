@@ -178,7 +178,7 @@ func (r *runner) heartbeats(ctx context.Context, stop context.CancelCauseFunc) {
 	for pause(ctx, r.job.Heartbeat) {
 		directive, err := r.api.tryProgress(ctx, lifecycle.Progress{})
 		switch {
-		case refused(err):
+		case protocol.Refused(err):
 			stop(errRevoked)
 		case directive.Cancel:
 			stop(errCancelled)

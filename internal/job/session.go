@@ -23,12 +23,6 @@ func post[Out, In any](ctx context.Context, s *session, call string, in In) (Out
 	return protocol.Send[Out](ctx, s.client, http.MethodPost, "/attempts/"+url.PathEscape(s.attempt)+"/"+call, in)
 }
 
-// refused reports whether the API has said no, as opposed to not answering.
-func refused(err error) bool {
-	answer, ok := errors.AsType[*protocol.Error](err)
-	return ok && !answer.Temporary()
-}
-
 // pause waits, and reports whether the context is still live.
 func pause(ctx context.Context, d time.Duration) bool {
 	select {
@@ -43,7 +37,7 @@ func pause(ctx context.Context, d time.Duration) bool {
 func retry[T any](ctx context.Context, call func() (T, error)) (T, error) {
 	for wait := 100 * time.Millisecond; ; wait = min(2*wait, 3*time.Second) {
 		value, err := call()
-		if err == nil || refused(err) || !pause(ctx, wait) {
+		if err == nil || protocol.Refused(err) || !pause(ctx, wait) {
 			return value, err
 		}
 		slog.Warn("trying again", "error", err)

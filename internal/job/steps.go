@@ -168,6 +168,12 @@ func (r *runner) prepare(ctx context.Context, state pulumi.State) (func() error,
 
 func (r *runner) open(ctx context.Context) (err error) {
 	job := r.job
+	for _, variable := range []string{config.PassphraseVariable, "PULUMI_ACCESS_TOKEN"} {
+		if name := job.Settings.Env[variable].Secret; slices.Contains(job.Withheld, name) && !job.Scratch {
+			return stopped("its state cannot be opened without the secret %s, which pull requests do not get; "+
+				"the operator can list that under previewSecrets of profile %s", name, job.Settings.Profile)
+		}
+	}
 	if err := r.checkOut(ctx); err != nil {
 		return err
 	}
@@ -186,9 +192,8 @@ func (r *runner) open(ctx context.Context) (err error) {
 	if r.files, err = backend.Open(ctx, job.Backend, job.Project, job.PulumiStack, env); err != nil {
 		return fmt.Errorf("opening the backend: %w", err)
 	}
-	if r.env = env; r.files != nil && r.files.Flat() {
-		// The last versions that can open such a backend do so only when told to.
-		env = append(env, "PULUMI_DIY_BACKEND_IGNORE_DEPRECATION_ERROR=true", "PULUMI_DIY_BACKEND_IGNORE_DEPRECATION_WARNING=true")
+	if r.files != nil && r.files.Flat() {
+		env = append(env, protocol.FlatLayoutEnv()...)
 	}
 	options := pulumi.Options{
 		Dir: r.projectDir(), Stack: job.PulumiStack, Version: job.Settings.Setup.PulumiVersion, SecretsProvider: job.Settings.SecretsProvider,
@@ -197,7 +202,9 @@ func (r *runner) open(ctx context.Context) (err error) {
 	if job.Operation.Writes() {
 		options.Announce, options.Creating = r.announce, r.noteCreating
 	}
-	r.workspace, err = pulumi.Open(ctx, options)
+	if r.workspace, err = pulumi.Open(ctx, options); err == nil {
+		r.env = r.workspace.Environ()
+	}
 	return err
 }
 
@@ -209,7 +216,7 @@ func (r *runner) write(ctx context.Context, stop context.CancelCauseFunc, state 
 	}
 	directive, err := r.api.progress(ctx, lifecycle.Progress{Step: step, Writing: true, Checked: true, Saved: saved})
 	switch {
-	case refused(err):
+	case protocol.Refused(err):
 		stop(errRevoked)
 	case directive.Cancel:
 		stop(errCancelled)
@@ -267,11 +274,19 @@ func (r *runner) configure(ctx context.Context) error {
 // refreshes reports whether the cloud is read before the plan is made.
 func (r *runner) refreshes() bool { return r.job.Settings.Refresh || r.job.Purpose == lifecycle.Revert }
 
+// missesSecrets reports whether a deploy has secrets that this run lacks, other than
+// those in config. What it took from them is in the state as plain text, and nothing
+// here can tell that from other text.
+func (r *runner) missesSecrets() bool {
+	unencrypted := r.job.Settings
+	unencrypted.Config = nil
+	return slices.ContainsFunc(r.job.Withheld, unencrypted.Uses) || (r.job.Merge != nil && len(r.setup().Hooks[config.BeforeApply]) > 0)
+}
+
 func (r *runner) flags() pulumi.Flags {
 	return pulumi.Flags{
 		Parallel: r.job.Settings.Parallel, Refresh: r.refreshes(), Options: r.job.Options, Packs: r.packs,
-		// What a deploy took from such a secret is in the state, and nothing here can tell it from other text.
-		HideOld: slices.ContainsFunc(slices.Collect(maps.Values(r.job.Settings.Env)), func(v config.Value) bool { return slices.Contains(r.job.Withheld, v.Secret) }),
+		HideOld: r.missesSecrets(),
 		Message: fmt.Sprintf("stackrun run %s at %s", r.job.Run, r.job.Commit),
 	}
 }

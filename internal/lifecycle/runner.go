@@ -98,7 +98,11 @@ func (s *State) Heartbeat(attempt, tokenHash string, p Progress) (cancel bool, e
 	if r.Operation.Writes() {
 		s.noteTraces(r, a, p)
 	}
-	if p.Writing && !a.Wrote && r.Cancel == nil && r.Operation.Writes() {
+	begins := p.Writing && !a.Wrote && r.Operation.Writes()
+	if begins && r.Cancel == nil && r.Operation != Mend && s.Stack.Settings.PreviewOnly {
+		r.Cancel = &Request{"`mode: preview`", now}
+	}
+	if begins && r.Cancel == nil {
 		a.Wrote, a.ManagedBefore = true, s.Stack.Managed
 		s.Stack.Writes++
 		s.Stack.Dirty = s.Stack.Dirty || r.Operation.deploys() || r.Repair.Restore != ""

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -109,4 +110,10 @@ func roundTrip(request *http.Request) ([]byte, error) {
 		detail += fmt.Sprintf("; %s: %s", e.Location, e.Message)
 	}
 	return nil, &Error{response.StatusCode, detail}
+}
+
+// Refused reports whether the API has given an answer that a repeat would not change.
+func Refused(err error) bool {
+	answer, ok := errors.AsType[*Error](err)
+	return ok && !answer.Temporary()
 }

@@ -39,3 +39,9 @@ func (j Job) Env(dir string) ([]string, error) {
 		"PULUMI_FALLBACK_TO_STATE_SECRETS_MANAGER=true",
 	}), err
 }
+
+// FlatLayoutEnv returns the variables without which the last versions of Pulumi that
+// know the flat layout refuse it.
+func FlatLayoutEnv() []string {
+	return []string{"PULUMI_DIY_BACKEND_IGNORE_DEPRECATION_ERROR=true", "PULUMI_DIY_BACKEND_IGNORE_DEPRECATION_WARNING=true"}
+}

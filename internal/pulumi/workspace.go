@@ -69,6 +69,9 @@ func Open(ctx context.Context, o Options) (*Workspace, error) {
 // Setenv sets a variable for the commands that follow.
 func (w *Workspace) Setenv(name, value string) { w.command.env = append(w.command.env, name+"="+value) }
 
+// Environ returns the variables that Pulumi gets.
+func (w *Workspace) Environ() []string { return slices.Clone(w.command.env) }
+
 // Version returns the CLI's version.
 func (w *Workspace) Version() string { return w.command.version.String() }
 

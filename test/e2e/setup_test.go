@@ -48,6 +48,18 @@ func TestHooksFilesAndSecretsForTheInstallStep(t *testing.T) {
 	require.Regexp(t, `beforeDestroy\n(.* delete .*\n){4}afterDestroy\n$`, l.Cloud.Journal())
 }
 
+func TestAHookIsCancelledAndWhatItLeavesRunningLasts(t *testing.T) {
+	// The first hook's process prints only once the second has begun, and the second ends only by the cancel.
+	l, repo := project(t, `hooks: {beforeApply: [
+		'cd $TESTCLOUD_DIR; (until [ -e .second ]; do sleep 0.05; done; echo still here; echo alive >> .journal) &',
+		'touch $TESTCLOUD_DIR/.second; exec sleep 600']}`, "name: a")
+	repo.Ship()
+	l.Cloud.Await("alive")
+	l.Stackrun("cancel", l.Runs()[0].ID)
+	require.Contains(t, l.Stackrun("logs", l.Ended(app, lifecycle.Cancelled).ID), "still here\n")
+	require.Len(t, l.Runs(), 1)
+}
+
 func TestAStackThatIsOnlyPreviewed(t *testing.T) {
 	l, repo := project(t, "mode: preview", "name: a")
 	commit := repo.Ship()
@@ -119,6 +131,10 @@ func TestAStateIsMigratedFromAFileBackend(t *testing.T) {
 	require.Equal(t, []string{"second-password"}, l.Cloud.Contents("a"))
 
 	require.Equal(t, 2, l.Try("stackrun", "pulumi", app, "--", "up", "--yes").Code, "outside the repository there is no program")
+	other := l.Repo("other")
+	other.Write("app/Pulumi.yaml", harness.Program("other", "name: b"))
+	inRepo.Dir = other.Dir
+	require.Contains(t, inRepo.Try("stackrun", "pulumi", app, "--", "destroy", "--yes").Stderr, `is "other", not app`)
 	repo.Write("stackrun.yaml", l.Cloud.Settings("dir: app"))
 	repo.Ship()
 	require.Contains(t, l.Ended(app, lifecycle.Failed).Error, "give the stack `passphrase: {secret: NAME}`")

@@ -124,7 +124,7 @@ func (s giteaSite) listen(t *testing.T) func(subject any) {
 func (s giteaSite) life(t *testing.T) {
 	s.ship("topic", s.root)
 	await := s.listen(t)
-	number := s.open("ann", "topic", "main")
+	number := s.open("ann", "topic")
 	hint := hook.Pull{Repository: infraRepository, Number: number}
 	await(hint)
 	head := s.ship("topic", "topic")
@@ -188,7 +188,7 @@ func (s giteaSite) forks(t *testing.T) {
 	s.callAs("eve", http.MethodPost, "/repos/dev/infra/forks", object{})
 	head := s.change("forked", s.root)
 	s.work.Git("push", s.remote("eve", "eve/infra"), "forked")
-	number := s.open("eve", "eve:forked", "main")
+	number := s.open("eve", "eve:forked")
 	pull := s.pull(number)
 	require.True(t, pull.Fork && pull.Open && pull.Head == head, "%+v", pull)
 	s.requireBase(head, s.work.Git("rev-parse", "origin/main"), s.root)
@@ -206,7 +206,7 @@ func (s giteaSite) forks(t *testing.T) {
 func (s giteaSite) keepsOneComment(t *testing.T) {
 	const marker, others = "<!-- stackrun -->", 55
 	s.ship("chatty", s.root)
-	number := s.open("ann", "chatty", "main")
+	number := s.open("ann", "chatty")
 	put := func(id int64, body string) forge.Comment {
 		comment, err := s.host.PutComment(t.Context(), infraRepository, number, forge.Draft{ID: id, Marker: marker, Body: marker + body})
 		require.NoError(t, err)

@@ -145,9 +145,9 @@ func (g *gitea) addUser(user string, writes bool) {
 }
 
 // open opens a request from a branch, which for a fork is owner:branch.
-func (g *gitea) open(user, branch, target string) (number int) {
+func (g *gitea) open(user, branch string) (number int) {
 	g.t.Helper()
-	return integer(g.callAs(user, http.MethodPost, "/repos/dev/infra/pulls", object{"title": branch, "head": branch, "base": target}), "number")
+	return integer(g.callAs(user, http.MethodPost, "/repos/dev/infra/pulls", object{"title": branch, "head": branch, "base": "main"}), "number")
 }
 
 // say comments on a request.

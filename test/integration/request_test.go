@@ -68,7 +68,7 @@ func (j journey) requestToApproval(t *testing.T) {
 		"profile: production, approval: always, approvers: {users: [dev, approver], notAuthor: true}", 1))
 	write("first")
 	j.repo.Ship()
-	number := j.gitea.open("dev", "feature", "main")
+	number := j.gitea.open("dev", "feature")
 	awaitComment(number, 0, `"shared" => "first"`)
 	write("second")
 	head := j.repo.Ship()
