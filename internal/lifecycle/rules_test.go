@@ -241,3 +241,13 @@ func TestASessionHoldsTheSlotUntilItEndsOrGoesSilent(t *testing.T) {
 	b.pass(b.Due().Sub(b.Env.Now))
 	require.Equal(t, []RunState{Cancelled, Starting}, []RunState{session.State, next.State})
 }
+
+func TestPreviewModeStopsAnUpThatHasNotBegunToWrite(t *testing.T) {
+	b := newBench(t)
+	attempt := b.claim(b.push("a", "a"))
+	b.pushWith("b", func(s *config.Stack) { s.PreviewOnly = true })
+	cancel, err := b.Heartbeat(attempt, "token", Progress{Writing: true})
+	require.NoError(t, err)
+	require.True(t, cancel)
+	require.Zero(t, b.Stack.Writes)
+}
