@@ -43,8 +43,9 @@ func (r *Repo) projectFile(p selection.Project) string {
 	return path.Join(p.Dir, config.ProjectFileNames[0])
 }
 
-// program follows the program in dir, which file describes. Only its own runtime's
-// manifests count: a Go program has no use for the package.json above it.
+// program follows the program in dir, which file describes. Its own runtime's
+// manifests count, and a package.json beside it, which a hook may build with. A Go
+// program has no use for one above it.
 func (w *walk) program(file, dir string) {
 	f := load(w.Repo, &w.pulumi, file, func(text string, f *pulumiFile) error { return yaml.Unmarshal([]byte(text), f) })
 	if f == nil || !w.first("program", file) {
@@ -59,6 +60,9 @@ func (w *walk) program(file, dir string) {
 		w.pythonProgram(dir)
 	case "dotnet":
 		w.dotnetProgram(dir)
+	}
+	if w.isFile(path.Join(dir, "package.json")) {
+		w.nodeProgram(dir)
 	}
 	for _, source := range f.Packages {
 		if strings.HasPrefix(string(source), ".") || path.IsAbs(string(source)) {
