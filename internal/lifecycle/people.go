@@ -59,7 +59,10 @@ func (s *State) takeOver(r *Run) {
 	for _, other := range s.open() {
 		if other != r && other.Operation == Up && other.State.Waiting() {
 			if other.delivers(r.Revision) {
-				r.Commits, other.Commits = other.Commits, nil
+				for _, commit := range other.Commits {
+					s.follow(r, commit)
+				}
+				other.Commits = nil
 			}
 			s.end(other, Superseded, "run "+r.ID+" took its place")
 		}

@@ -251,3 +251,16 @@ func TestPreviewModeStopsAnUpThatHasNotBegunToWrite(t *testing.T) {
 	require.True(t, cancel)
 	require.Zero(t, b.Stack.Writes)
 }
+
+func TestAnEmergencySettlesTheStatusOfEachUpThatItOvertakes(t *testing.T) {
+	b := newBench(t)
+	first := b.claim(b.push("a", "a"))
+	b.push("b", "b")
+	b.push("c", "b")
+	b.start(Up)
+	r, err := b.Start(Up, Order{By: "ops", Emergency: "it is down"})
+	require.NoError(t, err)
+	b.finish(first, VerdictFailed)
+	b.finish(b.write(r), VerdictSucceeded)
+	require.Equal(t, []Status{StatusSuccess, StatusSuccess}, []Status{b.status("b"), b.status("c")})
+}
