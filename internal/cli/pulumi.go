@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
@@ -151,7 +150,7 @@ func prepare(ctx context.Context, cmd *exec.Cmd, job *protocol.Job, scratch stri
 		return usage("there is no Pulumi.yaml in %s; run this in a checkout of the stack's repository", cmd.Dir)
 	}
 	cmd.Dir = scratch
-	return os.WriteFile(filepath.Join(scratch, "Pulumi.yaml"), fmt.Appendf(nil, "name: %q\nruntime: yaml\n", job.Project), 0o600)
+	return os.WriteFile(filepath.Join(scratch, "Pulumi.yaml"), config.EmptyProject(job.Project), 0o600)
 }
 
 // supervise runs Pulumi, and interrupts it once if someone cancels the run, or if the

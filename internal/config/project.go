@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"fmt"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -79,3 +80,7 @@ func (r *reader) projectField(f field, project *Project) {
 		}
 	}
 }
+
+// EmptyProject returns a Pulumi.yaml with no program, which is enough to work on a
+// stack's state.
+func EmptyProject(name string) []byte { return fmt.Appendf(nil, "name: %q\nruntime: yaml\n", name) }

@@ -76,7 +76,7 @@ func (r *runner) tearsDown() bool {
 func (r *runner) standIn() error {
 	r.job.Options.RunProgram, r.job.Bare = false, true
 	return errors.Join(os.RemoveAll(r.checkoutDir()), os.MkdirAll(r.projectDir(), 0o700),
-		os.WriteFile(filepath.Join(r.projectDir(), config.ProjectFileNames[0]), fmt.Appendf(nil, "name: %q\nruntime: yaml\n", r.job.Project), 0o600))
+		os.WriteFile(filepath.Join(r.projectDir(), config.ProjectFileNames[0]), config.EmptyProject(r.job.Project), 0o600))
 }
 
 // readConfig returns a stack's Pulumi.<stack>.yaml with its path in the repository,
