@@ -199,3 +199,20 @@ func TestChangesThatAreEasyToMissNeedApprovalToo(t *testing.T) {
 	write("always", "b", "two")
 	require.Contains(t, l.Stackrun("show", l.Ended(app, lifecycle.AwaitingApproval).ID), `~ key: "[secret]" => "[secret]"`)
 }
+
+func TestAnEmptyPlanWaitsOnlyWhereAskedAndAPlanExpires(t *testing.T) {
+	l, repo := project(t, "", "name: a, content: one")
+	repo.Ship()
+	l.Ended(app, lifecycle.Succeeded)
+	upWith := func(settings string) {
+		repo.Write("stackrun.yaml", l.Cloud.Settings("dir: app, approval: always, "+settings))
+		repo.Ship()
+		l.Wait()
+		l.Stackrun("run", app, "up")
+	}
+	upWith("")
+	require.Equal(t, "no resource changes", l.Ended(app, lifecycle.Succeeded).Changes.String())
+	upWith("approveEmpty: false, approvalExpiry: 1s")
+	harness.Eventually(t, "the run has ended", func() bool { return l.Runs()[0].State.Final() })
+	require.Contains(t, l.Ended(app, lifecycle.Rejected).Error, "its plan expired")
+}
