@@ -2,13 +2,9 @@ package job
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
-	"path"
-	"path/filepath"
 	"slices"
 
 	"github.com/stackrun/stackrun/internal/backend"
@@ -69,21 +65,6 @@ func newRunner(api *session, job protocol.Job) *runner {
 		return api.upload(ctx, protocol.ArtifactLog, chunk, data)
 	}}
 	return &runner{api: api, job: job, redactor: redactor, log: log, dir: workDir(job, api.attempt), creating: make(chan []lifecycle.Create, 1)}
-}
-
-// workDir is the same in each of a stack's runs, because paths find their way into
-// plans and state, where another one would show as a change.
-func workDir(job protocol.Job, attempt string) string {
-	name := fmt.Sprintf("%s-%.6x", path.Base(job.Stack), sha256.Sum256([]byte(job.Stack)))
-	root := os.Getenv(protocol.EnvWorkDir)
-	if root == "" {
-		return filepath.Join(os.TempDir(), "stackrun", name)
-	}
-	// Runners that share a machine can meet, and only writers are kept apart by the slot.
-	if !job.Operation.Writes() {
-		name += "-" + attempt
-	}
-	return filepath.Join(root, name)
 }
 
 // step announces a step in the log and, if the API answers, in the timeline.
