@@ -32,7 +32,7 @@ func (c *Runners) job(ctx context.Context, state *lifecycle.State, run *lifecycl
 		Rule: state.Rule(run), Policy: installation.Policy.With(profile.Policy).With(stack.Settings.Policy),
 		Writers: stack.Writers, Suspects: stack.Suspects, Interrupted: stack.Interrupted, Repair: run.Repair,
 	}
-	job.Cache = c.cache(ctx, stack, run, profile)
+	job.Cache, job.Reads = c.cache(ctx, stack, run, profile), reads(stack, run)
 	if run.Current().Trust != nil {
 		job.KeepWarm = stack.Settings.Speed.KeepWarm
 	}

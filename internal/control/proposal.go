@@ -57,7 +57,7 @@ func (r *pullReading) propose(ctx context.Context) (pull.Reading, map[string]*li
 		return p.Reading, nil, err
 	}
 	known = ordinary(known)
-	for _, step := range []func(context.Context, []lifecycle.Stack) error{p.readTrees, p.validate, p.addRows, p.addDownstream} {
+	for _, step := range []func(context.Context, []lifecycle.Stack) error{p.readTrees, p.validate, p.noteSettings, p.addRows, p.addReveals, p.addDownstream} {
 		if err := step(ctx, known); err != nil {
 			return p.Reading, nil, err
 		}

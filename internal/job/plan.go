@@ -16,6 +16,9 @@ import (
 	"github.com/stackrun/stackrun/internal/pulumi"
 )
 
+// guarding is what an attempt remembers between its plan and its apply.
+type guarding struct{}
+
 func (r *runner) planFile() string { return filepath.Join(r.dir, "plan.json") }
 
 // guard plans an up or a destroy wherever a rule has a say in it, and returns nil only

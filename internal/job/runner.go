@@ -51,6 +51,8 @@ type runner struct {
 	sparse   bool
 	snapshot *checkout.Snapshot
 	cache    caching
+	reads    reading
+	guards   guarding
 	// saved is true once the attempt has its restore point.
 	saved bool
 }

@@ -55,7 +55,8 @@ func (r *runner) part() checkout.Sparse {
 			return append(manifestsAbove(program), program), memberManifests(r.checkoutDir(), program, project.Runtime)
 		},
 	}
-	part.Paths = append(part.Paths, manifestsAbove(job.Dir)...)
+	paths, globs := r.usedPaths()
+	part.Paths, part.Globs = slices.Concat(part.Paths, paths, manifestsAbove(job.Dir)), slices.Concat(part.Globs, globs)
 	for _, pack := range job.Policy.Packs {
 		if pack.Repository == "" && !path.IsAbs(pack.Path) {
 			part.Paths = append(append(part.Paths, path.Clean(pack.Path)), manifestsAbove(pack.Path)...)

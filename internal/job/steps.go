@@ -21,6 +21,7 @@ import (
 func (r *runner) work(ctx context.Context, stop context.CancelCauseFunc) error {
 	r.openCache(ctx)
 	err := r.steps(ctx, stop)
+	r.reportReads()
 	early, stands := errors.AsType[*standstill](err)
 	r.closeCache(err == nil || (stands && early.verdict == lifecycle.VerdictPlanned))
 	return r.withSparseHint(err)
@@ -114,6 +115,7 @@ func (r *runner) open(ctx context.Context) (err error) {
 	if err := r.checkOut(ctx); err != nil {
 		return err
 	}
+	r.watchReads()
 	own, err := job.Env(filepath.Join(r.dir, "secrets"))
 	if err != nil {
 		return err

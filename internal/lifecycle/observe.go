@@ -25,6 +25,7 @@ type Observation struct {
 	Pull string
 	// Formerly is the stack that a new one seems to be under another name.
 	Formerly string
+	Rebase
 }
 
 // Observe tells the stack what Git says. It ignores a reading that is not newer
@@ -35,6 +36,7 @@ func (s *State) Observe(o Observation) {
 	}
 	s.Stack.Observation, s.Stack.Pull = o.Number, o.Pull
 	s.Stack.Formerly = cmp.Or(s.Stack.Formerly, o.Formerly)
+	s.rebase(o)
 	before := s.Stack.Decision
 	switch {
 	case s.Stack.Previews():

@@ -181,6 +181,8 @@ type Result struct {
 	// Unsettled are the creates that blocked the attempt, or else those of its own
 	// that began and were not seen to end.
 	Unsettled []Create `json:"unsettled,omitempty" maxItems:"100"`
+	Opened
+
 	// WarmHash is set by a runner that would wait for another attempt.
 	WarmHash string `json:"warmHash,omitempty" maxLength:"64" doc:"The SHA-256, in hex, of the secret with which the runner will ask for its next attempt."`
 }
@@ -194,6 +196,7 @@ func (s *State) Finish(attempt, tokenHash string, result Result) error {
 	s.closeClaimed(a)
 	s.takeTraces(r, a, result)
 	s.takeReport(r, a, result)
+	s.noteOpened(r, result)
 	s.keepWarm(r, a, result)
 	overlapped := !r.Operation.Writes() && s.subject().Writes != a.WritesBefore
 	if !overlapped {

@@ -23,6 +23,8 @@ type Stack struct {
 	HighestTag string `json:"highestTag,omitempty"`
 	TagDeleted bool   `json:"tagDeleted,omitempty"`
 
+	Reads
+
 	// Desired is what Git asks for, Attempted the last up or destroy to end, and
 	// Deployed the last up to succeed.
 	Desired   *Revision `json:"desired,omitempty"`
@@ -96,31 +98,6 @@ type Stack struct {
 	Formerly string `json:"formerly,omitempty"`
 	// Pull names the request that a review stack, or a record of previews, belongs to.
 	Pull string `json:"pull,omitempty"`
-}
-
-// Revision is one version of a stack: a commit and the settings that go with it.
-type Revision struct {
-	selection.Head
-	Target      selection.Target      `json:"target"`
-	Fingerprint selection.Fingerprint `json:"fingerprint"`
-	// Code identifies the stack's files without its config, and Needs those that the
-	// stack which it is promoted from has in the same commit.
-	Code  string `json:"code,omitempty"`
-	Needs string `json:"needs,omitempty"`
-	// Merge is set for a pull request's code.
-	Merge *Merge `json:"merge,omitempty"`
-}
-
-// Use returns the revision's request to run under its profile.
-func (r Revision) Use(repository string) config.Use {
-	use := config.Use{
-		Repository: repository, Project: r.Target.Project, Stack: r.Target.Settings,
-		At: r.At, OnDefaultBranch: r.OnDefaultBranch,
-	}
-	if r.Merge != nil {
-		use.Unmerged = r.Merge.Way
-	}
-	return use
 }
 
 // HoldKind is why Git gives a stack nothing to deploy.

@@ -24,6 +24,9 @@ type Merge struct {
 	SettingsOnly bool `json:"settingsOnly,omitempty"`
 	// Template is the Pulumi stack whose config a review stack takes.
 	Template string `json:"template,omitempty"`
+	// Reveals are the hashes of the ciphertexts that the target branch has under the config
+	// keys whose real values previews get.
+	Reveals []string `json:"reveals,omitempty"`
 }
 
 // A request's previews of a stack are the runs of a record of their own, so that

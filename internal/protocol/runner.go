@@ -105,6 +105,7 @@ type Job struct {
 	PackRemotes  map[string]forge.Remote `json:"packRemotes,omitempty"`
 
 	Cache Cache `json:"cache,omitzero"`
+	Reads
 
 	DriftIgnore []string `json:"driftIgnore,omitempty"`
 	// Unmoved is the digest that the state has to have for a revert to go on.

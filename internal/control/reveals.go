@@ -1,0 +1,9 @@
+package control
+
+import (
+	"context"
+
+	"github.com/stackrun/stackrun/internal/lifecycle"
+)
+
+func (p *proposal) addReveals(context.Context, []lifecycle.Stack) error { return nil }

@@ -1,0 +1,31 @@
+package lifecycle
+
+import (
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/selection"
+)
+
+// Revision is one version of a stack: a commit and the settings that go with it.
+type Revision struct {
+	selection.Head
+	Target      selection.Target      `json:"target"`
+	Fingerprint selection.Fingerprint `json:"fingerprint"`
+	// Code identifies the stack's files without its config, and Needs those that the
+	// stack which it is promoted from has in the same commit.
+	Code  string `json:"code,omitempty"`
+	Needs string `json:"needs,omitempty"`
+	// Merge is set for a pull request's code.
+	Merge *Merge `json:"merge,omitempty"`
+}
+
+// Use returns the revision's request to run under its profile.
+func (r Revision) Use(repository string) config.Use {
+	use := config.Use{
+		Repository: repository, Project: r.Target.Project, Stack: r.Target.Settings,
+		At: r.At, OnDefaultBranch: r.OnDefaultBranch,
+	}
+	if r.Merge != nil {
+		use.Unmerged = r.Merge.Way
+	}
+	return use
+}
