@@ -32,7 +32,7 @@ func (r *runner) guard(ctx context.Context, state pulumi.State) error {
 	case job.Unmoved != "" && job.Unmoved != state.Digest():
 		return &standstill{verdict: lifecycle.VerdictWithdrawn, reason: "the state was written after the drift was found, which may be someone's hotfix"}
 	case !up && job.Operation != lifecycle.Destroy,
-		job.Rule.When == config.Never && job.Policy.Empty() && !first && !r.hasPlanHooks() && (!up || !job.Options.ExpectNoChanges):
+		job.Rule.When == config.Never && job.Policy.Empty() && !first && !r.hasPlanHooks() && (!up || (!job.Options.ExpectNoChanges && !r.sparse)):
 		return nil
 	}
 
@@ -94,6 +94,18 @@ func approvalReason(rule config.Approval, purpose lifecycle.Purpose, first bool,
 // preview finds out what the run would do, and holds that to the rules that no
 // approval can lift.
 func (r *runner) preview(ctx context.Context, state pulumi.State) error {
+	if err := r.beforePlan(ctx); err != nil {
+		return err
+	}
+	err := r.runPreview(ctx, state)
+	if err == nil {
+		err = r.replan(ctx, state)
+	}
+	return r.judge(ctx, err)
+}
+
+// beforePlan runs the hooks of that stage.
+func (r *runner) beforePlan(ctx context.Context) error {
 	if err := r.hooks(ctx, config.BeforePlan); err != nil {
 		return err
 	}
@@ -101,28 +113,43 @@ func (r *runner) preview(ctx context.Context, state pulumi.State) error {
 		// Or the time, and any failure, would count as the hook's.
 		r.step(ctx, lifecycle.PhasePlan, "planning")
 	}
+	return nil
+}
+
+func (r *runner) runsProgram() bool {
+	return r.job.Operation == lifecycle.Up || r.job.Operation == lifecycle.Preview
+}
+
+// runPreview runs Pulumi's preview with the run's flags, and leaves what it found in r.report.
+func (r *runner) runPreview(ctx context.Context, state pulumi.State) error {
 	flags := r.flags()
-	runsProgram := r.job.Operation == lifecycle.Up || r.job.Operation == lifecycle.Preview
+	flags.Preview = true
 	// Only a plan says whether a secret output changes.
-	if flags.Preview = true; r.bound || (runsProgram && state.HasSecretOutputs()) {
+	if r.bound || r.savesPlan() || (r.runsProgram() && state.HasSecretOutputs()) {
 		flags.Plan = r.planFile()
 	}
 	err := r.operate(ctx, flags)
 	// Each stack that a stateless one refers to is copied when Pulumi first misses it.
-	for err != nil && r.scratch && r.copyReference(ctx, err) {
+	for err != nil && r.copyReference(ctx, err) {
 		err = r.operate(ctx, flags)
 	}
+	return err
+}
+
+// judge holds the preview in r.report, which ended with failure, to the policies and
+// to the afterPlan hooks. A policy is what fails some previews, so it is looked at first.
+func (r *runner) judge(ctx context.Context, failure error) error {
 	if violation := r.checkPolicy(); violation != nil && ctx.Err() == nil {
 		return violation
 	}
-	if err == nil && runsProgram && r.job.Options.ExpectNoChanges && !r.report.Diff.Empty() {
+	if failure != nil {
+		return failure
+	}
+	if r.runsProgram() && r.job.Options.ExpectNoChanges && !r.report.Diff.Empty() {
 		return stopped("no changes were expected, and the plan has some (%s); nothing was changed", r.report.Counts)
 	}
 	file := filepath.Join(r.dir, "diff.json")
-	if err == nil {
-		err = os.WriteFile(file, encodeDiff(r.report.Diff), 0o600)
-	}
-	if err != nil {
+	if err := os.WriteFile(file, encodeDiff(r.report.Diff), 0o600); err != nil {
 		return err
 	}
 	return r.hooks(ctx, config.AfterPlan, envDiff+"="+file)
