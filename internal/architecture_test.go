@@ -17,7 +17,7 @@ var order = strings.Fields(`
 	safefile terminal proc config schema change redact
 	selection workspace lifecycle pull comment migrate telemetry
 	table forge protocol
-	store gitrepo launch identity objects cache secrets backend pulumi
+	store gitrepo launch identity objects cache secrets backend pulumi opened
 	ingest control report wake api job
 	cloud account local cli
 `)

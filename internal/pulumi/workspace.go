@@ -14,6 +14,7 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"path/filepath"
 	"regexp"
 	"slices"
 
