@@ -33,47 +33,40 @@ func (s *Server) actions(ctx context.Context, run *lifecycle.Run) (actions []pro
 	switch {
 	case !caller.On(config.Operator, stack):
 	case run.State.Final():
-		var why string
-		if why, err = s.unrepeatable(ctx, run); why == "" {
-			actions = append(actions, protocol.Rerun)
+		err = s.repeatable(ctx, run)
+		if _, refused := errors.AsType[*lifecycle.Refusal](err); refused {
+			return actions, nil
 		}
+		actions = append(actions, protocol.Rerun)
 	case run.Cancel == nil:
 		actions = append(actions, protocol.Cancel)
 	}
 	return actions, err
 }
 
-// unrepeatable says why a run cannot be run again, or returns "". An old deploy never can:
-// the repeat would be of the head, which is not what the person is looking at.
-func (s *Server) unrepeatable(ctx context.Context, run *lifecycle.Run) (string, error) {
-	switch {
-	case !run.State.Final():
-		return "it has not ended", nil
-	case run.Operation == lifecycle.Destroy, run.Operation == lifecycle.Mend, run.Purpose == lifecycle.Rollback, run.Purpose == lifecycle.Revert:
-		return "a destroy, a rollback, a revert or a repair is started anew, with its own command", nil
-	case run.Pull != "" && lifecycle.Subject(run.Stack) != run.Stack:
-		p, err := s.Store.Pull(ctx, run.Repository, run.Pull)
-		if !p.Open || p.Barred() || p.Head != run.Revision.Commit {
-			return "its request has been closed, or has a newer commit", err
-		}
-	case run.Operation == lifecycle.Up:
+// repeatable returns a [*lifecycle.Refusal] if a run cannot be run again.
+func (s *Server) repeatable(ctx context.Context, run *lifecycle.Run) error {
+	if lifecycle.Subject(run.Stack) == run.Stack {
 		stack, err := s.Store.Stack(ctx, run.Stack)
-		if !stack.Repeatable(run) {
-			return fmt.Sprintf("it is not the stack's last deploy; `stackrun run %s up` deploys its head", run.Stack), err
+		if err != nil {
+			return err
 		}
+		return stack.Repeatable(run)
 	}
-	return "", nil
+	p, err := s.Store.Pull(ctx, run.Repository, run.Pull)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	return lifecycle.RepeatablePreview(run, p.Open && !p.Barred() && p.Head == run.Revision.Commit)
 }
 
 func (s *Server) rerun(ctx context.Context, in *runPath) (protocol.Repeat, error) {
 	run, err := s.run(ctx, in.Run)
+	if err == nil {
+		err = s.repeatable(ctx, run)
+	}
 	if err != nil {
 		return protocol.Repeat{}, err
-	}
-	if why, err := s.unrepeatable(ctx, run); err != nil && !errors.Is(err, store.ErrNotFound) {
-		return protocol.Repeat{}, err
-	} else if why != "" {
-		return protocol.Repeat{}, huma.Error409Conflict(fmt.Sprintf("run %s cannot be repeated: %s", run.ID, why))
 	}
 	stack := lifecycle.Subject(run.Stack)
 	if stack != run.Stack {
@@ -86,12 +79,7 @@ func (s *Server) rerun(ctx context.Context, in *runPath) (protocol.Repeat, error
 			return nil
 		})
 	}
-	repeat, err := s.queue(ctx, stack, func(state *lifecycle.State) (*lifecycle.Run, error) {
-		if run.Operation == lifecycle.Up {
-			return state.Rerun(run, personOf(ctx))
-		}
-		return state.Start(run.Operation, lifecycle.Order{By: personOf(ctx), Options: run.Options})
-	})
+	repeat, err := s.queue(ctx, stack, func(state *lifecycle.State) (*lifecycle.Run, error) { return state.Rerun(run, personOf(ctx)) })
 	return protocol.Repeat{Run: &repeat}, err
 }
 

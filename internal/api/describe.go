@@ -11,6 +11,7 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
+	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/protocol"
 )
 
@@ -25,6 +26,8 @@ func describe() huma.Config {
 	settings.OpenAPIPath, settings.DocsPath, settings.SchemasPath = "", "", ""
 	settings.CreateHooks = nil
 	settings.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
+	// The two have the same JSON, and generated clients have one type for both.
+	settings.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[config.RunOptions](), reflect.TypeFor[config.Options]())
 	settings.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
 		"person": {Type: "http", Scheme: "bearer", Description: "A person's token."},
 		"runner": {Type: "http", Scheme: "bearer", Description: "The token that a claim returned."},

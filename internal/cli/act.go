@@ -3,11 +3,13 @@ package cli
 import (
 	"bufio"
 	"context"
+	"io"
 	"net/http"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -19,23 +21,29 @@ import (
 
 func (a *app) runCommand() *cobra.Command {
 	var wait, yes bool
-	var options config.Options
+	var options config.RunOptions
 	var urgent emergency
 	command := &cobra.Command{
 		Use: "run STACK OPERATION", Short: "Start a preview, up, refresh, destroy or drift check by hand", Args: arguments(2, 2),
 		Example: "  stackrun run network/prod preview --wait\n  stackrun run network/dev destroy --yes\n" +
 			"  stackrun run app/prod up --emergency --reason 'checkout is down'",
 		RunE: func(command *cobra.Command, args []string) (err error) {
+			options.TargetDependents = given(command, "target-dependents", options.TargetDependents)
+			options.ContinueOnError = given(command, "continue-on-error", options.ContinueOnError)
+			options.ExpectNoChanges = given(command, "expect-no-changes", options.ExpectNoChanges)
+			options.RunProgram = given(command, "run-program", options.RunProgram)
+			options.Verbosity = given(command, "verbosity", options.Verbosity)
+			options.Retries = given(command, "retries", options.Retries)
+			options.Backoff = given(command, "retry-backoff", options.Backoff)
 			request := protocol.NewRun{Stack: args[0], Operation: lifecycle.Operation(args[1]), Options: options}
 			if request.Emergency, err = urgent.checked(); err != nil {
 				return err
 			}
-			runsProgram := request.Operation == lifecycle.Up || request.Operation == lifecycle.Preview
-			if !runsProgram && (options.ExpectNoChanges || len(options.Replace) > 0) {
-				return usage("--replace and --expect-no-changes are for an up or a preview")
-			}
 			if !slices.Contains(lifecycle.Operations, request.Operation) {
 				return unknownOperation(args[0], args[1])
+			}
+			if err := lifecycle.KindOf(request.Operation, "").Accepts(options); err != nil {
+				return usage("%v", err)
 			}
 			if request.Operation == lifecycle.Destroy && !yes {
 				// Nobody should have to type a wrong name twice to learn that it is wrong.
@@ -61,15 +69,23 @@ func (a *app) runCommand() *cobra.Command {
 	urgent.flags(command)
 	flags := command.Flags()
 	flags.StringArrayVar(&options.Targets, "target", nil, "a URN to limit the run to; may be repeated, and may have * and **")
-	flags.BoolVar(&options.TargetDependents, "target-dependents", false, "also take in what depends on the targets")
+	options.TargetDependents = flags.Bool("target-dependents", false, "also take in what depends on the targets")
 	flags.StringArrayVar(&options.Replace, "replace", nil, "a URN to replace; may be repeated")
-	flags.BoolVar(&options.ContinueOnError, "continue-on-error", false, "go on with other resources after one fails")
-	flags.BoolVar(&options.ExpectNoChanges, "expect-no-changes", false, "fail, before changing anything, if the plan is not empty")
-	flags.BoolVar(&options.RunProgram, "run-program", false, "run the program in a refresh or destroy too")
-	flags.IntVar(&options.Verbosity, "verbosity", 0, "Pulumi's log level, up to 9")
-	flags.IntVar(&options.Retries, "retries", 0, "how often to try again after a failure, up to 5")
-	flags.DurationVar(&options.Backoff, "retry-backoff", 0, "the pause before the first retry, which then doubles (default 30s)")
+	options.ContinueOnError = flags.Bool("continue-on-error", false, "go on with other resources after one fails")
+	options.ExpectNoChanges = flags.Bool("expect-no-changes", false, "fail, before changing anything, if the plan is not empty")
+	options.RunProgram = flags.Bool("run-program", false, "run the program in a refresh or destroy too")
+	options.Verbosity = flags.Int("verbosity", 0, "Pulumi's log level, up to 9")
+	options.Retries = flags.Int("retries", 0, "how often to try again after a failure, up to 5")
+	options.Backoff = flags.Duration("retry-backoff", 0, "the pause before the first retry, which then doubles (default 30s)")
 	return command
+}
+
+// given returns a flag's value, or nil if the flag was left out.
+func given[T bool | int | time.Duration](command *cobra.Command, flag string, value *T) *T {
+	if command.Flags().Changed(flag) {
+		return value
+	}
+	return nil
 }
 
 // keyboard returns standard input if a person is at it.
@@ -90,15 +106,28 @@ func (a *app) confirm(what, stack string) error {
 	return nil
 }
 
+// followRun copies a run's log until the run ends or needs a person, and returns the
+// run. The retry of one that crashed counts in its place.
+func (a *app) followRun(ctx context.Context, log io.Writer, id string) (protocol.RunDetail, error) {
+	for {
+		if err := a.copyLog(ctx, log, id, true); err != nil {
+			return protocol.RunDetail{}, err
+		}
+		run, err := get[protocol.RunDetail](ctx, a, runPath(id))
+		if err != nil || run.RetriedBy == "" {
+			return run, err
+		}
+		a.warn("Run %s crashed, and run %s tries again.", id, run.RetriedBy)
+		id = run.RetriedBy
+	}
+}
+
 func (a *app) awaitRun(ctx context.Context, id string) error {
 	log := a.out
 	if a.json {
 		log = a.err
 	}
-	if err := a.copyLog(ctx, log, id, true); err != nil {
-		return err
-	}
-	run, err := get[protocol.RunDetail](ctx, a, runPath(id))
+	run, err := a.followRun(ctx, log, id)
 	if err != nil {
 		return err
 	}

@@ -104,10 +104,8 @@ func (a *app) rollbackCommand() *cobra.Command {
 
 // showPlan waits for a run to plan, and prints the plan if it awaits approval.
 func (a *app) showPlan(ctx context.Context, id string) (run protocol.RunDetail, planned bool, err error) {
-	if err := a.copyLog(ctx, io.Discard, id, true); err != nil {
-		return run, false, err
-	}
-	if run, err = get[protocol.RunDetail](ctx, a, runPath(id)); err != nil || run.State != lifecycle.AwaitingApproval || run.Diff == nil {
+	run, err = a.followRun(ctx, io.Discard, id)
+	if err != nil || run.State != lifecycle.AwaitingApproval || run.Diff == nil {
 		return run, false, err
 	}
 	// It goes where a person sees it, also when the result is JSON.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 )
@@ -11,7 +12,7 @@ import (
 // DefaultBackoff is the pause before the first retry of a failed run.
 const DefaultBackoff = 30 * time.Second
 
-// Options tune Pulumi's operations, for a stack or for one run.
+// Options tune Pulumi's operations. They are a stack's, or those that a run ends up with.
 type Options struct {
 	Targets          []string `json:"targets,omitempty" maxItems:"50" doc:"The URNs to which the operation is limited."`
 	TargetDependents bool     `json:"targetDependents,omitempty" doc:"Also take in what depends on the targets."`
@@ -23,6 +24,61 @@ type Options struct {
 	Verbosity int           `json:"verbosity,omitempty" minimum:"0" maximum:"9"`
 	Retries   int           `json:"retries,omitempty" minimum:"0" maximum:"5"`
 	Backoff   time.Duration `json:"backoff,omitempty" minimum:"0" maximum:"3600000000000" doc:"The pause before the first retry, in nanoseconds. It doubles with each."`
+}
+
+// RunOptions are the [Options] that were given for one run, in the same JSON. A value
+// that is set wins over the stack's even if it is 0 or false.
+type RunOptions struct {
+	Targets          []string       `json:"targets,omitempty"`
+	TargetDependents *bool          `json:"targetDependents,omitempty"`
+	Replace          []string       `json:"replace,omitempty"`
+	ContinueOnError  *bool          `json:"continueOnError,omitempty"`
+	ExpectNoChanges  *bool          `json:"expectNoChanges,omitempty"`
+	RunProgram       *bool          `json:"runProgram,omitempty"`
+	Verbosity        *int           `json:"verbosity,omitempty"`
+	Retries          *int           `json:"retries,omitempty"`
+	Backoff          *time.Duration `json:"backoff,omitempty"`
+}
+
+// With returns a stack's options with a run's laid over them. An empty list lifts no
+// limit, since many clients send one for a list that nobody filled in.
+func (o Options) With(run RunOptions) Options {
+	if len(run.Targets) > 0 {
+		o.Targets = run.Targets
+	}
+	if len(run.Replace) > 0 {
+		o.Replace = run.Replace
+	}
+	o.TargetDependents = *cmp.Or(run.TargetDependents, &o.TargetDependents)
+	o.ContinueOnError = *cmp.Or(run.ContinueOnError, &o.ContinueOnError)
+	o.ExpectNoChanges = *cmp.Or(run.ExpectNoChanges, &o.ExpectNoChanges)
+	o.RunProgram = *cmp.Or(run.RunProgram, &o.RunProgram)
+	o.Verbosity = *cmp.Or(run.Verbosity, &o.Verbosity)
+	o.Retries = *cmp.Or(run.Retries, &o.Retries)
+	o.Backoff = *cmp.Or(run.Backoff, new(cmp.Or(o.Backoff, DefaultBackoff)))
+	return o
+}
+
+// Flags returns the options as the arguments of `stackrun run`.
+func (o RunOptions) Flags() []string {
+	var flags []string
+	for _, urn := range o.Targets {
+		flags = append(flags, "--target", urn)
+	}
+	for _, urn := range o.Replace {
+		flags = append(flags, "--replace", urn)
+	}
+	return slices.Concat(flags,
+		flag("target-dependents", o.TargetDependents), flag("continue-on-error", o.ContinueOnError),
+		flag("expect-no-changes", o.ExpectNoChanges), flag("run-program", o.RunProgram),
+		flag("verbosity", o.Verbosity), flag("retries", o.Retries), flag("retry-backoff", o.Backoff))
+}
+
+func flag[T bool | int | time.Duration](name string, value *T) []string {
+	if value == nil {
+		return nil
+	}
+	return []string{strings.TrimSuffix(fmt.Sprintf("--%s=%v", name, *value), "=true")}
 }
 
 // Over returns a run's options laid over its stack's.

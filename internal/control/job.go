@@ -26,7 +26,7 @@ func (c *Runners) job(ctx context.Context, state *lifecycle.State, run *lifecycl
 	job := protocol.Job{
 		Run: run.ID, Stack: lifecycle.Subject(run.Stack), Operation: run.Operation, Purpose: run.Purpose,
 		Commit: revision.Commit, Ref: revision.At.Ref(), Merge: revision.Merge, Dir: target.Dir, ConfigDir: target.ConfigDir,
-		Settings: target.Settings, Options: options(run),
+		Settings: target.Settings, Options: run.OptionsInForce(),
 		Project: target.Project, PulumiStack: target.PulumiName(), Backend: cmp.Or(target.Backend, c.Backend),
 		Masks: c.Masks, Heartbeat: c.Heartbeat, Repository: run.Repository, Delivery: run.Delivery,
 		Rule: state.Rule(run), Policy: installation.Policy.With(profile.Policy).With(stack.Settings.Policy),
@@ -53,7 +53,7 @@ func (c *Runners) job(ctx context.Context, state *lifecycle.State, run *lifecycl
 		job.Unmoved = cmp.Or(stack.Digest, "unknown")
 	}
 	// What has to go must not stay because its code has stopped working.
-	job.Bare = (run.Purpose == lifecycle.Removal || run.Purpose == lifecycle.Expiry) && stack.Teardown.Failures%2 == 1
+	job.Bare = run.Kind().TearsDown && stack.Teardown.Failures%2 == 1
 	if job.Merge != nil && job.Merge.Way == config.Added {
 		job.Scratch = !profile.Reads(target.Project + "/" + target.Settings.ShortName())
 	}
@@ -64,22 +64,22 @@ func (c *Runners) job(ctx context.Context, state *lifecycle.State, run *lifecycl
 		}
 	}
 	err = c.addSecrets(ctx, &job, run, profile)
-	// An approved plan is checked again if any of this has changed since it was made.
-	job.Basis = fmt.Sprint(job.SecretVersions, stack.Seen, job.Options, job.Policy)
+	job.Basis = basis(job, stack.Seen)
 	return job, err
 }
 
-// options returns a run's own over its stack's. Those of the stack that shape a deploy
-// of its code apply to nothing else.
-func options(run *lifecycle.Run) config.Options {
-	base := run.Revision.Target.Settings.Options
-	if run.Operation != lifecycle.Up && run.Operation != lifecycle.Preview {
-		base.Targets = nil
+// basis says what a plan rests on besides the commit and the state. An approved plan is
+// made again and compared if this has changed. Waiting approvals hold a hash of the
+// text, so anything new has to leave it as it is while it is unset.
+func basis(job protocol.Job, seen map[string]string) string {
+	o := job.Options
+	packs := make([]string, len(job.Policy.Packs))
+	for i, pack := range job.Policy.Packs {
+		packs[i] = fmt.Sprintf("{%s %s %s %d}", pack.Path, pack.Repository, pack.Ref, []byte(pack.Config))
 	}
-	if run.Purpose == lifecycle.Revert {
-		base.Replace, base.ExpectNoChanges = nil, false
-	}
-	return run.Options.Over(base)
+	return fmt.Sprintf("%s %s {%s %t %s %t %t %t %d %d %s} {%s %s}", job.SecretVersions, seen,
+		o.Targets, o.TargetDependents, o.Replace, o.ContinueOnError, o.ExpectNoChanges, o.RunProgram, o.Verbosity, o.Retries, o.Backoff,
+		packs, job.Policy.NeverDelete)
 }
 
 // addHistory says what stackrun has done with the stack, under its own name or another.

@@ -60,7 +60,7 @@ func TraceCommit(ctx context.Context, s *store.Store, repository, commit string)
 	for i := 0; i < len(t.Runs) && err == nil; i++ {
 		switch run := t.Runs[i]; {
 		case run.Earlier:
-		case run.State == lifecycle.Superseded:
+		case run.State == lifecycle.Superseded, run.RetriedBy != "":
 			err = t.successor(ctx, run)
 		case run.State == lifecycle.Succeeded && run.Operation == lifecycle.Up:
 			err = t.downstream(ctx, run.Run)
@@ -151,11 +151,17 @@ func (t *tracer) next(ctx context.Context, stack string, matches func(*lifecycle
 	return nil, nil
 }
 
-// successor adds the run that was queued as another was superseded.
-func (t *tracer) successor(ctx context.Context, run *TracedRun) error {
-	next, err := t.next(ctx, run.Stack, func(other *lifecycle.Run) bool {
-		return other.ID != run.ID && other.Created.Equal(run.Ended) && other.Operation == run.Operation && other.Purpose == ""
-	})
+// successor adds the run that counts in the place of one that was superseded or crashed.
+func (t *tracer) successor(ctx context.Context, run *TracedRun) (err error) {
+	var next *lifecycle.Run
+	if id := run.Run.Successor(); id != "" {
+		next, err = t.store.Run(ctx, id)
+	} else if run.Cause.Kind == "" {
+		// A run that was stored without its cause has no successor on record either.
+		next, err = t.next(ctx, run.Stack, func(other *lifecycle.Run) bool {
+			return other.ID != run.ID && other.Created.Equal(run.Ended) && other.Operation == run.Operation && other.Purpose == ""
+		})
+	}
 	if next != nil {
 		run.Successor = next.ID
 		t.add(TracedRun{Run: next})
@@ -179,7 +185,7 @@ func (t *tracer) downstream(ctx context.Context, up *lifecycle.Run) error {
 		}
 		var run *lifecycle.Run
 		run, err = t.next(ctx, name, func(other *lifecycle.Run) bool {
-			return other.Reason == lifecycle.OutputsChanged(up.Stack) && !other.Created.Before(up.Ended) && (later == nil || other.Created.Before(later.Ended))
+			return other.FollowsOutputsOf(up.Stack) && !other.Created.Before(up.Ended) && (later == nil || other.Created.Before(later.Ended))
 		})
 		if run != nil {
 			t.add(TracedRun{Run: run})

@@ -71,7 +71,7 @@ func (c *Runners) Claim(ctx context.Context, attempt string, claim protocol.Clai
 	if err != nil {
 		return protocol.Job{}, err
 	}
-	if !run.Attempt(attempt).Opens(claim.Code) || run.Purpose == lifecycle.Session {
+	if !run.Attempt(attempt).Opens(claim.Code) || !run.Kind().NeedsTask {
 		return protocol.Job{}, errUnknownAttempt
 	}
 	// Whoever can describe tasks can read the code, so it is not enough.

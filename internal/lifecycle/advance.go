@@ -12,7 +12,9 @@ func (s *State) Advance() {
 	for _, r := range s.open() {
 		s.expireSession(r)
 		s.expireUnclaimed(r)
-		s.supersedeIfStale(r)
+		if s.supersedeIfStale(r) {
+			s.nameSuccessor(r)
+		}
 		s.expirePlan(r)
 	}
 	if holder := s.Run(s.Stack.Slot); holder != nil && !holder.State.Active() {
@@ -34,7 +36,7 @@ func (s *State) Advance() {
 			s.Stack.Open = append(s.Stack.Open, r.ID)
 			// Others wait for what Git or a person asked for, and for whatever has begun.
 			// A destroy that waits for its dependents would otherwise hold them for good.
-			if r.Operation.deploys() && (r.State.Active() || !slices.Contains([]Purpose{Revert, Removal, Expiry}, r.Purpose)) {
+			if r.Kind().Deploys && (r.State.Active() || !r.Kind().Unasked) {
 				s.Stack.Deploying = r.ID
 			}
 		}
@@ -50,12 +52,20 @@ func (s *State) inTurn() []*Run {
 	return append(urgent, slices.DeleteFunc(s.open(), func(r *Run) bool { return r.Emergency != "" })...)
 }
 
-// supersedeIfStale ends a waiting deploy that is no longer wanted.
-func (s *State) supersedeIfStale(r *Run) {
-	if why := s.stale(r); why != "" && r.State.Waiting() {
-		s.end(r, Superseded, why)
-		s.Stack.Behind = s.Stack.Behind || (s.Stack.Pin != nil && r.Operation == Up && r.Purpose != Revert)
+// supersedeIfStale ends a waiting run that is no longer wanted, and reports whether it did.
+func (s *State) supersedeIfStale(r *Run) bool {
+	why := s.stale(r)
+	if why == "" || !r.State.Waiting() {
+		return false
 	}
+	s.end(r, Superseded, why)
+	s.Stack.Behind = s.Stack.Behind || (s.Stack.Pin != nil && r.Operation == Up && r.Purpose != Revert)
+	return true
+}
+
+// supersedeStale ends all such runs, and returns them.
+func (s *State) supersedeStale() []*Run {
+	return slices.DeleteFunc(s.open(), func(r *Run) bool { return !s.supersedeIfStale(r) })
 }
 
 // stale says why a deploy is no longer wanted, or returns "".
@@ -69,7 +79,7 @@ func (s *State) stale(r *Run) string {
 		return s.Stack.Hold.Reason
 	case r.Operation.Writes() && r.Operation != Mend && s.Stack.Settings.PreviewOnly:
 		return "the stack has `mode: preview`"
-	case r.Operation == Preview && len(r.Commits) > 0 && r.Revision.Fingerprint != desired.Fingerprint:
+	case r.showsPreview() && r.Revision.Fingerprint != desired.Fingerprint:
 		return fmt.Sprintf("commit %s took its place", Short(desired.Commit))
 	case r.Purpose == Rollback && s.Stack.Pin == nil:
 		return "the stack was resumed"

@@ -162,7 +162,7 @@ func (s *State) expirePlan(r *Run) {
 	switch {
 	case !r.State.Waiting() || r.Approval == nil || r.Approval.Expires.IsZero() || s.Env.Now.Before(r.Approval.Expires):
 	case r.Approval.Granted == nil:
-		s.end(r, Rejected, fmt.Sprintf("its plan expired before it was approved; plan again with `stackrun run %s %s`", r.Stack, r.Operation))
+		s.end(r, Rejected, "its plan expired before it was approved; to plan again, "+r.Again())
 	default:
 		r.Approval = nil
 		s.record(r, "its approved plan expired before it could be applied, so it plans again")

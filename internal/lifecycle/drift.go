@@ -82,7 +82,7 @@ func (s *State) revert(found *Run) {
 	case drift.Tried:
 		drift.HeldBack = "this drift has had its revert"
 	default:
-		r := s.newRun(Up, *s.deployedRevision(), "", "run "+found.ID+" found drift")
+		r := s.newRun(Up, *s.deployedRevision(), Cause{Kind: CauseDrift, Run: found.ID}, "", "run "+found.ID+" found drift")
 		r.Purpose, r.Commits, drift.Tried = Revert, nil, true
 		return
 	}

@@ -34,10 +34,23 @@ type Wait struct {
 	Failed bool   `json:"failed,omitempty"`
 }
 
-// gates are asked in this order. The first that returns a wait holds the run.
-var gates = []func(*State, *Run) *Wait{
-	pausedGate, attentionGate, approvalGate, windowGate, upstreamGate, dependentsGate, promotionGate,
-	retryGate, subjectGate, slotGate, capacityGate,
+// gates are asked in this order. The first that returns a wait holds the run. One that
+// has a name is asked only if [Run.heeds] says so.
+var gates = []struct {
+	name Gate
+	ask  func(*State, *Run) *Wait
+}{
+	{GatePaused, pausedGate}, {GateAttention, attentionGate}, {"", approvalGate}, {GateWindow, windowGate},
+	{GateUpstream, upstreamGate}, {"", dependentsGate}, {GatePromotion, promotionGate},
+	{"", retryGate}, {"", subjectGate}, {"", slotGate}, {"", capacityGate},
+}
+
+// passedInEmergency are the gates that hold no emergency, whatever its kind.
+var passedInEmergency = []Gate{GateWindow, GateUpstream, GatePromotion}
+
+// heeds reports whether a gate can hold the run.
+func (r *Run) heeds(gate Gate) bool {
+	return slices.Contains(r.Kind().Gates, gate) && (r.Emergency == "" || !slices.Contains(passedInEmergency, gate))
 }
 
 // Held reports whether a run is waiting for a person, a date or another stack, as
@@ -52,7 +65,7 @@ func (r *Run) NeedsPerson() bool { return r.Held() && (r.Wait.On == "" || r.Wait
 // attentionGate keeps writers away while resources may exist that the state does
 // not know: an up would create them a second time, and a destroy would miss them.
 func attentionGate(s *State, r *Run) *Wait {
-	if len(s.Stack.Interrupted) == 0 || !r.Operation.Writes() || r.Repair.Settle || r.Purpose == Session {
+	if len(s.Stack.Interrupted) == 0 || r.Repair.Settle {
 		return nil
 	}
 	return &Wait{Gate: GateAttention, Reason: fmt.Sprintf(
@@ -61,7 +74,7 @@ func attentionGate(s *State, r *Run) *Wait {
 
 // capacityGate is the last, so that a run which gets a place starts at once.
 func capacityGate(s *State, r *Run) *Wait {
-	if s.Env.Admit == nil || r.Purpose == Session {
+	if s.Env.Admit == nil || !r.Kind().NeedsTask {
 		return nil
 	}
 	refusal := s.Env.Admit(r)
@@ -76,9 +89,9 @@ func capacityGate(s *State, r *Run) *Wait {
 	return wait
 }
 
-func pausedGate(s *State, r *Run) *Wait {
+func pausedGate(s *State, _ *Run) *Wait {
 	pause := s.Stack.Pause
-	if pause == nil || !r.Operation.deploys() || r.Purpose == Rollback {
+	if pause == nil {
 		return nil
 	}
 	return &Wait{Gate: GatePaused, Reason: fmt.Sprintf("%s paused the stack; `stackrun resume %s` lets it go on", pause.By, s.Stack.Name)}
@@ -111,7 +124,10 @@ func slotGate(s *State, r *Run) *Wait {
 
 func (s *State) walkGates(r *Run) {
 	for _, gate := range gates {
-		if wait := gate(s, r); wait != nil {
+		if gate.name != "" && !r.heeds(gate.name) {
+			continue
+		}
+		if wait := gate.ask(s, r); wait != nil {
 			if r.Wait == nil || r.Wait.Reason != wait.Reason {
 				s.record(r, "waiting: %s", wait.Reason)
 			}

@@ -127,18 +127,23 @@ func (s *State) desire(revision Revision) {
 func (s *State) previewOnly(previous *Revision, revision Revision) {
 	const why = "it has `mode: preview`"
 	if previous == nil || previous.Fingerprint != revision.Fingerprint || !previous.Target.Settings.PreviewOnly {
+		superseded := s.supersedeStale()
 		for _, r := range s.open() {
-			if s.supersedeIfStale(r); r.Operation == Preview && r.State.Active() && len(r.Commits) > 0 {
+			if r.showsPreview() && r.State.Active() {
 				s.cancel(r, "a newer commit")
 			}
 		}
-		r := s.newRun(Preview, revision, "", why)
+		r := s.newRun(Preview, revision, Cause{Kind: CausePush}, "", why)
 		r.Commits = []string{revision.Commit}
+		s.nameSuccessor(superseded...)
 		s.decide(revision.Commit, r.ID, why+", so this is only previewed")
 	} else if previous.Commit != revision.Commit {
 		s.decide(revision.Commit, "", "nothing that the stack watches changed")
 	}
 }
+
+// showsPreview reports whether the run is a preview that commits' statuses show.
+func (r *Run) showsPreview() bool { return r.Operation == Preview && len(r.Commits) > 0 }
 
 // createChanged reports a change of create. It is in no fingerprint, but reruns a
 // failed stack, since it is the remedy that a refused creation names.
@@ -163,7 +168,7 @@ func (s *State) followTag(revision Revision) bool {
 // lastDeploy returns the open up or destroy that was queued last, or nil.
 func (s *State) lastDeploy() *Run {
 	for _, r := range slices.Backward(s.open()) {
-		if r.Operation.deploys() {
+		if r.Kind().Deploys {
 			return r
 		}
 	}
@@ -177,10 +182,7 @@ func (r *Run) delivers(revision Revision) bool {
 
 // deploy sees to it that a new desired revision ends up deployed.
 func (s *State) deploy(revision Revision, why string) {
-	for _, r := range s.open() {
-		s.supersedeIfStale(r)
-	}
-	deployed := s.Stack.Deployed
+	superseded, deployed := s.supersedeStale(), s.Stack.Deployed
 	switch last := s.lastDeploy(); {
 	case last.delivers(revision):
 		s.follow(last, revision.Commit)
@@ -190,9 +192,10 @@ func (s *State) deploy(revision Revision, why string) {
 		s.decide(revision.Commit, "", "%s, but run %s already deployed exactly this", why, deployed.Run)
 		s.notify(revision.Commit, deployed.Run, StatusSuccess, "Already deployed")
 	default:
-		r := s.newRun(Up, revision, "", why)
+		r := s.newRun(Up, revision, Cause{Kind: CausePush}, "", why)
 		s.decide(revision.Commit, r.ID, "%s", why)
 	}
+	s.nameSuccessor(superseded...)
 }
 
 // pass handles a commit that changes nothing for the stack. Such a commit shows
@@ -213,8 +216,8 @@ func (s *State) pass(revision Revision) {
 		s.follow(last, revision.Commit)
 		s.decide(revision.Commit, "", "%s, and run %s is being cancelled", unchanged, last.ID)
 	case failure != nil:
-		s.decide(revision.Commit, "", "%s since run %s, which ended as %s; push a fix, or repeat it with `stackrun run %s %s`",
-			unchanged, failure.Run, failure.State, s.Stack.Name, failure.Operation)
+		s.decide(revision.Commit, "", "%s since run %s, which ended as %s; push a fix, or %s",
+			unchanged, failure.Run, failure.State, cmp.Or(s.anyRun(failure.Run), &Run{Stack: s.Stack.Name, Operation: failure.Operation}).Again())
 		status, description := describeEnd(failure.State, failure.Error)
 		s.notify(revision.Commit, failure.Run, status, description)
 	case s.Stack.Deployed != nil:

@@ -12,9 +12,11 @@ type Order struct {
 	By string
 	// Because is the run's reason, if there is more to say than who started it.
 	Because string
-	Options config.Options
+	Options config.RunOptions
 	// Emergency is the reason why the run may not wait, if it may not.
 	Emergency string
+	// cause is set if it is more than that a person asked.
+	cause Cause
 }
 
 // Pin keeps a stack at what a rollback deployed.
@@ -31,27 +33,63 @@ type Pause struct {
 
 // Start queues a run that a person asked for.
 func (s *State) Start(operation Operation, order Order) (*Run, error) {
-	revision := s.Stack.Desired
-	switch pin := s.Stack.Pin; {
-	case operation == Drift && s.Stack.Deployed == nil && !s.Stack.Settings.PreviewOnly:
-		return nil, refuse("stack %s is not deployed, so it cannot have drifted", s.Stack.Name)
-	case operation == Drift, operation == Destroy && s.Stack.Held(Removed), operation != Up && operation != Preview && pin != nil:
-		revision = s.deployedRevision()
-	case operation == Up && pin != nil && order.Emergency == "":
-		return nil, refuse("stack %s is pinned by rollback %s; `stackrun resume %[1]s` deploys its head", s.Stack.Name, pin.Run)
+	if err := s.Stack.refuseStart(operation, order); err != nil {
+		return nil, err
 	}
-	r, err := s.order(operation, revision, order, cmp.Or(order.Because, "started by "+order.By))
+	stack, revision := s.Stack, s.Stack.Desired
+	removes := operation == Destroy && stack.Held(Removed)
+	if operation == Drift || removes || (stack.Pin != nil && !KindOf(operation, "").RunsProgram) {
+		revision = s.deployedRevision()
+	}
+	var purpose Purpose
+	if removes && len(order.Options.Targets) == 0 {
+		purpose = Removal
+	}
+	r, err := s.order(operation, purpose, revision, order)
 	if err != nil {
 		return nil, err
 	}
-	if operation == Destroy && s.Stack.Held(Removed) && !r.partial() {
-		r.Purpose = Removal
-	}
-	if order.Emergency != "" && operation == Up && !r.partial() {
+	switch {
+	case r.partial():
+	case operation == Up && r.Emergency != "":
 		s.takeOver(r)
+	case operation == Preview && stack.Settings.PreviewOnly:
+		// Such a stack's status shows its last preview, as another's shows its last up.
+		r.Commits = []string{revision.Commit}
 	}
 	s.Advance()
 	return r, nil
+}
+
+// refuseStart says why a person cannot start an operation now, or returns nil.
+func (s Stack) refuseStart(operation Operation, order Order) error {
+	switch {
+	case operation == Drift && s.Deployed == nil && !s.Settings.PreviewOnly:
+		return refuse("stack %s is not deployed, so it cannot have drifted", s.Name)
+	case operation == Up && s.Pin != nil && order.Emergency == "":
+		return refuse("stack %s is pinned by rollback %s; `stackrun resume %[1]s` deploys its head", s.Name, s.Pin.Run)
+	default:
+		return s.refuseOrder(operation, "", order)
+	}
+}
+
+// refuseOrder says why the stack takes no run of a kind now, or returns nil.
+func (s Stack) refuseOrder(operation Operation, purpose Purpose, order Order) error {
+	kind := KindOf(operation, purpose)
+	// A commit that breaks the project is a good reason to roll back.
+	lacksProgram := s.Held(Removed) || (s.Held(Broken) && !kind.Redeploys)
+	switch {
+	case s.Desired == nil && s.Hold == nil:
+		return refuse("stack %s has no commit to run", s.Name)
+	case s.Hold != nil && (s.Desired == nil || s.Gone || s.Hold.Shared || (kind.RunsProgram && lacksProgram)):
+		return refuse("stack %s cannot run: %s", s.Name, s.Hold.Reason)
+	case s.Settings.PreviewOnly && kind.Writes && operation != Mend:
+		return refuse("stack %s has `mode: preview`, so it is never written; remove that in stackrun.yaml first", s.Name)
+	case order.Emergency != "" && s.Pause != nil && slices.Contains(kind.Gates, GatePaused):
+		return refuse("stack %s was paused by %s, which an emergency does not override; `stackrun resume %[1]s` first", s.Name, s.Pause.By)
+	default:
+		return kind.checkOptions(order.Options, s.Settings.Options)
+	}
 }
 
 // takeOver ends the waiting ups that a run overtakes, and shows it on their commits.
@@ -65,30 +103,24 @@ func (s *State) takeOver(r *Run) {
 				other.Commits = nil
 			}
 			s.end(other, Superseded, "run "+r.ID+" took its place")
+			other.SupersededBy = r.ID
 		}
 	}
 }
 
-func (s *State) order(operation Operation, revision *Revision, order Order, reason string) (*Run, error) {
-	stack := s.Stack
-	runsProgram := operation == Up || operation == Preview
-	switch open := len(s.open()); {
-	case revision == nil && stack.Hold == nil:
-		return nil, refuse("stack %s has no commit to run", stack.Name)
-	case stack.Hold != nil && (revision == nil || stack.Gone || stack.Hold.Shared || (runsProgram && stack.Hold.Kind != NoRef)):
-		return nil, refuse("stack %s cannot run: %s", stack.Name, stack.Hold.Reason)
-	case stack.Settings.PreviewOnly && operation.Writes() && operation != Mend:
-		return nil, refuse("stack %s has `mode: preview`, so it is never written; remove that in stackrun.yaml first", stack.Name)
-	case open >= maxOpenRuns-1:
-		// One place stays free, so that a push is never turned away.
-		return nil, refuse("stack %s already has %d open runs; wait for them or cancel some", stack.Name, open)
-	case order.Emergency != "" && stack.Pause != nil:
-		return nil, refuse("stack %s was paused by %s, which an emergency does not override; `stackrun resume %[1]s` first", stack.Name, stack.Pause.By)
+func (s *State) order(operation Operation, purpose Purpose, revision *Revision, order Order) (*Run, error) {
+	if err := s.Stack.refuseOrder(operation, purpose, order); err != nil {
+		return nil, err
 	}
-	r := s.newRun(operation, *revision, order.By, reason)
+	// One place stays free, so that a push is never turned away.
+	if open := len(s.open()); open >= maxOpenRuns-1 {
+		return nil, refuse("stack %s already has %d open runs; wait for them or cancel some", s.Stack.Name, open)
+	}
+	r := s.newRun(operation, *revision, cmp.Or(order.cause, Cause{Kind: CausePerson}), order.By, cmp.Or(order.Because, "started by "+order.By))
 	if order.By != "" {
-		s.audit(order.By, "start "+string(operation), r, "%s, at %s", reason, Short(revision.Commit))
+		s.audit(order.By, "start "+string(operation), r, "%s, at %s", r.Reason, Short(revision.Commit))
 	}
+	r.Purpose = purpose
 	r.Options, r.Emergency = order.Options, Clip(order.Emergency, maxEventText/2)
 	if r.partial() {
 		r.Commits = nil
@@ -131,26 +163,6 @@ func (s *State) cancel(r *Run, by string) {
 	s.end(r, Cancelled, "cancelled by "+by+" before it began")
 }
 
-// Repeatable reports whether a run is the stack's last deploy, with none on its way.
-func (s Stack) Repeatable(r *Run) bool {
-	return s.lastRun() == r.ID && r.Operation == Up && s.Deploying == ""
-}
-
-// Rerun repeats the stack's last deploy, and shows the repeat on that one's commits.
-// Naming the run makes a second click harmless.
-func (s *State) Rerun(last *Run, by string) (*Run, error) {
-	if !s.Stack.Repeatable(last) || s.lastDeploy() != nil {
-		return nil, refuse("run %s is not the latest of stack %s; `stackrun explain %[2]s` says what is", last.ID, s.Stack.Name)
-	}
-	r, err := s.Start(Up, Order{By: by})
-	if err == nil {
-		for _, commit := range last.Commits {
-			s.follow(r, commit)
-		}
-	}
-	return r, err
-}
-
 // Rollback queues an up of an earlier run's commit and config, which waits for
 // approval, and pins the stack.
 func (s *State) Rollback(to *Run, order Order) (*Run, error) {
@@ -163,16 +175,12 @@ func (s *State) Rollback(to *Run, order Order) (*Run, error) {
 	if i := slices.IndexFunc(s.open(), func(r *Run) bool { return r.Purpose == Rollback }); i >= 0 {
 		return nil, refuse("run %s is already rolling back; wait for it or cancel it", s.open()[i].ID)
 	}
-	// A commit that breaks the project is a good reason to roll back.
-	hold := s.Stack.Hold
-	if s.Stack.Held(Broken) {
-		s.Stack.Hold = nil
-	}
-	r, err := s.order(Up, &to.Revision, order, order.By+" rolled back to run "+to.ID)
-	if s.Stack.Hold = hold; err != nil {
+	order.Because = order.By + " rolled back to run " + to.ID
+	r, err := s.order(Up, Rollback, &to.Revision, order)
+	if err != nil {
 		return nil, err
 	}
-	r.Purpose, r.Commits = Rollback, nil
+	r.RollbackTo, r.Commits = to.ID, nil
 	if s.Stack.Pin == nil {
 		s.Stack.Pin = &Pin{Request{order.By, s.Env.Now}, r.ID}
 	}

@@ -71,6 +71,9 @@ type Repair struct {
 	Settle bool `json:"settle,omitempty"`
 	// Restore names the attempt whose restore point is to be put back.
 	Restore string `json:"restore,omitempty"`
+	// Latest is true if no run was named, so a state that is damaged or missing gives
+	// way to its newest whole copy.
+	Latest bool `json:"latest,omitempty"`
 }
 
 // noteTraces keeps what the next writer needs if this one dies.
@@ -152,12 +155,12 @@ func (s *State) crash(r *Run, a *Attempt, reason string) {
 	stopped := r.Cancel != nil || a.Stopping != "" || r.Crashes >= maxCrashRetries
 	stale := s.stale(r) != ""
 	// Behind a later deploy, a retry would undo it.
-	if stopped || stale || (r.Operation.deploys() && s.lastDeploy() != nil) {
+	if stopped || stale || (r.Kind().Deploys && s.lastDeploy() != nil) {
 		return
 	}
-	retry := s.newRun(r.Operation, revision, r.By, "run "+r.ID+" crashed")
+	retry := s.newRun(r.Operation, revision, Cause{Kind: CauseCrash, Run: r.ID}, r.By, "run "+r.ID+" crashed")
 	retry.Crashes, retry.Repair, retry.Approval, retry.Plans = r.Crashes+1, r.Repair, r.Approval, r.Plans
-	retry.Purpose, retry.Options, retry.Emergency = r.Purpose, r.Options, r.Emergency
+	retry.Purpose, retry.Options, retry.Emergency, retry.RollbackTo = r.Purpose, r.Options, r.Emergency, r.rollbackTarget()
 	if pin := s.Stack.Pin; pin != nil && pin.Run == r.ID && !r.Wrote() {
 		pin.Run = retry.ID
 	}
@@ -173,7 +176,7 @@ func (s *State) crash(r *Run, a *Attempt, reason string) {
 func (s *State) mendIfUnchecked() {
 	if crashed := s.Stack.Unchecked; crashed != "" && !slices.ContainsFunc(s.open(), func(r *Run) bool { return r.Operation.Writes() && r.Purpose != Session }) {
 		s.Stack.Unchecked = ""
-		s.newRun(Mend, *s.Stack.Desired, "", "run "+crashed+" crashed, and may have left a lock")
+		s.newRun(Mend, *s.Stack.Desired, Cause{Kind: CauseCrash, Run: crashed}, "", "run "+crashed+" crashed, and may have left a lock")
 	}
 }
 
@@ -204,7 +207,7 @@ func (s *State) Recover(ids map[string]string, forget []string, by string) (*Run
 	s.audit(by, "recover", nil, "%s", strings.Join(decided, "; "))
 	var r *Run
 	if !slices.ContainsFunc(stack.Interrupted, func(c Create) bool { return !c.Decided() }) {
-		r = s.newRun(Mend, *stack.Desired, by, fmt.Sprintf("%s settled %d interrupted create(s)", by, len(stack.Interrupted)))
+		r = s.newRun(Mend, *stack.Desired, Cause{Kind: CausePerson}, by, fmt.Sprintf("%s settled %d interrupted create(s)", by, len(stack.Interrupted)))
 		r.Repair.Settle = true
 	}
 	s.Advance()
@@ -217,9 +220,22 @@ func (s *State) Restore(before *Run, by string) (*Run, error) {
 	if before.Stack != s.Stack.Name || before.RestorePoint == "" {
 		return nil, refuse("run %s saved no restore point of stack %s; only a run that wrote to an existing state in S3 or a folder does", before.ID, s.Stack.Name)
 	}
-	r, err := s.order(Mend, s.Stack.Desired, Order{By: by}, fmt.Sprintf("%s asked for the state from before run %s", by, before.ID))
+	return s.restore(Repair{Restore: before.RestorePoint}, by)
+}
+
+// RestoreLatest is [State.Restore] for the last run that wrote, when no run was named.
+// That run need not have a restore point, since the runner may find a newer copy.
+func (s *State) RestoreLatest(last *Run, by string) (*Run, error) {
+	if last.Stack != s.Stack.Name || len(last.Attempts) == 0 {
+		return nil, refuse("run %s never wrote the state of stack %s; name one that did from `stackrun runs %[2]s`", last.ID, s.Stack.Name)
+	}
+	return s.restore(Repair{Restore: cmp.Or(last.RestorePoint, last.Attempts[len(last.Attempts)-1].ID), Latest: true}, by)
+}
+
+func (s *State) restore(repair Repair, by string) (*Run, error) {
+	r, err := s.order(Mend, "", s.Stack.Desired, Order{By: by, Because: by + " asked for the state from before run " + RunOf(repair.Restore)})
 	if err == nil {
-		r.Repair.Restore = before.RestorePoint
+		r.Repair = repair
 		s.Advance()
 	}
 	return r, err

@@ -29,10 +29,7 @@ const (
 var Operations = []Operation{Preview, Up, Refresh, Destroy, Drift}
 
 // Writes reports whether the operation changes the state, and so needs the slot.
-func (o Operation) Writes() bool { return o != Preview && o != Drift }
-
-// deploys reports whether the operation changes resources.
-func (o Operation) deploys() bool { return o == Up || o == Destroy }
+func (o Operation) Writes() bool { return KindOf(o, "").Writes }
 
 // Purpose is what a run is for, where that changes how it is treated.
 type Purpose string
@@ -93,9 +90,14 @@ type Run struct {
 	Created time.Time `json:"created"`
 	Ended   time.Time `json:"ended,omitzero"`
 
+	// Cause is Reason as data.
+	Cause Cause `json:"cause,omitzero"`
+
 	Purpose Purpose `json:"purpose,omitempty"`
+	// RollbackTo is the run whose revision a rollback deploys.
+	RollbackTo string `json:"rollbackTo,omitempty"`
 	// Options are laid over the stack's.
-	Options config.Options `json:"options,omitzero"`
+	Options config.RunOptions `json:"options,omitzero"`
 	// Emergency is the reason why the run may not wait, if it may not.
 	Emergency string `json:"emergency,omitempty"`
 	// Pull names the request whose code it runs, if it does.
@@ -123,6 +125,8 @@ type Run struct {
 	Crashes int `json:"crashes,omitempty"`
 	// RetriedBy is the run that tries again after this one crashed, if one does.
 	RetriedBy string `json:"retriedBy,omitempty"`
+	// SupersededBy is the run that took this one's place, if one did.
+	SupersededBy string `json:"supersededBy,omitempty"`
 	// Retries counts the attempts that failed and were tried again, and Plans those
 	// that asked for approval.
 	Retries int `json:"retries,omitempty"`

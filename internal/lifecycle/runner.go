@@ -121,7 +121,7 @@ func (s *State) Heartbeat(attempt, tokenHash string, p Progress) (cancel bool, e
 	if begins && r.Cancel == nil {
 		a.Wrote, a.ManagedBefore = true, s.Stack.Managed
 		s.Stack.Writes++
-		s.Stack.Dirty = s.Stack.Dirty || r.Operation.deploys() || r.Repair.Restore != ""
+		s.Stack.Dirty = s.Stack.Dirty || r.Kind().Deploys || r.Repair.Restore != ""
 		if r.Operation == Up && !r.partial() {
 			s.Stack.Managed = r.Revision.Target.State()
 		}
@@ -202,7 +202,7 @@ func (s *State) Finish(attempt, tokenHash string, result Result) error {
 	if !overlapped {
 		s.noteState(r, a, result)
 	}
-	options := r.Options.Over(r.Revision.Target.Settings.Options)
+	options := r.OptionsInForce()
 
 	switch verdict := result.Verdict; {
 	case verdict == VerdictCrashed:
@@ -212,7 +212,7 @@ func (s *State) Finish(attempt, tokenHash string, result Result) error {
 		s.end(r, Failed, result.Message)
 	case verdict == VerdictWithdrawn && !a.Wrote:
 		s.end(r, Superseded, result.Message)
-	case verdict == VerdictFailed && !overlapped && r.Cancel == nil && r.Retries < options.Retries && r.Operation != Mend:
+	case verdict == VerdictFailed && !overlapped && r.Cancel == nil && r.Retries < options.Retries:
 		r.State, r.Retries = Queued, r.Retries+1
 		r.Retry = &Wait{Gate: GateRetry, Until: s.Env.Now.Add(options.Backoff << (r.Retries - 1)), Reason: Clip(
 			fmt.Sprintf("it failed, and gets retry %d of %d: %s", r.Retries, options.Retries, FirstLine(result.Message)), maxEventText)}
@@ -267,7 +267,7 @@ func (s *State) takeReport(r *Run, a *Attempt, result Result) {
 	if result.Verdict == VerdictSucceeded {
 		s.Stack.OutputsDigest = cmp.Or(result.OutputsDigest, a.ID)
 		s.Stack.References = clipAll(result.References, 20, 200)
-		if r.Operation.deploys() {
+		if r.Kind().Deploys {
 			s.Stack.Warnings = r.Warnings
 		}
 	}
@@ -276,8 +276,7 @@ func (s *State) takeReport(r *Run, a *Attempt, result Result) {
 // repeat queues a run again after an attempt that was cut short through no fault of its own.
 func (s *State) repeat(r *Run, reason string) {
 	if r.Repeats++; r.Repeats > maxRepeats {
-		s.end(r, Failed, fmt.Sprintf("%s, %d times over; start it again with `stackrun run %s %s`",
-			reason, r.Repeats, r.Stack, r.Operation))
+		s.end(r, Failed, fmt.Sprintf("%s, %d times over; to start it again, %s", reason, r.Repeats, r.Again()))
 		return
 	}
 	r.State = Queued

@@ -41,7 +41,7 @@ func (s *State) runSchedules() {
 			timer = stack.Timers[i]
 		}
 		if !timer.Next.IsZero() && !s.Env.Now.Before(timer.Next) {
-			if r, err := s.schedule(Operation(schedule.Operation), "the schedule "+schedule.String()); err != nil {
+			if r, err := s.schedule(Operation(schedule.Operation), CauseSchedule, "the schedule "+schedule.String()); err != nil {
 				timer.Last = Clip("skipped: "+err.Error(), maxEventText/2)
 			} else {
 				timer.Last = "run " + r.ID
@@ -64,12 +64,12 @@ func (s *State) Trigger(operation Operation, id string) (*Run, error) {
 		}
 		s.Stack.Triggers = append(s.Stack.Triggers[max(0, len(s.Stack.Triggers)+1-maxTriggers):], id)
 	}
-	r, err := s.schedule(operation, "an event")
+	r, err := s.schedule(operation, CauseEvent, "an event")
 	s.Advance()
 	return r, err
 }
 
-func (s *State) schedule(operation Operation, cause string) (*Run, error) {
+func (s *State) schedule(operation Operation, cause CauseKind, starter string) (*Run, error) {
 	stack, revision := s.Stack, s.Stack.Desired
 	switch i := slices.IndexFunc(s.open(), func(r *Run) bool { return r.Operation == operation }); {
 	case i >= 0:
@@ -78,27 +78,23 @@ func (s *State) schedule(operation Operation, cause string) (*Run, error) {
 		return nil, refuse("%s", stack.Hold.Reason)
 	case stack.Pause != nil && operation.Writes():
 		return nil, refuse("the stack is paused")
-	case stack.Pin != nil && operation.deploys():
+	case stack.Pin != nil && KindOf(operation, Scheduled).Deploys:
 		return nil, refuse("the stack is pinned")
 	case operation == Up && stack.Settings.TTL > 0 && !stack.LastUp.IsZero() && !s.Env.Now.Before(stack.LastUp.Add(stack.Settings.TTL)):
 		return nil, refuse("the stack's TTL has ended")
-	case operation == Up || operation == Preview || stack.Settings.PreviewOnly:
+	case KindOf(operation, Scheduled).RunsProgram || stack.Settings.PreviewOnly:
 	case stack.Deployed == nil && (operation != Destroy || !stack.Dirty):
 		return nil, refuse("the stack is not deployed")
 	default:
 		revision = s.deployedRevision()
 	}
-	r, err := s.order(operation, revision, Order{}, "started by "+cause)
-	if err == nil {
-		r.Purpose = Scheduled
-	}
-	return r, err
+	return s.order(operation, Scheduled, revision, Order{Because: "started by " + starter, cause: Cause{Kind: cause}})
 }
 
 // windowGate lets a deploy begin only within one of the stack's windows.
-func windowGate(s *State, r *Run) *Wait {
+func windowGate(s *State, _ *Run) *Wait {
 	windows := s.Stack.Settings.Windows
-	if len(windows) == 0 || !r.Operation.deploys() || r.Emergency != "" {
+	if len(windows) == 0 {
 		return nil
 	}
 	var opens time.Time

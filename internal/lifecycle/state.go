@@ -85,7 +85,7 @@ func (s *State) open() []*Run {
 	return slices.DeleteFunc(slices.Clone(s.Runs), func(r *Run) bool { return r.State.Final() })
 }
 
-func (s *State) newRun(operation Operation, revision Revision, by, reason string) *Run {
+func (s *State) newRun(operation Operation, revision Revision, cause Cause, by, reason string) *Run {
 	r := &Run{
 		ID:         s.Env.NewRunID(),
 		Stack:      s.Stack.Name,
@@ -95,6 +95,7 @@ func (s *State) newRun(operation Operation, revision Revision, by, reason string
 		Revision:   revision,
 		By:         by,
 		Reason:     reason,
+		Cause:      cause,
 		Created:    s.Env.Now,
 		Pull:       s.Stack.Pull,
 		Share:      s.Env.NewCode(),
@@ -130,13 +131,14 @@ func (s *State) end(r *Run, state RunState, reason string) {
 	if r.Wrote() {
 		s.audit(r.By, string(r.Operation)+" "+string(state), r, "%s, at %s", r.Changes, Short(r.Revision.Commit))
 	}
+	kind := r.Kind()
 	// These leave the stack as good as it was, if they have changed nothing.
-	optional := r.Purpose == Rollback || r.Purpose == Revert || (r.Operation == Destroy && !state.ran())
-	if state != Superseded && r.Operation.deploys() && !r.partial() && (!optional || r.Wrote()) {
+	optional := kind.Redeploys || (r.Operation == Destroy && !state.ran())
+	if state != Superseded && kind.Deploys && !r.partial() && (!optional || r.Wrote()) {
 		s.conclude(r)
 	}
 	switch {
-	case state != Superseded && (r.Purpose == Removal || r.Purpose == Expiry):
+	case state != Superseded && kind.TearsDown:
 		s.tornDown(r)
 	case state == Superseded && r.Purpose == Revert && s.Stack.Drift != nil:
 		s.Stack.Drift.Tried = false

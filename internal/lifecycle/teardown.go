@@ -65,7 +65,7 @@ func (s *State) tearDown() {
 		stack.Hold = &Hold{Kind: Removed, Reason: why}
 	}
 	if !stack.Teardown.Halted && !s.Env.Now.Before(stack.Teardown.NotBefore) {
-		r := s.newRun(Destroy, *s.deployedRevision(), "", why)
+		r := s.newRun(Destroy, *s.deployedRevision(), Cause{Kind: CauseTeardown}, "", why)
 		r.Purpose = purpose
 		s.decide("", r.ID, "%s", why)
 	}

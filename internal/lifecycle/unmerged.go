@@ -61,7 +61,7 @@ func (s *State) preview(o Observation) {
 	}
 	if next != nil {
 		s.Stack.Desired, s.Stack.Settings = next, next.Target.Settings
-		s.decide(next.Commit, s.newRun(Preview, *next, "", "a pull request changes it").ID, "a pull request changes it")
+		s.decide(next.Commit, s.newRun(Preview, *next, Cause{Kind: CausePush}, "", "a pull request changes it").ID, "a pull request changes it")
 	}
 }
 
@@ -76,7 +76,7 @@ func (s *State) subject() Stack {
 // subjectGate makes a request's preview wait for a writer at work, as [slotGate] does
 // for the stack's own. The stack does not know of the request, so it is asked again.
 func subjectGate(s *State, r *Run) *Wait {
-	if !s.Stack.Previews() && (r.Operation != Preview || len(r.Commits) == 0) {
+	if !s.Stack.Previews() && !r.showsPreview() {
 		return nil
 	}
 	wait := &Wait{Gate: GateSlot, Until: s.Env.Now.Add(5 * time.Second)}

@@ -70,15 +70,13 @@ func (s *State) followUpstreams() {
 	}
 	// A stack that was destroyed on purpose stays so.
 	wanted := stack.Attempted != nil && stack.Attempted.Operation == Up && stack.Hold == nil && stack.Pin == nil && !stack.Settings.PreviewOnly
-	coming := slices.ContainsFunc(s.open(), func(r *Run) bool { return r.Operation.deploys() && r.Purpose != Revert })
+	coming := slices.ContainsFunc(s.open(), func(r *Run) bool { return r.Kind().Deploys && r.Purpose != Revert })
 	if wanted && stack.Inputs > stack.InputsTried && !coming {
-		why := OutputsChanged(stack.ChangedInput)
-		s.decide(stack.Desired.Commit, s.newRun(Up, *stack.Desired, "", why).ID, "%s", why)
+		why := "the outputs of " + stack.ChangedInput + " changed"
+		r := s.newRun(Up, *stack.Desired, Cause{Kind: CauseUpstream, Stack: stack.ChangedInput}, "", why)
+		s.decide(stack.Desired.Commit, r.ID, "%s", why)
 	}
 }
-
-// OutputsChanged is the reason of a run that follows from an upstream's.
-func OutputsChanged(upstream string) string { return "the outputs of " + upstream + " changed" }
 
 func (s *Stack) see(upstream, digest string) {
 	if seen, known := s.Seen[upstream]; known && seen != digest {
@@ -92,10 +90,7 @@ func (s *Stack) see(upstream, digest string) {
 
 // upstreamGate holds an up until every stack above it has settled. Looking only at
 // the nearest would not do: one of those may be about to run because of its own.
-func upstreamGate(s *State, r *Run) *Wait {
-	if r.Operation != Up || r.Emergency != "" || r.Purpose == Rollback {
-		return nil
-	}
+func upstreamGate(s *State, _ *Run) *Wait {
 	// Each stack is read after those below it. One that has caught up with what its
 	// upstream shows later was therefore not left behind in between.
 	below, visited := []Stack{s.Stack}, map[string]bool{s.Stack.Name: true}
@@ -140,7 +135,7 @@ func upstreamGate(s *State, r *Run) *Wait {
 
 // dependentsGate makes a stack that is going away wait for those that use it.
 func dependentsGate(s *State, r *Run) *Wait {
-	if (r.Purpose != Removal && r.Purpose != Expiry) || s.Env.Watchers == nil {
+	if !r.Kind().TearsDown || s.Env.Watchers == nil {
 		return nil
 	}
 	for _, name := range s.Env.Watchers() {

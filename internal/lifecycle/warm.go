@@ -120,7 +120,7 @@ func (s *State) dismissIdle(why string, matches func(WarmTask) bool) {
 
 // offer gives a new attempt to a task that waits for one like it, if there is one.
 func (s *State) offer(r *Run, a *Attempt) {
-	if r.Purpose == Session || s.Stack.Settings.Speed.KeepWarm == 0 {
+	if !r.Kind().NeedsTask || s.Stack.Settings.Speed.KeepWarm == 0 {
 		return
 	}
 	trust := s.trust(r)

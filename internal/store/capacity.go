@@ -103,14 +103,16 @@ func promise(limits *config.Installation, holders []place, waiting []ticket) (pr
 type places struct {
 	tx    *tx
 	state *lifecycle.State
-	// held and queued are the stack's runs that had a place, or were waiting for
-	// one, when it was loaded.
+	// held and queued are the stack's runs that were active, or were waiting for
+	// a place, when it was loaded.
 	held, queued map[string]bool
 	// spares are its idle tasks as they were then.
 	spares []spare
 	pool   *pool
 	err    error
 }
+
+func hasTask(run *lifecycle.Run) bool { return run.State.Active() && run.Kind().NeedsTask }
 
 func waitsForPlace(run *lifecycle.Run) bool {
 	return run.Wait != nil && run.Wait.Gate == lifecycle.GateCapacity
@@ -132,10 +134,10 @@ func (p *places) holders(ctx context.Context) []place {
 	}
 	p.pool.Holders = slices.DeleteFunc(p.pool.Holders, func(h place) bool {
 		run := p.state.Run(h.Run)
-		return run != nil && !run.State.Active()
+		return run != nil && !hasTask(run)
 	})
 	for _, run := range p.state.Runs {
-		if run.State.Active() && !slices.ContainsFunc(p.pool.Holders, func(h place) bool { return h.Run == run.ID }) {
+		if hasTask(run) && !slices.ContainsFunc(p.pool.Holders, func(h place) bool { return h.Run == run.ID }) {
 			p.pool.Holders = append(p.pool.Holders, ticketOf(run).place)
 		}
 	}

@@ -1,0 +1,95 @@
+package lifecycle
+
+// Kind is how runs of one operation and purpose are treated. It is never stored.
+type Kind struct {
+	// Writes is true if it changes the state, and so needs the slot. Deploys is true if
+	// it changes resources too.
+	Writes, Deploys bool
+	// RunsProgram is true if it runs the stack's program whatever its options say.
+	RunsProgram bool
+	// NeedsTask is false if it works on a person's machine.
+	NeedsTask bool
+	// Redeploys is true if it deploys an earlier revision, and not the one that Git asks for.
+	Redeploys bool
+	// TearsDown is true if it destroys a stack that has to go, with or without its code.
+	TearsDown bool
+	// Unasked is true if other stacks do not wait for it before it has begun.
+	Unasked bool
+	// Repeats is true if Re-run may start it again. Other kinds take a command of their own.
+	Repeats bool
+	// Gates can hold it, besides approval, retry, slot and capacity, which hold any run.
+	Gates []Gate
+	// Options are those that it can be given, and Inherits those that it takes from its stack.
+	Options, Inherits OptionSet
+
+	again func(*Run) string
+}
+
+// The options that kinds have in common. A stack's targets, replace and expectNoChanges
+// shape a deploy of its code, and so apply to nothing that leaves the code out.
+const (
+	anyOptions     = optionTargetDependents | optionRunProgram | optionVerbosity | optionRetries
+	programOptions = anyOptions | optionTargets | optionReplace | optionExpectNoChanges
+	upOptions      = programOptions | optionContinueOnError
+	destroyOptions = anyOptions | optionContinueOnError
+)
+
+type kindKey struct {
+	operation Operation
+	purpose   Purpose
+}
+
+var kinds = map[kindKey]Kind{
+	{Preview, ""}: {
+		RunsProgram: true, NeedsTask: true, Repeats: true,
+		Options: programOptions, Inherits: programOptions, again: runAgain,
+	},
+	{Drift, ""}: {
+		NeedsTask: true, Repeats: true,
+		Options: anyOptions | optionTargets, Inherits: anyOptions, again: runAgain,
+	},
+	{Refresh, ""}: {
+		Writes: true, NeedsTask: true, Repeats: true, Gates: []Gate{GateAttention},
+		Options: anyOptions | optionTargets, Inherits: anyOptions, again: runAgain,
+	},
+	{Up, ""}: {
+		Writes: true, Deploys: true, RunsProgram: true, NeedsTask: true, Repeats: true,
+		Gates:   []Gate{GatePaused, GateAttention, GateWindow, GateUpstream, GatePromotion},
+		Options: upOptions, Inherits: upOptions, again: runAgain,
+	},
+	{Up, Rollback}: {
+		Writes: true, Deploys: true, RunsProgram: true, NeedsTask: true, Redeploys: true,
+		Gates:    []Gate{GateAttention, GateWindow},
+		Inherits: upOptions, again: rollBackAgain,
+	},
+	{Up, Revert}: {
+		Writes: true, Deploys: true, RunsProgram: true, NeedsTask: true, Redeploys: true, Unasked: true,
+		Gates:    []Gate{GatePaused, GateAttention, GateWindow, GateUpstream},
+		Inherits: upOptions &^ (optionReplace | optionExpectNoChanges), again: revertAgain,
+	},
+	{Destroy, ""}: {
+		Writes: true, Deploys: true, NeedsTask: true, Gates: []Gate{GatePaused, GateAttention, GateWindow},
+		Options: destroyOptions | optionTargets, Inherits: destroyOptions, again: runAgain,
+	},
+	{Destroy, Expiry}:  teardown,
+	{Destroy, Removal}: teardown,
+	{Mend, ""}:         {Writes: true, NeedsTask: true, Gates: []Gate{GateAttention}, again: mendAgain},
+	{Mend, Session}:    {Writes: true, again: enterAgain},
+}
+
+var teardown = Kind{
+	Writes: true, Deploys: true, NeedsTask: true, TearsDown: true, Unasked: true, Gates: []Gate{GatePaused, GateAttention, GateWindow},
+	Options: destroyOptions, Inherits: destroyOptions, again: runAgain,
+}
+
+// KindOf returns the kind of a run. A purpose that has no row, such as [Scheduled],
+// changes nothing about its operation.
+func KindOf(operation Operation, purpose Purpose) Kind {
+	if kind, found := kinds[kindKey{operation, purpose}]; found {
+		return kind
+	}
+	return kinds[kindKey{operation, ""}]
+}
+
+// Kind returns the run's kind.
+func (r *Run) Kind() Kind { return KindOf(r.Operation, r.Purpose) }
