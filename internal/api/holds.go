@@ -13,7 +13,7 @@ import (
 func (s *Server) holdRoutes(g group) {
 	register(g, route{"pause-stack", "POST /pauses", "Keep a stack from deploying", operators},
 		s.hold(func(state *lifecycle.State, by, reason string) { state.Pause(by, reason) }))
-	register(g, route{"resume-stack", "POST /resumptions", "Lift a stack's pause and its pin", operators},
+	register(g, route{"resume-stack", "POST /resumptions", "Lift a stack's pause, or else its pin", operators},
 		s.hold(func(state *lifecycle.State, by, _ string) { state.Resume(by) }))
 	register(g, route{"roll-back-stack", "POST /rollbacks", "Plan redeploying an earlier run, and pin the stack", operators}, s.rollBack)
 }

@@ -30,6 +30,7 @@ func (s *Server) runnerRoutes(g group) {
 		})
 	register(g, route{"upload", "POST /attempts/{attempt}/uploads", "Get a URL for one artifact", runners}, s.upload)
 	register(g, route{"get-plan", "POST /attempts/{attempt}/plan", "Get a URL for the plan that was approved", runners}, s.savedPlan)
+	register(g, route{"get-applied", "POST /attempts/{attempt}/applied", "Get a URL for the diff of what earlier attempts changed", runners}, s.appliedDiff)
 	register(g, route{finishOperation, "POST /attempts/{attempt}/result", "Report how an attempt ended", runners},
 		func(ctx context.Context, in *call[lifecycle.Result]) (protocol.None, error) {
 			return protocol.None{}, s.Runners.Finish(ctx, runnerOf(ctx), in.Body)
@@ -62,5 +63,14 @@ func (s *Server) savedPlan(ctx context.Context, _ *call[protocol.None]) (protoco
 		return protocol.UploadTarget{}, huma.Error404NotFound("the run has no saved plan")
 	}
 	url, err := s.Artifacts.DownloadURL(ctx, objects.PlanKey(saved))
+	return protocol.UploadTarget{URL: url}, err
+}
+
+func (s *Server) appliedDiff(ctx context.Context, _ *call[protocol.None]) (protocol.UploadTarget, error) {
+	applied := runnerOf(ctx).AppliedDiff
+	if applied == "" {
+		return protocol.UploadTarget{}, huma.Error404NotFound("no earlier attempt of the run stored its changes")
+	}
+	url, err := s.Artifacts.DownloadURL(ctx, objects.DiffKey(applied))
 	return protocol.UploadTarget{URL: url}, err
 }

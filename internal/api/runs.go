@@ -141,7 +141,8 @@ func (s *Server) getRun(ctx context.Context, in *runQuery) (protocol.RunDetail, 
 		return protocol.RunDetail{}, err
 	}
 	detail := protocol.RunDetail{Run: runView(run), Events: run.Events, Secrets: run.Secrets, Phases: timings(run, s.Store.Now())}
-	detail.Wrote, detail.RetriedBy = run.Wrote(), run.RetriedBy
+	detail.Applied, detail.RetriedBy, detail.SupersededBy = run.ShowsApplied(), run.RetriedBy, run.SupersededBy
+	detail.Wrote, detail.Options, detail.InForce = run.Wrote() || detail.Applied, run.Options, run.OptionsInForce()
 	if run.Wait != nil {
 		detail.Gate, detail.WaitingFor = run.Wait.Gate, run.Wait.On
 	}

@@ -34,7 +34,7 @@ func (a *app) pauseCommand() *cobra.Command {
 
 func (a *app) resumeCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "resume STACK", Short: "Lift a pause or a rollback's pin, and deploy the stack's head", Args: arguments(1, 1),
+		Use: "resume STACK", Short: "Lift a pause, or else a rollback's pin, and deploy the stack's head", Args: arguments(1, 1),
 		Example: "  stackrun resume app/prod",
 		RunE: func(command *cobra.Command, args []string) error {
 			stack, err := send[protocol.Stack](command.Context(), a, http.MethodPost, "/resumptions", protocol.Pause{Stack: args[0]})
@@ -42,7 +42,12 @@ func (a *app) resumeCommand() *cobra.Command {
 				return err
 			}
 			return show(a, stack, func() {
-				if a.printf("%s follows %s.", stack.Name, stack.Follows); len(stack.OpenRuns) > 0 {
+				if stack.Pinned {
+					a.printf("%s is no longer paused, but a rollback still pins it. Another `stackrun resume %[1]s` deploys its head.", stack.Name)
+				} else {
+					a.printf("%s follows %s.", stack.Name, stack.Follows)
+				}
+				if len(stack.OpenRuns) > 0 {
 					a.printf("Open runs: %s.", strings.Join(stack.OpenRuns, " "))
 				}
 			})

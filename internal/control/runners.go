@@ -49,7 +49,9 @@ type Caller struct {
 	Attempt lifecycle.Attempt
 	// SavedPlan names the attempt that stored the plan which its run may apply.
 	SavedPlan string
-	tokenHash string
+	// AppliedDiff names the attempt that stored what its run has changed so far.
+	AppliedDiff string
+	tokenHash   string
 }
 
 var errUnknownAttempt = &lifecycle.Refusal{Reason: "the attempt does not exist, is over, or belongs to another runner"}
@@ -134,7 +136,7 @@ func (c *Runners) Authenticate(ctx context.Context, attempt, token string) (Call
 	}
 	hash := store.HashToken(token)
 	if a := run.Attempt(attempt); a.HeldBy(hash) {
-		caller := Caller{Stack: run.Stack, Attempt: *a, tokenHash: hash}
+		caller := Caller{Stack: run.Stack, Attempt: *a, AppliedDiff: run.Applied.Diff, tokenHash: hash}
 		if run.Approval != nil {
 			caller.SavedPlan = run.Approval.Saved
 		}

@@ -14,7 +14,7 @@ const maxArguments = 160
 // Again says how a person starts the run anew, with its options, in words that can
 // follow "then", such as "run `stackrun rollback app/prod RUN`".
 func (r *Run) Again() string {
-	if Subject(r.Stack) != r.Stack {
+	if r.Pull != "" && r.By == "" && r.Kind().RunsProgram {
 		return "comment /stackrun preview"
 	}
 	return r.Kind().again(r)

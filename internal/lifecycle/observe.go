@@ -90,6 +90,7 @@ func (s *State) desire(revision Revision) {
 		return
 	}
 	s.Stack.Desired = &revision
+	s.noteEquals(revision)
 	if deployed := s.Stack.Deployed; deployed != nil && deployed.Fingerprint == revision.Fingerprint {
 		s.Stack.prove(revision)
 	}
@@ -138,6 +139,11 @@ func (s *State) previewOnly(previous *Revision, revision Revision) {
 		s.nameSuccessor(superseded...)
 		s.decide(revision.Commit, r.ID, why+", so this is only previewed")
 	} else if previous.Commit != revision.Commit {
+		for _, r := range s.open() {
+			if r.showsPreview() && r.Cancel == nil {
+				s.follow(r, revision.Commit)
+			}
+		}
 		s.decide(revision.Commit, "", "nothing that the stack watches changed")
 	}
 }
@@ -207,7 +213,7 @@ func (s *State) pass(revision Revision) {
 	switch {
 	case last.delivers(revision):
 		if last.State == Queued && last.Approval == nil {
-			// The older commit may be gone after a force-push.
+			// Nothing has been made from the older commit, which a force push may have removed.
 			last.Revision = revision
 		}
 		s.follow(last, revision.Commit)

@@ -222,14 +222,18 @@ func (s *State) Pause(by, reason string) {
 	s.Advance()
 }
 
-// Resume lifts a pause and a pin.
+// Resume lifts a pause, or else a pin. Whoever ends a pause may not know of a rollback,
+// and must not undo it by the way.
 func (s *State) Resume(by string) {
-	pinned := s.Stack.Pin != nil
-	if pinned || s.Stack.Pause != nil {
+	switch {
+	case s.Stack.Pause != nil:
+		s.Stack.Pause = nil
 		s.restartTTL()
 		s.audit(by, "resume", nil, "")
-	}
-	if s.Stack.Pause, s.Stack.Pin = nil, nil; pinned {
+	case s.Stack.Pin != nil:
+		s.Stack.Pin = nil
+		s.restartTTL()
+		s.audit(by, "resume", nil, "")
 		s.catchUp(by + " resumed the stack")
 	}
 	s.Advance()

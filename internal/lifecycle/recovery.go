@@ -83,8 +83,8 @@ func (s *State) noteTraces(r *Run, a *Attempt, p Progress) {
 		stack.Suspects, stack.Unchecked = nil, ""
 		stack.Writers = slices.DeleteFunc(stack.Writers, func(w Writer) bool { return w.Attempt != a.ID })
 	}
-	if p.Saved && r.RestorePoint == "" {
-		r.RestorePoint = a.ID
+	if p.Saved {
+		a.Saved, r.RestorePoint = true, cmp.Or(r.RestorePoint, a.ID)
 	}
 	if p.Writer != nil {
 		w := Writer{Attempt: a.ID, Host: p.Writer.Host, PID: p.Writer.PID, Started: p.Writer.Started.UTC()}
@@ -98,8 +98,11 @@ func (s *State) noteTraces(r *Run, a *Attempt, p Progress) {
 }
 
 // closeClaimed closes an attempt whose processes are known to be gone.
-func (s *State) closeClaimed(a *Attempt) {
+func (s *State) closeClaimed(r *Run, a *Attempt) {
 	a.close()
+	if a.Wrote && (r.Purpose != Session || setsOutputs.MatchString(r.Command)) {
+		s.Stack.Outputs = a.ID
+	}
 	for i := range s.Stack.Writers {
 		if w := &s.Stack.Writers[i]; w.Attempt == a.ID {
 			w.Ended = s.Env.Now
@@ -141,6 +144,7 @@ func explainStop(a *Attempt, reason string) string {
 
 // crash ends a run that died, and tries it again if that is still wanted.
 func (s *State) crash(r *Run, a *Attempt, reason string) {
+	r.noteUnreported(a)
 	s.end(r, Crashed, reason)
 	if r.Operation.Writes() && (r.Operation != Mend || r.Repair != Repair{}) {
 		s.Stack.Unchecked = r.ID
@@ -161,6 +165,7 @@ func (s *State) crash(r *Run, a *Attempt, reason string) {
 	retry := s.newRun(r.Operation, revision, Cause{Kind: CauseCrash, Run: r.ID}, r.By, "run "+r.ID+" crashed")
 	retry.Crashes, retry.Repair, retry.Approval, retry.Plans = r.Crashes+1, r.Repair, r.Approval, r.Plans
 	retry.Purpose, retry.Options, retry.Emergency, retry.RollbackTo = r.Purpose, r.Options, r.Emergency, r.rollbackTarget()
+	retry.Applied = r.Applied
 	if pin := s.Stack.Pin; pin != nil && pin.Run == r.ID && !r.Wrote() {
 		pin.Run = retry.ID
 	}

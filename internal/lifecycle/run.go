@@ -132,10 +132,15 @@ type Run struct {
 	Retries int `json:"retries,omitempty"`
 	Plans   int `json:"plans,omitempty"`
 
-	Repair Repair `json:"repair,omitzero"`
+	// Command is what is recorded of a session's Pulumi command.
+	Command string `json:"command,omitempty"`
+	Repair  Repair `json:"repair,omitzero"`
 	// RestorePoint names the attempt that saved the state as it was before the run.
 	RestorePoint string `json:"restorePoint,omitempty"`
 
+	// Applied is what has been changed so far. Changes and Diff are a plan's while one
+	// waits, and where a run ends having changed nothing.
+	Applied Applied       `json:"applied,omitzero"`
 	Changes change.Counts `json:"changes"`
 	// Diff and Outputs name the attempts that stored the run's.
 	Diff     string   `json:"diff,omitempty"`
@@ -225,6 +230,8 @@ type Attempt struct {
 	// WritesBefore is the stack's Writes when the attempt was started.
 	WritesBefore int64 `json:"writesBefore,omitempty"`
 	Wrote        bool  `json:"wrote,omitempty"`
+	// Saved is true once it has stored a restore point.
+	Saved bool `json:"saved,omitempty"`
 	// ManagedBefore is the stack's Managed before the attempt began writing.
 	ManagedBefore string `json:"managedBefore,omitempty"`
 	// Finished is true once the runner's result is in.

@@ -79,6 +79,8 @@ type Progress struct {
 	// Phase is the one that the runner is now in.
 	Phase  Phase       `json:"phase,omitempty" enum:"checkout,open,install,hooks,plan,apply,finish"`
 	Commit *CommitInfo `json:"commit,omitempty"`
+	// Substitute names the commit that was checked out because the run's own is gone.
+	Substitute string `json:"substitute,omitempty" maxLength:"64"`
 	// Writing announces that Pulumi is about to write. The runner goes on only
 	// if the answer is not a cancel.
 	Writing bool `json:"writing,omitempty"`
@@ -110,6 +112,7 @@ func (s *State) Heartbeat(attempt, tokenHash string, p Progress) (cancel bool, e
 	if s.enter(r, p.Phase); p.Commit != nil {
 		r.Commit = *p.Commit
 	}
+	s.substitute(r, p.Substitute)
 	a.Terminated = a.Terminated || p.Terminated
 	if r.Operation.Writes() {
 		s.noteTraces(r, a, p)
@@ -161,6 +164,10 @@ type Result struct {
 	// Message is the error, or the reason why approval is needed.
 	Message string        `json:"message,omitempty"`
 	Changes change.Counts `json:"changes"`
+	// Previewed is true if Changes and the diff are of a plan, and Total if they take in
+	// what the job said had been applied before.
+	Previewed bool `json:"previewed,omitempty"`
+	Total     bool `json:"total,omitempty"`
 	// Digest identifies the plan that needs approval.
 	Digest string `json:"digest,omitempty" maxLength:"200"`
 	// Diff, Outputs and Plan say which artifacts were stored.
@@ -193,7 +200,7 @@ func (s *State) Finish(attempt, tokenHash string, result Result) error {
 	if err != nil {
 		return err
 	}
-	s.closeClaimed(a)
+	s.closeClaimed(r, a)
 	s.takeTraces(r, a, result)
 	s.takeReport(r, a, result)
 	s.noteOpened(r, result)
@@ -257,11 +264,12 @@ func (s *State) takeReport(r *Run, a *Attempt, result Result) {
 	if result.Diff {
 		r.Diff = a.ID
 	}
+	r.noteApplied(a, result)
 	if !a.Wrote || r.Purpose == Session {
 		return
 	}
 	if result.Outputs {
-		s.Stack.Outputs, r.Outputs = a.ID, a.ID
+		r.Outputs = a.ID
 	}
 	// A failed up may lose outputs for a while, which is no reason to run dependents.
 	if result.Verdict == VerdictSucceeded {

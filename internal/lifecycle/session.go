@@ -1,6 +1,9 @@
 package lifecycle
 
-import "time"
+import (
+	"regexp"
+	"time"
+)
 
 // A session is a run whose attempt a person's own CLI claims, in place of a task.
 // Nothing can prove that their machine has stopped, so silence ends it; Pulumi's own
@@ -14,10 +17,14 @@ const (
 func (s *State) OpenSession(command, by string) (*Run, error) {
 	r, err := s.order(Mend, Session, s.Stack.Desired, Order{By: by, Because: by + " ran `pulumi " + Clip(command, 100) + "`"})
 	if err == nil {
+		r.Command = Clip(command, 100)
 		s.Advance()
 	}
 	return r, err
 }
+
+// setsOutputs matches the commands after which a stack's outputs may be others.
+var setsOutputs = regexp.MustCompile(`^(\.\.\. )?(up|update|destroy|down|dn|watch|stack (import|rm|remove))( |$)`)
 
 // sessionEnds returns when a session's attempt is given up, unless it is heard from.
 func sessionEnds(a *Attempt) time.Time {
@@ -29,7 +36,7 @@ func sessionEnds(a *Attempt) time.Time {
 
 func (s *State) expireSession(r *Run) {
 	if a := r.Current(); a != nil && r.Purpose == Session && !s.Env.Now.Before(sessionEnds(a)) {
-		a.close()
+		s.closeClaimed(r, a)
 		s.end(r, Cancelled, "the command line of "+r.By+" went silent")
 	}
 }

@@ -36,8 +36,11 @@ type Stack struct {
 	// Managed identifies the Pulumi state that an up of stackrun's has written.
 	// Resources in any other state were made by someone else.
 	Managed string `json:"managed,omitempty"`
-	// Outputs names the attempt that stored the current outputs.
+	// Outputs names the last attempt that may have changed the outputs. If it did not
+	// store them, they are not known.
 	Outputs string `json:"outputs,omitempty"`
+	// Equals are the later commits that have the same files as those of its last runs.
+	Equals []Equal `json:"equals,omitempty"`
 
 	// Writers are the Pulumi processes that may have left a lock, and Suspects the
 	// creates that were last seen in flight. The next writer looks into both.

@@ -122,6 +122,9 @@ func (s *State) record(r *Run, format string, args ...any) {
 // end gives a run its final state, and the stack what follows from it.
 func (s *State) end(r *Run, state RunState, reason string) {
 	r.State, r.Ended, r.Wait = state, s.Env.Now, nil
+	if r.Wrote() || r.Applied != (Applied{}) {
+		r.Changes, r.Diff = r.Applied.Changes, r.Applied.Diff
+	}
 	if state == Succeeded {
 		s.record(r, "succeeded: %s", r.Changes)
 	} else {

@@ -248,7 +248,7 @@ func (s *State) TaskStopped(attempt, task, reason string) {
 	case a.State != Claimed:
 		s.abandon(r, a, reason, false)
 	default:
-		s.closeClaimed(a)
+		s.closeClaimed(r, a)
 		s.crash(r, a, explainStop(a, reason))
 	}
 	s.Advance()

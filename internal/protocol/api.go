@@ -140,19 +140,23 @@ type Repeat struct {
 // RunDetail is a run with its timeline and diff.
 type RunDetail struct {
 	Run
-	Events     []lifecycle.Event   `json:"events"`
-	Diff       *change.Diff        `json:"diff,omitempty"`
-	Unknowns   []string            `json:"unknowns,omitempty" doc:"The values that the plan cannot know, and so does not bind."`
-	Approvals  []lifecycle.Request `json:"approvals,omitempty" doc:"Those of its last plan."`
-	Secrets    map[string]string   `json:"secrets,omitempty" doc:"The version of each secret that it was given."`
-	Wrote      bool                `json:"wrote,omitempty" doc:"True once it may have changed resources or the state."`
-	RetriedBy  string              `json:"retriedBy,omitempty" doc:"The run that tries again after this one crashed."`
-	Phases     []Timing            `json:"phases,omitempty" doc:"Where its time went."`
-	Gate       lifecycle.Gate      `json:"gate,omitempty" doc:"The kind of thing that it waits for."`
-	WaitingFor string              `json:"waitingFor,omitempty" doc:"The stack that it waits for."`
-	Asks       string              `json:"asks,omitempty" doc:"Why its last plan needed approval."`
-	Lacks      string              `json:"lacks,omitempty" doc:"The approvals that are still needed after the first."`
-	Actions    []Action            `json:"actions,omitempty" enum:"approve,reject,cancel,rerun" doc:"What the caller's role allows now."`
+	Events       []lifecycle.Event   `json:"events"`
+	Diff         *change.Diff        `json:"diff,omitempty"`
+	Unknowns     []string            `json:"unknowns,omitempty" doc:"The values that the plan cannot know, and so does not bind."`
+	Approvals    []lifecycle.Request `json:"approvals,omitempty" doc:"Those of its last plan."`
+	Secrets      map[string]string   `json:"secrets,omitempty" doc:"The version of each secret that it was given."`
+	Wrote        bool                `json:"wrote,omitempty" doc:"True once it may have changed resources or the state."`
+	RetriedBy    string              `json:"retriedBy,omitempty" doc:"The run that tries again after this one crashed."`
+	SupersededBy string              `json:"supersededBy,omitempty" doc:"The run that took its place."`
+	Applied      bool                `json:"applied,omitempty" doc:"True when changes and diff are all that its attempts, and the crashed runs that it retries, have changed."`
+	Options      config.RunOptions   `json:"options,omitzero" required:"false" doc:"Those that it was started with."`
+	InForce      config.Options      `json:"optionsInForce,omitzero" required:"false" doc:"Those, with the ones that it takes from its stack."`
+	Phases       []Timing            `json:"phases,omitempty" doc:"Where its time went."`
+	Gate         lifecycle.Gate      `json:"gate,omitempty" doc:"The kind of thing that it waits for."`
+	WaitingFor   string              `json:"waitingFor,omitempty" doc:"The stack that it waits for."`
+	Asks         string              `json:"asks,omitempty" doc:"Why its last plan needed approval."`
+	Lacks        string              `json:"lacks,omitempty" doc:"The approvals that are still needed after the first."`
+	Actions      []Action            `json:"actions,omitempty" enum:"approve,reject,cancel,rerun" doc:"What the caller's role allows now."`
 }
 
 // Explanation says why the last push did or did not run a stack.

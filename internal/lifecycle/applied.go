@@ -1,0 +1,35 @@
+package lifecycle
+
+import "github.com/stackrun/stackrun/internal/change"
+
+// Applied is what a run's attempts have changed, with the crashed runs that it retries.
+// Each runner is given it, and adds its own changes.
+type Applied struct {
+	Changes change.Counts `json:"changes,omitzero"`
+	// Diff names the attempt that stored the changes.
+	Diff string `json:"diff,omitempty"`
+	// Unreported names an attempt that died as it wrote, whose changes only the state shows.
+	// Saved is true if that attempt stored a restore point to compare the state with.
+	Unreported string `json:"unreported,omitempty"`
+	Saved      bool   `json:"saved,omitempty"`
+}
+
+// noteApplied keeps the report that an attempt has just made, unless it is of a plan.
+func (r *Run) noteApplied(a *Attempt, result Result) {
+	if result.Total || (a.Wrote && !result.Previewed && r.Applied == Applied{}) {
+		r.Applied = Applied{Changes: r.Changes, Diff: r.Diff}
+	}
+}
+
+// noteUnreported marks an attempt that has crashed. Even one that sent a result cannot
+// say what became of the operations that were in flight.
+func (r *Run) noteUnreported(a *Attempt) {
+	if a.Wrote && r.Kind().Deploys && r.Applied.Unreported == "" {
+		r.Applied.Unreported, r.Applied.Saved = a.ID, a.Saved
+	}
+}
+
+// ShowsApplied reports whether the run's changes and diff are known to be all that it changed.
+func (r *Run) ShowsApplied() bool {
+	return r.Applied.Diff != "" && r.Applied.Diff == r.Diff
+}
