@@ -49,9 +49,13 @@ func (s *Server) progress(ctx context.Context, in *progressQuery) (p protocol.Pr
 	}
 	for _, run := range trace.Runs {
 		if sees(ctx, run.Stack) {
-			p.Runs = append(p.Runs, protocol.CommitRun{
+			view := protocol.CommitRun{
 				Run: runView(run.Run), Held: run.Held() && !run.State.Final(), Earlier: run.Earlier, Upstream: run.Upstream, Successor: run.Successor,
-			})
+			}
+			if run.Earlier {
+				view.Again = run.Again()
+			}
+			p.Runs = append(p.Runs, view)
 		}
 	}
 	return p, err

@@ -148,8 +148,7 @@ func (a *app) printOutcome(o outcome) {
 func remedy(run protocol.CommitRun) string {
 	switch {
 	case run.Earlier:
-		return fmt.Sprintf("That was at commit %s, and nothing that the stack watches has changed since. Push a fix, or repeat it with `stackrun run %s %s`.",
-			commit(run.Commit), run.Stack, run.Operation)
+		return fmt.Sprintf("That was at commit %s, and nothing that the stack watches has changed since. Push a fix, or %s.", commit(run.Commit), run.Again)
 	case run.State == lifecycle.Failed || run.State == lifecycle.Crashed:
 		return "Its log: `stackrun logs " + run.ID + "`"
 	case run.Pull != "":

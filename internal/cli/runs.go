@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -100,6 +101,11 @@ func (a *app) printRun(run protocol.RunDetail) {
 	fact("Message", plain(run.Subject))
 	fact("Request", plain(run.Pull))
 	fact("Why", plain(run.Reason))
+	fact("Options", plain(strings.Join(run.Options.Flags(), " ")))
+	if len(run.Options.Targets) == 0 {
+		fact("Limited to", plain(strings.Join(run.InForce.Targets, " ")))
+	}
+	fact("Followed by", plain(cmp.Or(run.RetriedBy, run.SupersededBy)))
 	fact("Emergency", terminal.Red.Of(run.Emergency))
 	fact("Secrets", plain(strings.Join(versions, ", ")))
 	terminal.Open(a.out).Table(facts)

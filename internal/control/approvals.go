@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 
 	"github.com/stackrun/stackrun/internal/config"
@@ -36,18 +37,51 @@ func (a Approvals) Answer(ctx context.Context, run *lifecycle.Run, approve bool,
 	if !errors.Is(err, errNeedAuthors) {
 		return state, err
 	}
+	if by.Authors, err = a.authors(ctx, run); err != nil {
+		return nil, err
+	}
+	asked = true
+	return a.Store.UpdateStack(ctx, run.Stack, event)
+}
+
+// authors returns who wrote a run's commit, and the commit that caused it, from which a
+// run that has waited may have moved on. Where a force push has removed either, the
+// commits that have the same files stand in for it.
+func (a Approvals) authors(ctx context.Context, run *lifecycle.Run) ([]string, error) {
 	host, err := a.Hosts.Host(run.Repository)
 	if err != nil {
 		return nil, err
 	}
-	// A run that has waited may have moved on from the commit that caused it.
-	for _, commit := range slices.Compact(append([]string{run.Revision.Commit}, run.Commits[:min(len(run.Commits), 1)]...)) {
-		authors, err := host.Authors(ctx, run.Repository, commit)
-		if err != nil {
-			return nil, err
+	var names []string
+	ask := func(commits []string) (gone int, err error) {
+		for _, commit := range commits {
+			authors, err := host.Authors(ctx, run.Repository, commit)
+			// GitHub answers 422 for a commit that it does not have.
+			if forge.Answered(err, http.StatusNotFound) || forge.Answered(err, http.StatusUnprocessableEntity) {
+				gone++
+			} else if err != nil {
+				return gone, err
+			}
+			names = append(names, authors...)
 		}
-		by.Authors = append(by.Authors, authors...)
+		return gone, nil
 	}
-	asked = true
-	return a.Store.UpdateStack(ctx, run.Stack, event)
+	gone, err := ask(slices.Compact(append([]string{run.Revision.Commit}, run.Commits[:min(len(run.Commits), 1)]...)))
+	if err != nil || gone == 0 {
+		return names, err
+	}
+	stack, err := a.Store.Stack(ctx, run.Stack)
+	if err != nil {
+		return nil, err
+	}
+	// The run may have moved to the commit that took the place of the one that caused it.
+	others := []string{run.Revision.Commit}
+	for _, substitute := range stack.Substitutes(run) {
+		others = append(others, substitute.Commit)
+	}
+	gone, err = ask(others)
+	if err == nil && gone == len(others) {
+		err = refusal("the Git host does not have commit %s, so it cannot say who wrote it; push it again, or reject run %s", lifecycle.Short(run.Revision.Commit), run.ID)
+	}
+	return names, err
 }

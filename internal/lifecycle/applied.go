@@ -16,7 +16,7 @@ type Applied struct {
 
 // noteApplied keeps the report that an attempt has just made, unless it is of a plan.
 func (r *Run) noteApplied(a *Attempt, result Result) {
-	if result.Total || (a.Wrote && !result.Previewed && r.Applied == Applied{}) {
+	if result.Total || (a.Wrote && !result.Previewed) {
 		r.Applied = Applied{Changes: r.Changes, Diff: r.Diff}
 	}
 }

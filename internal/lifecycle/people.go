@@ -103,7 +103,7 @@ func (s *State) takeOver(r *Run) {
 				other.Commits = nil
 			}
 			s.end(other, Superseded, "run "+r.ID+" took its place")
-			other.SupersededBy = r.ID
+			other.SupersededBy, r.Displaced = r.ID, r.Displaced || other.Displaced || (other.By == "" && !other.Kind().Redeploys)
 		}
 	}
 }

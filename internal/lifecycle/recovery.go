@@ -165,7 +165,7 @@ func (s *State) crash(r *Run, a *Attempt, reason string) {
 	retry := s.newRun(r.Operation, revision, Cause{Kind: CauseCrash, Run: r.ID}, r.By, "run "+r.ID+" crashed")
 	retry.Crashes, retry.Repair, retry.Approval, retry.Plans = r.Crashes+1, r.Repair, r.Approval, r.Plans
 	retry.Purpose, retry.Options, retry.Emergency, retry.RollbackTo = r.Purpose, r.Options, r.Emergency, r.rollbackTarget()
-	retry.Applied = r.Applied
+	retry.Applied, retry.Displaced = r.Applied, r.Displaced
 	if pin := s.Stack.Pin; pin != nil && pin.Run == r.ID && !r.Wrote() {
 		pin.Run = retry.ID
 	}

@@ -100,6 +100,8 @@ type Run struct {
 	Options config.RunOptions `json:"options,omitzero"`
 	// Emergency is the reason why the run may not wait, if it may not.
 	Emergency string `json:"emergency,omitempty"`
+	// Displaced is true if it superseded a deploy that no person had started.
+	Displaced bool `json:"displaced,omitempty"`
 	// Pull names the request whose code it runs, if it does.
 	Pull string `json:"pull,omitempty"`
 	// Delivery names the webhook deliveries that led to it, for the log.

@@ -268,6 +268,7 @@ func (s *State) takeReport(r *Run, a *Attempt, result Result) {
 	if !a.Wrote || r.Purpose == Session {
 		return
 	}
+	r.Outputs = ""
 	if result.Outputs {
 		r.Outputs = a.ID
 	}

@@ -136,7 +136,7 @@ func (s *State) end(r *Run, state RunState, reason string) {
 	}
 	kind := r.Kind()
 	// These leave the stack as good as it was, if they have changed nothing.
-	optional := kind.Redeploys || (r.Operation == Destroy && !state.ran())
+	optional := kind.Redeploys || (!state.ran() && (r.Operation == Destroy || r.Displaced))
 	if state != Superseded && kind.Deploys && !r.partial() && (!optional || r.Wrote()) {
 		s.conclude(r)
 	}
@@ -145,6 +145,11 @@ func (s *State) end(r *Run, state RunState, reason string) {
 		s.tornDown(r)
 	case state == Superseded && r.Purpose == Revert && s.Stack.Drift != nil:
 		s.Stack.Drift.Tried = false
+	case r.Displaced && !state.ran() && !r.Wrote():
+		// Whoever turns down an emergency has not turned down the deploy that was waiting.
+		if s.Stack.Pin == nil && !s.Stack.Settings.PreviewOnly {
+			s.catchUp("emergency run " + r.ID + " changed nothing")
+		}
 	}
 }
 

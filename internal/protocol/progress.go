@@ -28,5 +28,6 @@ type CommitRun struct {
 	Held      bool   `json:"held,omitempty" doc:"True while it waits for a person, a date or another stack."`
 	Earlier   bool   `json:"earlier,omitempty" doc:"True when it had ended before the commit, which repeats its result."`
 	Upstream  string `json:"upstream,omitempty" doc:"The run whose new outputs started it."`
-	Successor string `json:"successor,omitempty" doc:"The run that took its place."`
+	Successor string `json:"successor,omitempty" doc:"The run that took its place, or that tries again after it crashed."`
+	Again string `json:"again,omitempty" doc:"How to start it anew, in words, if it is earlier."`
 }

@@ -34,6 +34,9 @@ func lastDoing(run protocol.RunDetail) string {
 
 // applied reports whether a run's counts are of what it did, and not of what it planned.
 func applied(run protocol.RunDetail) bool {
+	if run.Applied {
+		return true
+	}
 	for _, p := range slices.Backward(run.Phases) {
 		if p.Phase == lifecycle.PhaseApply || p.Phase == lifecycle.PhasePlan {
 			return p.Phase == lifecycle.PhaseApply
