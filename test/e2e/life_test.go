@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 
@@ -118,6 +119,16 @@ func TestOptionsOfARun(t *testing.T) {
 	require.Contains(t, l.Stackrun("show", run.ID), "gets retry 1 of 1")
 	require.Equal(t, 2, strings.Count(l.Stackrun("logs", run.ID), "stackrun: pulumi up"))
 	require.Len(t, append(l.Cloud.Contents("b"), l.Cloud.Contents("c")...), 2)
+	require.Equal(t, 1, strings.Count(l.Try("stackrun", "run", app, "up", "--wait", "--retries", "0").Stdout, "stackrun: pulumi up"))
+
+	require.Equal(t, 1, l.Try("stackrun", "run", app, "up", "--wait", "--retries", "0", "--expect-no-changes").Code)
+	status, answer := postAsAdmin(l, "/runs/"+l.Runs()[0].ID+"/rerun", "")
+	require.Equal(t, http.StatusOK, status, answer)
+	require.Contains(t, l.Ended(app, lifecycle.Failed).Error, "no changes were expected")
+	status, answer = postAsAdmin(l, "/runs", `{"stack": "app/dev", "operation": "destroy", "options": {"expectNoChanges": true}}`)
+	require.Equal(t, http.StatusConflict, status, answer)
+	require.Contains(t, answer, "is only for preview and up")
+	require.Equal(t, 2, l.Try("stackrun", "run", app, "refresh", "--continue-on-error").Code)
 
 	repo.Write("stackrun.yaml", l.Cloud.Settings("dir: app, expectNoChanges: true"))
 	program(repo, "name: a", "name: b, content: two", "name: c, content: two")
@@ -129,6 +140,7 @@ func TestOptionsOfARun(t *testing.T) {
 	old := l.Cloud.Paths("b")
 	require.Contains(t, l.Stackrun("run", app, "up", "--wait", "--target", "**::file1", "--replace", urn("file1"), "--verbosity", "5"), "Registering resource")
 	require.NotEqual(t, old, l.Cloud.Paths("b"))
+	require.Contains(t, l.Stackrun("show", l.Runs()[0].ID), "--target **::file1 --replace "+urn("file1")+" --verbosity=5")
 	require.Equal(t, []string{"two", "one"}, append(l.Cloud.Contents("b"), l.Cloud.Contents("c")...))
 	require.Equal(t, lifecycle.HealthFailed, l.Stacks()[app].State, "a part is not the whole")
 

@@ -130,7 +130,7 @@ func TestWatchFollowsRunsDownstream(t *testing.T) {
 	repo.Write("stackrun.yaml", l.Cloud.Settings("dir: base"))
 	repo.Write("base/Pulumi.yaml", harness.Program("base", "name: base, content: x, waitFor: go"))
 	first := repo.Ship()
-	other.Write("stackrun.yaml", l.Cloud.Settings("dependsOn: [base/dev]"))
+	other.Write("stackrun.yaml", l.Cloud.Settings("dependsOn: [base/dev], hooks: {beforeApply: "+onlyOnce(l, "crash", "kill -9 $PPID")+"}"))
 	other.Write("Pulumi.yaml", refers("tip", "base"))
 	other.Ship()
 	behind := watchIn(l, other).until("it depends on base/dev")
@@ -138,10 +138,15 @@ func TestWatchFollowsRunsDownstream(t *testing.T) {
 	require.Zero(t, behind.Wait(), "a run that waits for another's is not given up on")
 
 	repo.Write("base/Pulumi.yaml", harness.Program("base", "name: base, content: y"))
+	l.Cloud.Release("crash")
 	repo.Ship()
-	require.Regexp(t, `tip/dev: up \w+ is succeeded: .*the outputs of base/dev changed`, watchIn(l, repo).exits(0))
+	require.Regexp(t, `(?s)tip/dev: up \w+ is crashed: .*following run .*tip/dev: up \w+ is succeeded`, watchIn(l, repo).exits(0))
+	require.Equal(t, "the outputs of base/dev changed", l.Runs("tip/dev")[1].Reason)
 	require.Equal(t, []string{"y"}, l.Cloud.Contents("tip"))
 	require.NotContains(t, watchIn(l, repo).exits(0, first), "tip/dev", "that run is the later commit's doing")
+
+	l.Cloud.Release("crash")
+	require.Contains(t, l.Run("stackrun", "run", "tip/dev", "up", "--wait").Stderr, "tries again")
 
 	require.Equal(t, "base/dev     ok\n└── tip/dev  ok  depends on base/dev\n", l.Stackrun("graph", "tip/dev"))
 	require.JSONEq(t, `{"stacks": [{"name": "base/dev", "state": "ok"}, {"name": "tip/dev", "state": "ok"}],
