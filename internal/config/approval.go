@@ -2,7 +2,6 @@ package config
 
 import (
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -72,19 +71,6 @@ func (a Approvers) Includes(person string) bool {
 	return len(a.Users) == 0 || slices.ContainsFunc(a.Users, func(user string) bool {
 		return strings.EqualFold(user, person) || strings.EqualFold(user, path.Base(person))
 	})
-}
-
-// withApproval adds the keys of a rule, which stacks and profiles share.
-func (r *reader) withApproval(known fields, a *Approval) fields {
-	maps.Copy(known, fields{
-		"approval": func(f field) {
-			a.When = When(strings.TrimPrefix(r.oneOf(f, "never", string(Destructive), string(Always)), "never"))
-		},
-		"approveEmpty":   func(f field) { a.AskEmpty = !r.boolean(f) },
-		"approvers":      func(f field) { a.Approvers = r.approvers(f) },
-		"approvalExpiry": func(f field) { a.Expiry = r.duration(f, time.Second, 90*24*time.Hour) },
-	})
-	return known
 }
 
 const maxApprovers = 10

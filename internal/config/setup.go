@@ -62,26 +62,8 @@ var (
 	secretProviders = []string{"awskms", "azurekeyvault", "gcpkms", "hashivault"}
 )
 
-func (r *reader) withSetup(known fields, s *Setup) fields {
-	maps.Copy(known, fields{
-		"pulumiVersion": func(f field) {
-			s.PulumiVersion = r.checked(f, func(version string) (string, error) {
-				return like(releaseVersion, "a version of Pulumi, such as 3.277.0")(strings.TrimPrefix(version, "v"))
-			})
-		},
-		"submodules": func(f field) { s.Submodules = r.boolean(f) },
-		"install": func(f field) {
-			s.Install = Install(strings.TrimPrefix(r.oneOf(f, "frozen", string(InstallUnlocked), string(InstallNone)), "frozen"))
-		},
-		"installEnv": func(f field) { s.InstallEnv = merged(r, f, s.InstallEnv, r.envValue) },
-		"hooks":      func(f field) { s.Hooks = r.hooks(f, s.Hooks) },
-		"files":      func(f field) { s.Files = merged(r, f, s.Files, r.mountedFile) },
-		"environments": func(f field) {
-			s.Environments = r.list(f, like(environmentName, "an ESC environment, such as project/name"))
-		},
-		"tags": func(f field) { s.Tags = merged(r, f, s.Tags, r.tag) },
-	})
-	return known
+func checkPulumiVersion(version string) (string, error) {
+	return like(releaseVersion, "a version of Pulumi, such as 3.277.0")(strings.TrimPrefix(version, "v"))
 }
 
 // hooks replaces the inherited commands of each stage that f names.

@@ -2,7 +2,6 @@ package config
 
 import (
 	"encoding/json"
-	"maps"
 	"strings"
 	"time"
 )
@@ -122,79 +121,6 @@ func (r *reader) expand(item field, base entry, presets map[string]field) []Stac
 		stacks = append(stacks, s)
 	}
 	return stacks
-}
-
-// settings returns the keys that defaults, presets and entries share. Lists
-// and the source replace what s holds; config and env add to it key by key.
-func (r *reader) settings(s *Stack) fields {
-	var sourceKey string
-	source := func(f field, value Source) {
-		if sourceKey != "" {
-			r.fail(f.line, "both %s and %s are set; a stack follows one branch, tag pattern or commit", sourceKey, f.key)
-		}
-		sourceKey, s.Source = f.key, value
-	}
-	known := fields{
-		"name":     func(f field) { s.Name = r.checked(f, checkName) },
-		"dir":      func(f field) { s.Dir = r.checked(f, checkDir) },
-		"branch":   func(f field) { source(f, Source{Branch: r.checked(f, checkBranch)}) },
-		"tag":      func(f field) { source(f, Source{Tag: r.checked(f, checkTagPattern)}) },
-		"commit":   func(f field) { source(f, Source{Commit: r.checked(f, checkCommit)}) },
-		"watch":    func(f field) { s.Watch = r.list(f, checkPathPattern) },
-		"ignore":   func(f field) { s.Ignore = r.list(f, checkPathPattern) },
-		"profile":  func(f field) { s.Profile = r.checked(f, checkLabel) },
-		"backend":  func(f field) { s.Backend = r.checked(f, checkBackend) },
-		"create":   func(f field) { s.Create = new(r.boolean(f)) },
-		"parallel": func(f field) { s.Parallel = r.integer(f, 1, 10_000) },
-		"refresh":  func(f field) { s.Refresh = r.boolean(f) },
-		"keepWarm": func(f field) { s.Speed.KeepWarm = r.duration(f, 0, MaxKeepWarm) },
-		"cache":    func(f field) { s.Speed.NoCache = !r.boolean(f) },
-		"sparse":   func(f field) { s.Speed.Sparse = r.boolean(f) },
-		"compress": func(f field) { s.Speed.Uncompressed = !r.boolean(f) },
-		"timeout":  func(f field) { s.Timeout = r.duration(f, time.Second, 72*time.Hour) },
-		"config":   func(f field) { s.Config = merged(r, f, s.Config, r.configValue) },
-		"env":      func(f field) { s.Env = merged(r, f, s.Env, r.envValue) },
-
-		"mode":            func(f field) { s.PreviewOnly = r.oneOf(f, "deploy", "preview") == "preview" },
-		"secretsProvider": func(f field) { s.SecretsProvider = r.checked(f, checkSecretsProvider) },
-		"passphrase": func(f field) {
-			env := map[string]Value{}
-			maps.Copy(env, s.Env)
-			s.Env, env[PassphraseVariable] = env, Value{Secret: r.secret(f)}
-		},
-
-		"plan":      func(f field) { s.Approval.Compare = r.oneOf(f, "saved", "compare") == "compare" },
-		"policy":    func(f field) { s.Policy = r.policy(f, false) },
-		"windows":   func(f field) { s.Windows = r.windows(f) },
-		"drift":     func(f field) { s.Drift = r.drift(f) },
-		"schedules": func(f field) { s.Schedules = r.schedules(f) },
-		"ttl":       func(f field) { s.TTL = r.duration(f, time.Second, maxTTL) },
-		"onRemove":  func(f field) { s.DestroyOnRemove = r.oneOf(f, "keep", "destroy") == "destroy" },
-		"review":    func(f field) { s.Review = r.boolean(f) },
-		"reviewTtl": func(f field) { s.ReviewTTL = r.duration(f, time.Second, maxTTL) },
-		"dependsOn": func(f field) {
-			s.DependsOn, s.DependsOnLine = nil, f.line
-			for _, item := range r.few(f, maxUpstreams) {
-				s.DependsOn = append(s.DependsOn, r.checked(item, checkReference))
-			}
-		},
-		"promoteFrom": func(f field) {
-			if s.PromoteFrom, s.PromoteFromLine = "", f.line; !isNull(f.value) {
-				s.PromoteFrom = r.checked(f, checkReference)
-			}
-		},
-	}
-	return r.withSetup(r.withOptions(r.withApproval(known, &s.Approval), &s.Options), &s.Setup)
-}
-
-// merged reads a mapping that adds to an inherited one, key by key.
-func merged[T any](r *reader, f field, inherited map[string]T, read func(field) T) map[string]T {
-	values := map[string]T{}
-	maps.Copy(values, inherited)
-	for _, entry := range r.entries(f) {
-		values[entry.key] = read(entry)
-	}
-	return values
 }
 
 // checkDistinct finds the duplicates that show without reading Pulumi.yaml.

@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"time"
 )
@@ -53,18 +52,27 @@ func (p Profile) takes(way Unmerged) bool {
 }
 
 // Proposed returns the stack's settings with those changes of a request that are
-// safe to preview: to plain config, and to what it watches. before and after are
-// the entry where the request branched off and at its head, so that a branch which
-// is behind undoes nothing. ignored names the other settings that it changes.
+// safe to preview: to its folder, to plain config, and to what it watches. before and
+// after are the entry where the request branched off and at its head, so that a branch
+// which is behind undoes nothing. ignored names its other changes that can start a deploy.
 func (s Stack) Proposed(before, after Stack) (_ Stack, ignored []string) {
-	s.Config = maps.Clone(s.Config)
-	if s.Config == nil {
-		s.Config = map[string]Value{}
+	trusted := s
+	for _, setting := range append([]Setting{stackName}, settings...) {
+		switch _, differs := setting.Value.compare(&before, &after); {
+		case differs && setting.inPull == previewed:
+			setting.Value.take(&s, &after)
+		case differs && setting.inPull == previewedWithout:
+			ignored = append(ignored, setting.Key)
+		}
 	}
-	keys := slices.AppendSeq(slices.Collect(maps.Keys(before.Config)), maps.Keys(after.Config))
-	for _, key := range slices.Compact(slices.Sorted(slices.Values(keys))) {
+	// These two are laid over the default branch's, and do not replace them.
+	if !slices.Equal(s.Watch, trusted.Watch) {
+		s.Watch = slices.Compact(slices.Sorted(slices.Values(slices.Concat(trusted.Watch, s.Watch))))
+	}
+	s.Config = map[string]Value{}
+	maps.Copy(s.Config, trusted.Config)
+	for _, key := range changedKeys(before.Config, after.Config) {
 		switch value, set := after.Config[key]; {
-		case reflect.DeepEqual(before.Config[key], value):
 		case value.hasSecret() || s.Config[key].hasSecret():
 			ignored = append(ignored, "secret config "+key)
 		case set:
@@ -73,31 +81,13 @@ func (s Stack) Proposed(before, after Stack) (_ Stack, ignored []string) {
 			delete(s.Config, key)
 		}
 	}
-	if !slices.Equal(before.Watch, after.Watch) {
-		s.Watch = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.Watch, after.Watch))))
-	}
-	if before.Dir != after.Dir {
-		s.Dir = after.Dir
-	}
-	for key, same := range map[string]bool{
-		"profile": before.Profile == after.Profile, "backend": before.Backend == after.Backend,
-		"env": reflect.DeepEqual(before.Env, after.Env), "approval": reflect.DeepEqual(before.Approval, after.Approval),
-		"policy": reflect.DeepEqual(before.Policy, after.Policy), "review": before.Review == after.Review,
-		"options": reflect.DeepEqual(before.Options, after.Options), "branch, tag or commit": before.Source == after.Source,
-		"hooks, files or install settings": reflect.DeepEqual(before.Setup, after.Setup), "mode": before.PreviewOnly == after.PreviewOnly,
-		"ignore": slices.Equal(before.Ignore, after.Ignore),
-	} {
-		if !same {
-			ignored = append(ignored, key)
-		}
-	}
 	slices.Sort(ignored)
 	return s, ignored
 }
 
 // SameInputs reports whether two versions of an entry give the program the same folder and config.
 func (s Stack) SameInputs(other Stack) bool {
-	return s.Dir == other.Dir && slices.Equal(s.Watch, other.Watch) && maps.EqualFunc(s.Config, other.Config, func(a, b Value) bool { return reflect.DeepEqual(a, b) })
+	return s.Dir == other.Dir && slices.Equal(s.Watch, other.Watch) && len(changedKeys(s.Config, other.Config)) == 0
 }
 
 func (v Value) hasSecret() bool { return v.Secret != "" || len(v.Nested) > 0 }

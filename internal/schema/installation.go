@@ -61,7 +61,7 @@ func signIn() *Schema {
 		"scopes":       key("Scopes to ask for besides openid and email.", list(text())),
 		"groupsClaim":  keyOr("groups", "The claim of the ID token that lists a person's groups.", text()),
 		"trustEmail":   keyOr(false, "Takes an address from a provider that never says whether it is verified.", boolean()),
-		"session":      keyOr(spell(config.DefaultSession), "How long a browser stays signed in. From 1m to 30d.", duration()),
+		"session":      keyOr(config.SpellDuration(config.DefaultSession), "How long a browser stays signed in. From 1m to 30d.", duration()),
 		"roles": key("Who has which role.", list(object(Keys{
 			"role":   key("Each may do all that those before it may.", oneOf(config.Roles...)),
 			"users":  key("Email addresses, or *@DOMAIN.", list(text())),
@@ -75,7 +75,7 @@ func repository() *Schema {
 	return object(Keys{
 		"name": key("Its path on the host, such as acme/infra.", text()),
 		"host": key("The name of its host, if there are several.", text()),
-		"poll": keyOr(spell(config.DefaultPoll), "How often its refs are read in case a webhook was lost. From 1m to 24h.", duration()),
+		"poll": keyOr(config.SpellDuration(config.DefaultPoll), "How often its refs are read in case a webhook was lost. From 1m to 24h.", duration()),
 	}, "name")
 }
 

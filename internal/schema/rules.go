@@ -1,20 +1,18 @@
 package schema
 
-import "github.com/stackrun/stackrun/internal/config"
-
-// approvalKeys are those that stacks and profiles share.
+// approvalKeys are those that profiles share with stacks, but for the expiry, which has no default there.
 func approvalKeys() Keys {
+	all := settingKeys()
+	return Keys{"approval": all["approval"], "approveEmpty": all["approveEmpty"], "approvers": all["approvers"]}
+}
+
+func approvers() *Schema {
 	users := list(text())
-	return Keys{
-		"approval": keyOr("never", "Which plans wait for a person. A destructive one deletes or replaces something.",
-			oneOf("never", config.Destructive, config.Always)),
-		"approveEmpty": keyOr(true, "Lets a plan with no changes go on without an approval.", boolean()),
-		"approvers": key("Whose approvals count: a list of users, or a rule.", either(users, object(Keys{
-			"users":     key("Logins on the Git host, or names of tokens. Teams are not looked up.", users),
-			"count":     key("How many approvals it takes, if more than one.", integer(1, 10)),
-			"notAuthor": keyOr(false, "Does not count the author's own approval.", boolean()),
-		}))),
-	}
+	return either(users, object(Keys{
+		"users":     key("Logins on the Git host, or names of tokens. Teams are not looked up.", users),
+		"count":     key("How many approvals it takes, if more than one.", integer(1, 10)),
+		"notAuthor": keyOr(false, "Does not count the author's own approval.", boolean()),
+	}))
 }
 
 // policy is a policy whose packs take some further keys.

@@ -7,9 +7,7 @@ package schema
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
-	"time"
 )
 
 // dialect is the newest that every editor knows.
@@ -82,19 +80,6 @@ func integer(least, most int) *Schema {
 }
 
 func duration() *Schema { return &Schema{Type: Types{"string"}, Pattern: DurationPattern} }
-
-// spell writes a duration in the largest unit that divides it.
-func spell(d time.Duration) string {
-	for _, unit := range []struct {
-		length time.Duration
-		name   string
-	}{{24 * time.Hour, "d"}, {time.Hour, "h"}, {time.Minute, "m"}} {
-		if d%unit.length == 0 {
-			return fmt.Sprintf("%d%s", d/unit.length, unit.name)
-		}
-	}
-	return d.String()
-}
 
 func oneOf[T literal](choices ...T) *Schema {
 	s := &Schema{}
