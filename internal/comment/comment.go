@@ -45,7 +45,7 @@ func Render(marker string, p pull.Pull, entries []*Entry, limit int) Comment {
 	rows := most(len(entries), func(n int) string { return write(n, 0) + strings.Repeat(" ", limit/4) })
 	c := Comment{
 		Body:  write(rows, most(len(order), func(n int) string { return write(rows, n) })),
-		Shows: []string{pull.HeadKey(p.Head)}, Empty: len(entries)+len(p.Problems)+len(p.Notes) == 0,
+		Shows: []string{pull.HeadKey(p.Head)}, Empty: len(entries)+len(p.Problems)+len(p.Notes)+len(p.Settings) == 0,
 	}
 	for _, e := range entries[:rows] {
 		if e.in(lifecycle.AwaitingApproval) {
@@ -73,6 +73,12 @@ func (p page) String() string {
 	}
 	for _, note := range p.Notes {
 		say("- %s", span(note))
+	}
+	if len(p.Settings) > 0 {
+		say("\nSettings that this request changes:\n")
+	}
+	for _, change := range p.Settings {
+		say("- %s", settingLine(change))
 	}
 	if len(p.entries) > 0 {
 		say("\n| Stack | Run | State | Delete | Replace | Update | Create |\n|---|---|---|--:|--:|--:|--:|")

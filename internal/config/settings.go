@@ -174,7 +174,7 @@ var runSettings = []Setting{
 	},
 	{
 		Key: "targets", inPull: previewedWithout, from: revision, risk: targetsRisk,
-		Doc:   "The URNs to which runs are limited.",
+		Doc:   "The URNs to which an up or a preview is limited.",
 		Value: listAt(func(s *Stack) *[]string { return &s.Options.Targets }, CheckURN),
 	},
 	{
@@ -184,17 +184,17 @@ var runSettings = []Setting{
 	},
 	{
 		Key: "replace", inPull: previewedWithout, from: revision, risk: replaceRisk,
-		Doc:   "The URNs to replace.",
+		Doc:   "The URNs that an up replaces.",
 		Value: listAt(func(s *Stack) *[]string { return &s.Options.Replace }, CheckURN),
 	},
 	{
 		Key: "continueOnError", inPull: noted, from: today,
-		Doc:   "Goes on with other resources after one fails.",
+		Doc:   "Lets an up or a destroy go on with other resources after one fails.",
 		Value: offUnlessSet(func(s *Stack) *bool { return &s.Options.ContinueOnError }),
 	},
 	{
 		Key: "expectNoChanges", inPull: noted, from: today, risk: expectNoChangesRisk,
-		Doc:   "Fails, before changing anything, if the plan is not empty.",
+		Doc:   "Fails an up or a preview, before it changes anything, if the plan is not empty.",
 		Value: offUnlessSet(func(s *Stack) *bool { return &s.Options.ExpectNoChanges }),
 	},
 	{

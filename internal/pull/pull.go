@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/stackrun/stackrun/internal/config"
@@ -63,6 +64,8 @@ type Reading struct {
 	Problems   config.Problems `json:"problems,omitempty"`
 	Notes      []string        `json:"notes,omitempty"`
 	Downstream []string        `json:"downstream,omitempty"`
+	// Settings are the changes that merging makes to stackrun.yaml, the most harmful first.
+	Settings []SettingChange `json:"settings,omitempty"`
 }
 
 // Row is a stack's preview, or a review stack.
@@ -183,7 +186,13 @@ func (p *Pull) Summary() lifecycle.Notice {
 		}
 	}
 	notice := func(status lifecycle.Status, format string, args ...any) lifecycle.Notice {
-		return lifecycle.Notice{Commit: p.Head, Context: Context, Status: status, Description: fmt.Sprintf(format, args...), Pull: p.Number()}
+		own, settings := []string{fmt.Sprintf(format, args...)}, p.settingSentences()
+		// Hosts show only the first words, and a green status is the one that gets merged.
+		sentences := slices.Concat(own, settings)
+		if status == lifecycle.StatusSuccess {
+			sentences = slices.Concat(settings, own)
+		}
+		return lifecycle.Notice{Commit: p.Head, Context: Context, Status: status, Description: strings.Join(sentences, ". "), Pull: p.Number()}
 	}
 	switch {
 	case len(p.Problems) > 0:
@@ -204,6 +213,8 @@ func (p *Pull) Summary() lifecycle.Notice {
 		return notice(lifecycle.StatusSuccess, "Previewed %d stack(s)", all)
 	case len(p.Notes) > 0:
 		return notice(lifecycle.StatusSuccess, "Nothing was previewed. %s", p.Notes[0])
+	case len(p.Settings) > 0:
+		return notice(lifecycle.StatusSuccess, "Nothing was previewed")
 	default:
 		return notice(lifecycle.StatusSuccess, "No stack is touched")
 	}

@@ -1,0 +1,32 @@
+package comment
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/stackrun/stackrun/internal/pull"
+)
+
+// settingLine says what merging does to a setting. A warning may quote the file, so it is code too.
+func settingLine(c pull.SettingChange) string {
+	text := span(c.Key)
+	if c.Detail != "" {
+		text += " (" + span(c.Detail) + ")"
+	}
+	switch names := span(strings.Join(c.Stacks, ", ")); {
+	case len(c.Stacks) == 0:
+		text += fmt.Sprintf(" for %d stack(s)", c.More)
+	case c.More > 0:
+		text += fmt.Sprintf(" for %s and %d more", names, c.More)
+	default:
+		text += " for " + names
+	}
+	switch {
+	case c.Destroys:
+		return "**Can DESTROY resources:** " + text + ": " + span(c.Warning)
+	case c.Warning != "":
+		return "**Weakens a guard:** " + text + ": " + span(c.Warning)
+	default:
+		return text
+	}
+}
