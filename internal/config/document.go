@@ -1,28 +1,23 @@
 package config
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"sort"
 	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
-// Limits on a YAML file. They are far above what people write, and bound the
-// work that a small file full of aliases can ask for.
-const (
-	MaxFileSize = 1 << 20
-	maxDepth    = 32
-	maxNodes    = 500_000
-)
+// MaxFileSize is the most that a file of settings may hold.
+const MaxFileSize = 1 << 20
 
 // readDocument returns the root of the one YAML document in data, or nil for a
 // file that holds only comments and blank lines.
@@ -41,47 +36,27 @@ func readDocument(file string, data []byte) (*yaml.Node, *Problem) {
 }
 
 // ReadDocuments returns the root of each YAML document in data that is not empty.
-// Their aliases are safe to follow.
+// Their aliases are safe to follow, and they are safe to decode.
 func ReadDocuments(file string, data []byte) ([]*yaml.Node, *Problem) {
-	text := toUTF8(data)
-	for i, line := range strings.Split(text, "\n") {
-		if !utf8.ValidString(line) {
-			return nil, &Problem{file, i + 1, "this line is not valid UTF-8; save the file as UTF-8"}
-		}
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	if err != nil {
+		return nil, &Problem{file, 0, "the file is not text; save it as UTF-8"}
+	}
+	if problem := checkDirectives(file, text); problem != nil {
+		return nil, problem
 	}
 	text = withoutJSONEscapes(text)
 	documents, err := parseYAML(text)
 	if err != nil {
 		return nil, syntaxProblem(file, text, err)
 	}
+	expanded := expansion{file: file}
 	for _, document := range documents {
-		budget := maxNodes
-		if line, message := checkExpansion(document, 0, &budget); message != "" {
-			return nil, &Problem{file, line, message}
+		if problem := expanded.check(document, nil, 0); problem != nil {
+			return nil, problem
 		}
 	}
 	return documents, nil
-}
-
-// toUTF8 undoes what editors and shells do to a text file: byte order marks,
-// UTF-16 (which PowerShell's > writes) and CR or CRLF line ends.
-func toUTF8(data []byte) string {
-	var decoder *encoding.Decoder
-	if len(data) >= 2 {
-		switch {
-		case data[0] == 0xFF && data[1] == 0xFE, data[0] != 0 && data[1] == 0:
-			decoder = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder()
-		case data[0] == 0xFE && data[1] == 0xFF, data[0] == 0 && data[1] != 0:
-			decoder = unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder()
-		}
-	}
-	if decoder != nil {
-		if decoded, err := decoder.Bytes(data); err == nil {
-			data = decoded
-		}
-	}
-	data = bytes.TrimLeft(data, "\uFEFF")
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
 }
 
 var jsonEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|\\.`)
@@ -124,6 +99,9 @@ var parserPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
 // beginning of the file that fails in the same way.
 func syntaxProblem(file, text string, err error) *Problem {
 	lines := strings.SplitAfter(text, "\n")
+	if i := slices.IndexFunc(lines, func(line string) bool { return !utf8.ValidString(line) || strings.ContainsRune(line, 0) }); i >= 0 {
+		return &Problem{file, i + 1, "this line is not valid UTF-8; save the file as UTF-8"}
+	}
 	index := sort.Search(len(lines)-1, func(i int) bool {
 		_, partErr := parseYAML(strings.Join(lines[:i+1], ""))
 		return partErr != nil && partErr.Error() == err.Error()
@@ -150,23 +128,6 @@ func syntaxRemedy(cause, text, line string) string {
 	default:
 		return "check the indentation, quotes and brackets here"
 	}
-}
-
-// checkExpansion walks a document with its aliases expanded, which also finds
-// an anchor that contains itself.
-func checkExpansion(n *yaml.Node, depth int, budget *int) (line int, message string) {
-	if *budget--; *budget < 0 {
-		return n.Line, fmt.Sprintf("aliases expand to more than %d values; use defaults or presets instead", maxNodes)
-	}
-	if depth > maxDepth {
-		return n.Line, fmt.Sprintf("values are nested more than %d deep; flatten them", maxDepth)
-	}
-	for _, child := range resolve(n).Content {
-		if line, message := checkExpansion(child, depth+1, budget); message != "" {
-			return line, message
-		}
-	}
-	return 0, ""
 }
 
 func resolve(n *yaml.Node) *yaml.Node {

@@ -61,8 +61,8 @@ func Nearest(word string, candidates []string) string {
 // clip shortens text from a file so that it can be quoted in a message.
 func clip(text string) string {
 	const most = 80
-	if runes := []rune(text); len(runes) > most {
-		return string(runes[:most]) + "..."
+	if start := fmt.Sprintf("%.*s", most, text); start != text {
+		return start + "..."
 	}
 	return text
 }

@@ -21,6 +21,8 @@ type reader struct {
 	file     string
 	problems Problems
 	packs    []packEntry
+	// spent is what [reader.spend] has counted.
+	spent int
 	// watch, if it is set, hears what each value is read as. With it a test holds
 	// the JSON Schemas to this code.
 	watch func(line int, e expectation)
@@ -51,7 +53,13 @@ type field struct {
 type fields map[string]func(field)
 
 func (r *reader) fail(line int, format string, args ...any) {
-	p := Problem{r.file, line, fmt.Sprintf(format, args...)}
+	// What is found after reading has been cut off is no fault of the file's.
+	if r.spent > maxSettingsSize {
+		return
+	}
+	r.spent += problemCost
+	// A message may quote a key, which can be as long as the file.
+	p := Problem{r.file, line, fmt.Sprintf("%.1000s", fmt.Sprintf(format, args...))}
 	// Defaults and anchors are read once for each stack that uses them.
 	if len(r.problems) < maxProblems && !slices.Contains(r.problems, p) {
 		r.problems = append(r.problems, p)
@@ -82,6 +90,9 @@ func (r *reader) entries(f field) []field {
 	for pair := range slices.Chunk(n.Content, 2) {
 		key := resolve(pair[0])
 		entry := field{key.Value, pair[0].Line, pair[1]}
+		if !r.spend(entry.line, valueCost+len(entry.key)) {
+			return nil
+		}
 		switch first, repeated := lines[entry.key]; {
 		case key.ShortTag() == "!!merge":
 			for _, source := range r.items(entry) {
@@ -95,6 +106,10 @@ func (r *reader) entries(f field) []field {
 			lines[entry.key] = entry.line
 			own = append(own, entry)
 		}
+	}
+	// What is merged in passes through each mapping on its way.
+	if !r.spend(f.line, valueCost*len(merged)) {
+		return nil
 	}
 	for _, entry := range merged {
 		if _, overridden := lines[entry.key]; !overridden {
@@ -111,6 +126,9 @@ func (r *reader) object(f field, known fields) {
 	keys := slices.Collect(maps.Keys(known))
 	r.expect(f, expectation{kind: "keys", words: keys})
 	for _, entry := range r.entries(f) {
+		if !r.spend(entry.line, 0) {
+			return
+		}
 		if read, ok := known[entry.key]; ok {
 			read(entry)
 		} else if !strings.HasPrefix(entry.key, "x-") {
@@ -129,9 +147,12 @@ func (r *reader) items(f field) []field {
 	if n.Kind != yaml.SequenceNode {
 		return []field{f}
 	}
-	items := make([]field, len(n.Content))
+	if !r.spend(f.line, valueCost*len(n.Content)) {
+		return nil
+	}
+	items, key := make([]field, len(n.Content)), "an item of "+clip(f.key)
 	for i, item := range n.Content {
-		items[i] = field{"an item of " + f.key, item.Line, item}
+		items[i] = field{key, item.Line, item}
 	}
 	return items
 }
@@ -141,6 +162,7 @@ func (r *reader) items(f field) []field {
 func (r *reader) scalar(f field) (string, bool) {
 	n := resolve(f.value)
 	switch {
+	case !r.spend(f.line, len(n.Value)):
 	case isNull(n):
 		r.fail(f.line, "%s has no value; give it one or remove it", clip(f.key))
 	case n.Kind != yaml.ScalarNode:

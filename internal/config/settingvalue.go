@@ -193,9 +193,12 @@ func mappingAt[T any](at place[map[string]T], read func(*reader, field) T) Setti
 
 // merged reads a mapping that adds to an inherited one, key by key.
 func merged[T any](r *reader, f field, inherited map[string]T, read func(field) T) map[string]T {
-	values := map[string]T{}
+	values, own := map[string]T{}, r.entries(f)
+	if !r.spend(f.line, copyCost*(len(inherited)+len(own))) {
+		return values
+	}
 	maps.Copy(values, inherited)
-	for _, entry := range r.entries(f) {
+	for _, entry := range own {
 		values[entry.key] = read(entry)
 	}
 	return values
@@ -247,6 +250,9 @@ func envValues() SettingValue {
 func passphraseValue() SettingValue {
 	v := envValues()
 	v.read = func(r *reader, f field, s *Stack) {
+		if !r.spend(f.line, copyCost*len(s.Env)) {
+			return
+		}
 		env := map[string]Value{}
 		maps.Copy(env, s.Env)
 		s.Env, env[PassphraseVariable] = env, Value{Secret: r.secret(f)}

@@ -61,7 +61,11 @@ func (r *reader) stacks(root field) []Stack {
 
 	var stacks []Stack
 	for _, item := range r.items(*list) {
-		if stacks = append(stacks, r.expand(item, base, presets)...); len(stacks) > MaxStacks {
+		stacks = append(stacks, r.expand(item, base, presets)...)
+		if !r.spend(item.line, 0) {
+			break
+		}
+		if len(stacks) > MaxStacks {
 			r.fail(item.line, "more than %d stacks are listed; split the repository", MaxStacks)
 			break
 		}
@@ -105,16 +109,23 @@ func (r *reader) expand(item field, base entry, presets map[string]field) []Stac
 	own := base
 	r.readEntry(item, &own)
 	var stacks []Stack
-	for _, name := range own.names {
+	// One more than the limit is enough to be refused for.
+	for _, name := range own.names[:min(len(own.names), MaxStacks+1)] {
 		e := own
 		if preset, ok := presets[name[strings.LastIndex(name, "/")+1:]]; ok {
 			e = base
 			r.object(preset, r.settings(&e.Stack))
-			r.readEntry(item, &e)
+			again := r.settings(&e.Stack)
+			again["stack"], again["stacks"] = func(field) {}, func(field) {}
+			r.object(item, again)
 		}
 		s := e.Stack
 		s.Stack, s.Line = name, item.line
-		if encoded, _ := json.Marshal(s); len(encoded) > maxStackSize {
+		encoded, _ := json.Marshal(s)
+		if !r.spend(item.line, len(encoded)) {
+			return nil
+		}
+		if len(encoded) > maxStackSize {
 			r.fail(item.line, "the settings of this stack exceed 64 KiB; move large config to Pulumi.%s.yaml", s.ShortName())
 			return nil
 		}
