@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -48,7 +49,7 @@ func (w *world) answer(stack string, approve bool) (found bool) {
 
 // meddle has a person, or a rule of theirs, do something to a stack.
 func (w *world) meddle(r *rand.Rand, stack string) {
-	switch r.IntN(12) {
+	switch r.IntN(14) {
 	case 0, 1:
 		w.byHand(stack, starting([]lifecycle.Operation{lifecycle.Up, lifecycle.Preview, lifecycle.Refresh}[r.IntN(3)], ""))
 	case 2:
@@ -62,12 +63,23 @@ func (w *world) meddle(r *rand.Rand, stack string) {
 	case 6:
 		if deployed := w.delivered[stack]; len(deployed) > 0 {
 			to, _ := w.store.Run(context.Background(), deployed[r.IntN(len(deployed))])
-			w.byHand(stack, func(s *lifecycle.State) error { _, err := s.Rollback(to, lifecycle.Order{By: "someone"}); return err })
+			order := lifecycle.Order{By: "someone", Emergency: []string{"", "a fire"}[r.IntN(2)]}
+			w.byHand(stack, func(s *lifecycle.State) error { _, err := s.Rollback(to, order); return err })
 		}
 	case 7:
 		w.post(func(ctx context.Context) {
 			_, _ = w.dispatcher.Trigger(ctx, protocol.Trigger{Stack: stack, Operation: lifecycle.Drift})
 		})
+	case 8:
+		if runs, _ := w.store.Runs(context.Background(), stack, "", 3); len(runs) > 0 {
+			last := runs[r.IntN(len(runs))]
+			if last.Stack == stack {
+				w.byHand(stack, func(s *lifecycle.State) error { _, err := s.Rerun(last, "someone"); return err })
+			}
+		}
+	case 9:
+		// Nobody enters it, so it holds the slot until it is given up.
+		w.byHand(stack, func(s *lifecycle.State) error { _, err := s.OpenSession("stack history", "someone"); return err })
 	default:
 		for _, stack := range stacks {
 			w.answer(stack, r.IntN(6) > 0)
@@ -120,6 +132,24 @@ func (w *world) unblock() (acted bool) {
 		acted = true
 	}
 	return acted
+}
+
+// checkRecords holds what the settled stacks say of their runs and outputs to what happened.
+func (w *world) checkRecords() {
+	ctx := context.Background()
+	for _, name := range stacks {
+		stack, _ := w.store.Stack(ctx, name)
+		if stored, found := w.stored[stack.Outputs]; found && stored != w.cloud[name] {
+			w.fail("%s shows the outputs %q as current, but has %q", name, stored, w.cloud[name])
+		}
+		runs, _ := w.store.Runs(ctx, name, "", 1000)
+		for _, run := range runs {
+			next, err := w.store.Run(ctx, cmp.Or(run.Successor(), run.ID))
+			if err != nil || next.Operation != run.Operation || run.Cause.Kind == "" {
+				w.fail("run %s has no cause, or a successor that does not do its work", run.ID)
+			}
+		}
+	}
 }
 
 // checkRequest holds the settled world to the promises about the request.

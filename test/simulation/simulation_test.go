@@ -75,6 +75,8 @@ type world struct {
 	statuses map[string]lifecycle.Status
 	// outputs are each stack's last good ones, and inputs those that it was last deployed with.
 	outputs, inputs map[string]string
+	// stored holds the outputs that each attempt has uploaded.
+	stored map[string]string
 	// approved holds the digests of the plans that a person has agreed to, and delivered
 	// each stack's ups that ran to their end.
 	approved  map[string]bool
@@ -98,7 +100,7 @@ func newWorld() *world {
 	w := &world{
 		now: time.Unix(1_800_000_000, 0).UTC(), commits: map[string]commit{}, heard: map[string]int{},
 		cloud: map[string]string{}, statuses: map[string]lifecycle.Status{}, outputs: map[string]string{}, inputs: map[string]string{},
-		approved: map[string]bool{}, delivered: map[string][]string{}, forks: map[string]string{},
+		approved: map[string]bool{}, delivered: map[string][]string{}, forks: map[string]string{}, stored: map[string]string{},
 	}
 	w.table = &memoryTable{world: w, records: map[table.Key]table.Record{}}
 	// No two readings of the clock are equal, so that IDs sort by time and not by chance.
@@ -243,6 +245,7 @@ func (w *world) settle() {
 // check holds the settled world to the promises.
 func (w *world) check() {
 	ctx, head := context.Background(), w.heads[len(w.heads)-1]
+	w.checkRecords()
 	for round := 0; w.broken == "" && w.unblock(); round++ {
 		if w.settle(); round > 20 {
 			w.fail("the stacks ask for a person without end")

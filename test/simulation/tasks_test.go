@@ -146,6 +146,11 @@ func (w *world) attempt(ctx context.Context, t *task, next protocol.Next) bool {
 		result.Verdict = lifecycle.VerdictCrashed
 	}
 	result.OutputsDigest = "=" + w.cloud[job.Stack]
+	// Now and then the upload fails.
+	result.Outputs = job.Operation.Writes() && len(w.tasks)%4 != 0
+	if result.Outputs {
+		w.stored[next.Attempt] = w.cloud[job.Stack]
+	}
 	finished := finish(result)
 	if finished && job.Operation == lifecycle.Up && result.Verdict == lifecycle.VerdictSucceeded {
 		w.delivered[job.Stack] = append(w.delivered[job.Stack], job.Run)
