@@ -18,6 +18,15 @@ type Revision struct {
 	Merge *Merge `json:"merge,omitempty"`
 }
 
+// SameAs reports whether the revisions of two past runs deploy the same, even if the
+// stack learned of more paths between them.
+func (r Revision) SameAs(other Revision) bool {
+	if r.Commit == other.Commit {
+		r.Fingerprint.Uses = other.Fingerprint.Uses
+	}
+	return r.Fingerprint == other.Fingerprint
+}
+
 // Use returns the revision's request to run under its profile.
 func (r Revision) Use(repository string) config.Use {
 	use := config.Use{

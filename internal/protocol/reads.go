@@ -2,3 +2,27 @@ package protocol
 
 // Reads tells a runner what its stack is known to use of the repository.
 type Reads struct{}
+
+// Watching is the part of an [Explanation] that says which files make a stack run.
+type Watching struct {
+	Watched []Watched `json:"watched,omitempty" doc:"The paths whose changes run the stack."`
+	Ignored []string  `json:"ignored,omitempty" doc:"The patterns of ignore, which win over those."`
+}
+
+// Origin is where a watched path came from.
+type Origin string
+
+// The origins.
+const (
+	FromProject  Origin = "project"
+	FromWatch    Origin = "watch"
+	FromManifest Origin = "manifest"
+	FromRun      Origin = "run"
+)
+
+// Watched is a path whose changes run a stack.
+type Watched struct {
+	Path string `json:"path" doc:"A file, a pattern, or a folder with a final slash, of which only the names count."`
+	From Origin `json:"from" enum:"project,watch,manifest,run"`
+	Run  string `json:"run,omitempty" doc:"The run that first read it."`
+}

@@ -27,12 +27,15 @@ type Fingerprint struct {
 	Env    string `json:"env"`
 	// Place covers the state that is written and the profile it is written under.
 	Place string `json:"place"`
+	// Uses covers the files of the stack's [Uses]. [TakeUses] computes it, and [Take] the
+	// other parts. Two of them can be compared only if the same paths had been learned.
+	Uses string `json:"uses,omitempty"`
 }
 
 // Changes names what differs from an older fingerprint.
 func (f Fingerprint) Changes(older Fingerprint) []string {
 	var changes []string
-	if f.Files != older.Files {
+	if f.Files != older.Files || f.Uses != older.Uses {
 		changes = append(changes, "watched files")
 	}
 	if f.Config != older.Config {
@@ -135,11 +138,15 @@ func watched(t *Tree, p Project, s config.Stack) ([]Entry, error) {
 			return nil, err
 		}
 	}
+	return w.sorted(), nil
+}
+
+func (w watchSet) sorted() []Entry {
 	files := make([]Entry, 0, len(w.files))
 	for _, name := range slices.Sorted(maps.Keys(w.files)) {
 		files = append(files, w.files[name])
 	}
-	return files, nil
+	return files
 }
 
 // add watches the wanted files under root. A symbolic link is watched together

@@ -121,14 +121,14 @@ func (l *linker) findCycle() {
 }
 
 // Depths returns for each linked stack how many of the repository's others come
-// before it in its longest chain of dependencies.
+// before it in its longest chain of dependencies and promotions.
 func Depths(stacks map[string]*config.Stack) map[string]int {
 	depths := map[string]int{}
 	var depth func(name string) int
 	depth = func(name string) int {
 		if _, known := depths[name]; !known {
 			depths[name] = 0
-			for _, upstream := range stacks[name].DependsOn {
+			for _, upstream := range append(slices.Clip(stacks[name].DependsOn), stacks[name].PromoteFrom) {
 				if stacks[upstream] != nil {
 					depths[name] = max(depths[name], depth(upstream)+1)
 				}

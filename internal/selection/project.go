@@ -84,6 +84,17 @@ func leaving(err error, what, p string) error {
 // Locate finds the project in a folder. A fault of the repository's is a
 // [*Fault]; any other error comes from reading the tree.
 func Locate(t *Tree, dir string) (Project, error) {
+	if project, known := t.projects[dir]; known {
+		return project, nil
+	}
+	project, err := t.locate(dir)
+	if err == nil {
+		t.projects[dir] = project
+	}
+	return project, err
+}
+
+func (t *Tree) locate(dir string) (Project, error) {
 	resolved, err := t.resolve(dir)
 	if err != nil {
 		return Project{}, leaving(err, "dir", dir)

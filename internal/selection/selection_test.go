@@ -81,8 +81,8 @@ func TestWhichSettingsCount(t *testing.T) {
 // Fingerprints are stored, so a change here would run every stack after an upgrade.
 func TestFingerprintsAreStable(t *testing.T) {
 	want := Fingerprint{
-		"5df84908c6bc7f5d4915fe30fa5e11ae", "ca58168570b842bcf271e084dfa12536",
-		"e3f79eb6a4d941ea2d6198c1c4277c6d", "95cce80a8d2f0dcdd7e6a2965ad17220",
+		Files: "5df84908c6bc7f5d4915fe30fa5e11ae", Config: "ca58168570b842bcf271e084dfa12536",
+		Env: "e3f79eb6a4d941ea2d6198c1c4277c6d", Place: "95cce80a8d2f0dcdd7e6a2965ad17220",
 	}
 	require.Equal(t, want, fingerprint(t, files, "dir: app, config: {a: {b: [1]}}, env: {A: {secret: a}}"))
 }

@@ -32,16 +32,21 @@ type Entry struct {
 	Hash string
 }
 
-// Tree is the files of one commit.
+// Tree is the files of one commit. It is not safe for concurrent use.
 type Tree struct {
 	entries []Entry
 	read    func(Entry) ([]byte, error)
+	// contents is nil if every file is at hand.
+	contents Contents
+	// projects and parts keep answers that many stacks ask for.
+	projects map[string]Project
+	parts    map[usePart]string
 }
 
 // NewTree returns the tree of the given entries, whose contents read returns.
 func NewTree(entries []Entry, read func(Entry) ([]byte, error)) *Tree {
 	slices.SortFunc(entries, func(a, b Entry) int { return strings.Compare(a.Path, b.Path) })
-	return &Tree{entries, read}
+	return &Tree{entries: entries, read: read, projects: map[string]Project{}, parts: map[usePart]string{}}
 }
 
 // Changed returns the tree with the changes made that lead from one other tree to
@@ -60,12 +65,8 @@ func (t *Tree) Changed(from, to *Tree) *Tree {
 			entries = append(entries, e)
 		}
 	}
-	return NewTree(entries, func(e Entry) ([]byte, error) {
-		if theirs, _ := to.entry(e.Path); theirs == e {
-			return to.read(e)
-		}
-		return t.read(e)
-	})
+	both := overlay{t, to}
+	return NewTree(entries, both.read).From(both)
 }
 
 // Differs reports whether another tree has something else at a path.
