@@ -38,6 +38,8 @@ type sighting struct {
 	unchanged bool
 	// entry points to the settings that the stack will be told, and is nil for a removal.
 	entry *config.Stack
+	// promoted are the revisions of the stacks that are promoted from it.
+	promoted []*lifecycle.Revision
 }
 
 func (s sighting) order() int {
@@ -77,7 +79,7 @@ func (r *reading) plan(ctx context.Context, known []lifecycle.Stack) (*plan, err
 	}
 	if !p.unusable {
 		r.addRemoved(ctx, p, known)
-		return p, r.addNeeds(ctx, p)
+		return p, nil
 	}
 
 	fallback := &plan{file: p.file, unconfigured: p.unconfigured, provisional: p.provisional}
@@ -91,7 +93,7 @@ func (r *reading) plan(ctx context.Context, known []lifecycle.Stack) (*plan, err
 		fallback.follow(source)
 	}
 	fallback.problems = p.problems
-	return fallback, r.addNeeds(ctx, fallback)
+	return fallback, nil
 }
 
 // ordinary returns the stacks that stackrun.yaml listed when it was last good.
@@ -148,7 +150,8 @@ func (r *reading) sight(ctx context.Context, p *plan, s config.Stack, stack *lif
 	if stack != nil {
 		found.name = stack.Name
 	}
-	head, exists := r.refs.Head(s.Source)
+	head, exists := r.headOf(s, stack)
+	found.PassedOver = r.passedOver(s.Source, head)
 	if !exists {
 		return r.sightWithoutRef(ctx, p, s, found)
 	}
@@ -160,12 +163,11 @@ func (r *reading) sight(ctx context.Context, p *plan, s config.Stack, stack *lif
 	if err == nil {
 		err = p.claims.Add(revision.Target)
 	}
-	fault, isFault := errors.AsType[*selection.Fault](err)
+	fault, faulty := errors.AsType[*selection.Fault](err)
 	switch {
 	case err == nil:
 		found.name, found.Revision, found.entry = revision.Target.Name(), &revision, &revision.Target.Settings
-		found.unchanged = stack != nil && stack.Desired != nil && stack.Desired.Fingerprint == revision.Fingerprint
-	case !isFault:
+	case !faulty:
 		return err
 	default:
 		defaultHead, _ := r.refs.Head(config.Source{})
@@ -211,7 +213,9 @@ func (r *reading) sightWithoutRef(ctx context.Context, p *plan, s config.Stack, 
 		}
 	}
 	reason := s.Source.String() + " does not exist; push it to deploy"
-	if s.Source.Tag != "" {
+	if prereleases, _ := r.refs.PassedOver(s.Source, ""); len(prereleases) > 0 {
+		reason = fmt.Sprintf("only prereleases match %s; push a release's tag to deploy", s.Source.Tag)
+	} else if s.Source.Tag != "" {
 		reason = fmt.Sprintf("no tag with a version number matches %s; push one to deploy", s.Source.Tag)
 	}
 	found.Settings, found.Hold = found.entry, &lifecycle.Hold{Kind: lifecycle.NoRef, Reason: reason}

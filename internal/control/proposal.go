@@ -38,6 +38,9 @@ type proposal struct {
 	// before and after are the entries where the request branched off and at its head,
 	// by name. Both are empty if its copy of stackrun.yaml is broken or will never count.
 	before, after map[string]config.Stack
+	// stacks are the known ones by name, and changed the files that merging changes.
+	stacks  map[string]lifecycle.Stack
+	changed []selection.Path
 }
 
 func (r *pullReading) propose(ctx context.Context) (pull.Reading, map[string]*lifecycle.Revision, error) {
@@ -57,7 +60,7 @@ func (r *pullReading) propose(ctx context.Context) (pull.Reading, map[string]*li
 		return p.Reading, nil, err
 	}
 	known = ordinary(known)
-	for _, step := range []func(context.Context, []lifecycle.Stack) error{p.readTrees, p.validate, p.noteSettings, p.addRows, p.addReveals, p.addDownstream} {
+	for _, step := range []func(context.Context, []lifecycle.Stack) error{p.readTrees, p.validate, p.prepareUses, p.noteSettings, p.addRows, p.addReveals, p.addDownstream} {
 		if err := step(ctx, known); err != nil {
 			return p.Reading, nil, err
 		}

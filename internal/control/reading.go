@@ -45,12 +45,14 @@ type reading struct {
 	remote forge.Remote
 	refs   selection.Refs
 	trees  map[string]*selection.Tree
+	// manifests are those of the trees.
+	manifests manifests
 	// verdicts are what the stacks have decided since the last reading that came to its end.
 	verdicts []store.Verdict
 }
 
 func (d *Dispatcher) newReading(before store.Repository) *reading {
-	return &reading{Dispatcher: d, installation: d.Installation.Current(), before: before, trees: map[string]*selection.Tree{}}
+	return &reading{Dispatcher: d, installation: d.Installation.Current(), before: before, trees: map[string]*selection.Tree{}, manifests: manifests{}}
 }
 
 func (d *Dispatcher) serveRepository(ctx context.Context, name string) error {
@@ -101,12 +103,14 @@ func (r *reading) read(ctx context.Context) error {
 	if r.refs, err = r.Git.Refs(ctx, r.remote); err != nil {
 		return err
 	}
-	unchanged := r.before.Heard == r.digest(r.before.Sources)
+	heard := r.before.Heard == r.digest(r.before.Sources)
+	unchanged := heard && r.before.Recheck <= r.before.Served
 	err = r.update(ctx, func(record *store.Repository) {
 		// Even a reading that found nothing new takes a number, to turn away a
 		// slower one that saw a commit which has been reverted since.
 		record.Observation++
-		if unchanged && record.Heard == r.before.Heard {
+		heard = heard && record.Heard == r.before.Heard
+		if unchanged && heard {
 			r.complete(record, store.Outcome{Unchanged: true, Followed: r.followed(record.Sources), Problems: record.Problems})
 		} else {
 			unchanged, record.Heard, record.Busy = false, "", r.Store.Now().Add(ReadingTimeout)
@@ -120,7 +124,7 @@ func (r *reading) read(ctx context.Context) error {
 		return err
 	}
 	r.number = r.before.Observation + 1
-	return r.tellStacks(ctx)
+	return r.tellStacks(ctx, heard)
 }
 
 // digest covers all that a reading depends on.
@@ -131,6 +135,12 @@ func (r *reading) digest(sources []config.Source) string {
 	for _, source := range append([]config.Source{{}}, sources...) {
 		head, _ := r.refs.Head(source)
 		_ = encoder.Encode(head)
+		// A tag that is passed over has to be explained, and a stack may be at one.
+		tags := map[string]string{}
+		for _, tag := range r.refs.Matching(source) {
+			tags[tag] = r.refs.Tags[tag]
+		}
+		_ = encoder.Encode(tags)
 	}
 	return hex.EncodeToString(h.Sum(nil))
 }
@@ -167,7 +177,9 @@ func (r *reading) fail(ctx context.Context, cause error) error {
 	})
 }
 
-func (r *reading) tellStacks(ctx context.Context) error {
+// tellStacks tells the stacks what Git says. If they have heard the same refs before, it
+// is only for the paths that some of them have learned.
+func (r *reading) tellStacks(ctx context.Context, heard bool) error {
 	known, err := r.Store.Roster(ctx, r.repository.Name)
 	if err != nil {
 		return err
@@ -176,8 +188,17 @@ func (r *reading) tellStacks(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	named := byName(known.Stacks)
+	if err := r.addUses(p, named); err != nil {
+		return err
+	}
+	if err := r.addNeeds(p, named); err != nil {
+		return err
+	}
+	retaker, concerned := r.newRetaker(p, named), p.concerned(named)
 	for _, wave := range p.waves() {
-		if err := r.deliver(ctx, p, known, wave); err != nil {
+		wave = slices.DeleteFunc(wave, func(s sighting) bool { return heard && !concerned[s.name] })
+		if err := retaker.deliver(ctx, p, known, wave); err != nil {
 			return err
 		}
 	}
@@ -214,7 +235,8 @@ func settingsNotice(commit string, problems config.Problems) lifecycle.Notice {
 }
 
 // deliver tells some stacks what the plan says about them, those that will run first.
-func (r *reading) deliver(ctx context.Context, p *plan, known *store.Roster, sightings []sighting) error {
+func (t *retaker) deliver(ctx context.Context, p *plan, known *store.Roster, sightings []sighting) error {
+	r := t.reading
 	installed := func(repository string) bool {
 		found, ok := r.installation.Repository(repository)
 		return ok && found.Name == repository
@@ -224,7 +246,9 @@ func (r *reading) deliver(ctx context.Context, p *plan, known *store.Roster, sig
 	return r.Store.Each(len(sightings), func(i int) error {
 		s := sightings[i]
 		s.Number = r.number
-		decision, err := known.Observe(ctx, s.name, s.Observation, installed)
+		decision, err := known.ObserveWith(ctx, s.name, s.Number, installed, func(stack lifecycle.Stack) (lifecycle.Observation, error) {
+			return t.observation(ctx, s, stack)
+		})
 		mu.Lock()
 		defer mu.Unlock()
 		if err == nil && decision.Observation > r.before.Told {

@@ -46,30 +46,52 @@ func (r *reading) link(ctx context.Context, p *plan) (err error) {
 	return err
 }
 
-// addNeeds works out, for each promoted stack, the code that its source has in the
-// same commit. Comparing each one's own would fail wherever they watch different files.
-func (r *reading) addNeeds(ctx context.Context, p *plan) error {
-	stacks := p.settingsByName()
+// addNeeds works out, for each promoted stack, what its source would prove with the same
+// commit. Comparing each one's own code would fail wherever they watch different files.
+func (r *reading) addNeeds(p *plan, known map[string]lifecycle.Stack) error {
 	for _, s := range p.sightings {
-		if s.Revision == nil || stacks[s.entry.PromoteFrom] == nil {
+		if s.Revision == nil {
 			continue
 		}
-		tree, err := r.tree(ctx, s.Revision.Commit)
-		if err != nil {
+		i, listed := p.places[s.entry.PromoteFrom]
+		if !listed {
+			continue
+		}
+		source, tree := &p.sightings[i], r.trees[s.Revision.Commit]
+		needed, err := revise(tree, *source.entry, s.Revision.Head, nil)
+		if err == nil {
+			needed, err = r.manifests.use(tree, needed, known[source.name].Paths())
+		}
+		if isFault(err) {
+			continue
+		} else if err != nil {
 			return err
 		}
-		source, err := revise(tree, *stacks[s.entry.PromoteFrom], s.Revision.Head, nil)
-		if _, isFault := errors.AsType[*selection.Fault](err); err != nil && !isFault {
-			return err
-		}
-		s.Revision.Needs = source.Code
+		needed.Edition = known[source.name].Edition()
+		s.Revision.Needs, source.promoted = needed.Proof(), append(source.promoted, s.Revision)
 	}
 	return nil
 }
 
+// concerned returns the stacks that have to hear of refs which they have heard before:
+// those whose paths have changed, and both sides of a promotion that this bears on.
+func (p *plan) concerned(known map[string]lifecycle.Stack) map[string]bool {
+	names := map[string]bool{}
+	for _, s := range p.sightings {
+		stack := known[s.name]
+		if stack.Outdated() {
+			names[s.name] = true
+		}
+		if s.Revision != nil && stack.Desired != nil && s.Revision.Needs != stack.Desired.Needs {
+			names[s.name], names[s.entry.PromoteFrom] = true, true
+		}
+	}
+	return names
+}
+
 // waves returns the sightings in groups, each of which has to be told before the next:
-// a stack must not find its upstream idle only because that has yet to hear. Removals
-// come last, once any stack that takes over from one is on record.
+// a stack must not find its upstream idle only because that has yet to hear, nor its
+// source without a proof. Removals come last, once any stack that takes over from one is on record.
 func (p *plan) waves() [][]sighting {
 	depths := selection.Depths(p.settingsByName())
 	waves := make([][]sighting, 1)

@@ -43,7 +43,7 @@ func (p *proposal) addRows(ctx context.Context, known []lifecycle.Stack) error {
 	added := maps.Clone(p.after)
 	for _, s := range trusted {
 		name, err := p.addListed(ctx, s)
-		if _, isFault := errors.AsType[*selection.Fault](err); err != nil && !isFault {
+		if err != nil && !isFault(err) {
 			return err
 		}
 		delete(added, p.nameAfter(name, s))
@@ -77,8 +77,8 @@ func (p *proposal) nameAfter(name string, s config.Stack) string {
 // addListed adds the rows of a trusted entry, if the request changes it. A fault needs
 // no row: [proposal.validate] has reported any that is the request's doing.
 func (p *proposal) addListed(ctx context.Context, s config.Stack) (name string, err error) {
-	current, err := revise(p.base, s, p.head, nil)
-	if _, isFault := errors.AsType[*selection.Fault](err); err != nil && !isFault {
+	current, err := p.revise(p.base, s, p.head, nil)
+	if err != nil && !isFault(err) {
 		return "", err
 	} else if err == nil {
 		name = current.Target.Name()
@@ -95,18 +95,18 @@ func (p *proposal) addListed(ctx context.Context, s config.Stack) (name string, 
 	if !p.follows(s) {
 		// It keeps its code, and takes its settings from the merge all the same.
 		var exists bool
-		if head, exists = p.refs.Head(s.Source); !exists || (len(ignored) == 0 && proposed.SameInputs(s)) {
+		if head, exists = p.headOf(s, new(p.stacks[name])); !exists || (len(ignored) == 0 && proposed.SameInputs(s)) {
 			return name, nil
 		}
 		if tree, err = p.tree(ctx, head.Commit); err != nil {
 			return name, err
 		}
 		merge.SettingsOnly, merge.Base, head.Commit = true, head.Commit, p.Head
-		if current, err = revise(tree, s, head, nil); err != nil {
+		if current, err = p.revise(tree, s, head, nil); err != nil {
 			return name, err
 		}
 	}
-	revision, err := revise(tree, proposed, head, func(project *selection.Project) {
+	revision, err := p.revise(tree, proposed, head, func(project *selection.Project) {
 		if s.Backend == "" && project.Backend != current.Target.Backend {
 			project.Backend, ignored = current.Target.Backend, append(ignored, "backend.url")
 		}
@@ -133,8 +133,8 @@ func (p *proposal) addNew(name string, s config.Stack, trusted []config.Stack) e
 			return slices.ContainsFunc(t.Policy.Packs, func(other config.Pack) bool { return other.Path == pack.Path })
 		})
 	})
-	revision, err := revise(p.merged, s, p.head, func(project *selection.Project) { project.Backend = "" })
-	if _, isFault := errors.AsType[*selection.Fault](err); isFault {
+	revision, err := p.revise(p.merged, s, p.head, func(project *selection.Project) { project.Backend = "" })
+	if isFault(err) {
 		return nil
 	} else if err != nil {
 		return err
@@ -166,6 +166,9 @@ func (p *proposal) addReview(ctx context.Context, revision lifecycle.Revision) (
 		p.note("%s gets no review stack: the name %s is taken.", template, name)
 		return nil
 	} else if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	if err := p.coverRequest(&revision); err != nil {
 		return err
 	}
 	p.addRow(revision, merge, template)

@@ -12,6 +12,7 @@ import (
 	"github.com/go-git/go-git/v6/plumbing/object"
 	"github.com/go-git/go-git/v6/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v6/plumbing/transport"
+	"github.com/go-git/go-git/v6/storage"
 	"github.com/go-git/go-git/v6/storage/memory"
 
 	"github.com/stackrun/stackrun/internal/config"
@@ -50,7 +51,7 @@ func (Reader) Tree(ctx context.Context, remote forge.Remote, commit string) (*se
 			return nil, fmt.Errorf("reading %q at %.7s: %w", e.Path, commit, err)
 		}
 		return content, nil
-	}), nil
+	}).From(contents{f, ctx, &budget{f.storage, maxContents}}), nil
 }
 
 // use runs one fetch. Over SSH each has a connection of its own: nobody closes a tree,
@@ -111,6 +112,15 @@ func (f *fetcher) fetchCommit(ctx context.Context, filter packp.Filter) error {
 }
 
 func (f *fetcher) fetchContents(ctx context.Context, entries ...selection.Entry) error {
+	if err := f.fetchBlobs(ctx, f.storage, entries); err != nil {
+		// Some servers hand out commits only.
+		return f.fetchCommit(ctx, "")
+	}
+	return nil
+}
+
+// fetchBlobs gets those of some files that the storage lacks, in one request.
+func (f *fetcher) fetchBlobs(ctx context.Context, into storage.Storer, entries []selection.Entry) error {
 	var wants []plumbing.Hash
 	for _, e := range entries {
 		if hash := plumbing.NewHash(e.Hash); f.storage.HasEncodedObject(hash) != nil {
@@ -122,11 +132,7 @@ func (f *fetcher) fetchContents(ctx context.Context, entries ...selection.Entry)
 	}
 	plumbing.HashesSort(wants)
 	request := &transport.FetchRequest{Wants: slices.Compact(wants)}
-	if err := f.use(ctx, func(session transport.Session) error { return session.Fetch(ctx, f.storage, request) }); err != nil {
-		// Some servers hand out commits only.
-		return f.fetchCommit(ctx, "")
-	}
-	return nil
+	return f.use(ctx, func(session transport.Session) error { return session.Fetch(ctx, into, request) })
 }
 
 func (f *fetcher) walk(hash plumbing.Hash, prefix string, depth int) error {

@@ -3,14 +3,67 @@ package lifecycle
 import (
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 )
+
+// Proof returns an entry of [Stack.Proven]: a revision's code, with the files that it uses
+// under an edition of the stack's [Reads]. One from before there were editions is the code alone.
+func Proof(code string, edition int, uses string) string {
+	if code == "" || (edition <= 1 && uses == "") {
+		return code
+	}
+	return fmt.Sprintf("%s.%d.%s", code, edition, uses)
+}
+
+// ParseProof returns a proof's code and edition. That of code alone is 0.
+func ParseProof(proof string) (code string, edition int) {
+	code, rest, _ := strings.Cut(proof, ".")
+	number, _, _ := strings.Cut(rest, ".")
+	edition, _ = strconv.Atoi(number)
+	return code, edition
+}
+
+// Proof returns what deploying the revision proves.
+func (r Revision) Proof() string { return Proof(r.Code, r.Edition, r.Fingerprint.Uses) }
 
 // prove notes code that has been deployed, for the stacks that are promoted from this one.
 func (s *Stack) prove(revision Revision) {
-	if code := revision.Code; code != "" && len(revision.Target.Settings.Options.Targets) == 0 && (len(s.Proven) == 0 || s.Proven[len(s.Proven)-1] != code) {
-		s.Proven = append(slices.DeleteFunc(s.Proven, func(other string) bool { return other == code }), code)
-		s.Proven = s.Proven[max(0, len(s.Proven)-maxProven):]
+	if revision.Code == "" || len(revision.Target.Settings.Options.Targets) > 0 {
+		return
 	}
+	// Until it has been rechecked, the proof would hold for any content of a file that was
+	// only just found to be read.
+	withheld := false
+	for i, check := range s.Rechecks {
+		if check.Commit == revision.Commit && check.Fingerprint == revision.Fingerprint {
+			s.Rechecks[i].Code, withheld = revision.Code, true
+		}
+	}
+	if !withheld {
+		s.addProof(revision.Proof())
+	}
+}
+
+func (s *Stack) addProof(proof string) {
+	s.Proven = append(slices.DeleteFunc(s.Proven, func(other string) bool { return other == proof }), proof)
+	s.Proven = s.Proven[max(0, len(s.Proven)-maxProven):]
+}
+
+// reprove replaces proofs of earlier editions, each in its place.
+func (s *Stack) reprove(replacements map[string][]string) {
+	if len(replacements) == 0 {
+		return
+	}
+	var proven []string
+	for _, proof := range s.Proven {
+		next, replaced := replacements[proof]
+		if !replaced {
+			next = []string{proof}
+		}
+		proven = append(slices.DeleteFunc(proven, func(other string) bool { return slices.Contains(next, other) }), next...)
+	}
+	s.Proven = proven[max(0, len(proven)-maxProven):]
 }
 
 // promotionGate holds an up until its code has succeeded on another stack.
@@ -23,8 +76,18 @@ func promotionGate(s *State, r *Run) *Wait {
 		// promoteFrom may have been set since the run was queued.
 		revision = *desired
 	}
+	// A promotion from before there were editions ends by the rule under which it began.
+	excused := revision.Edition == 0 || r.ID == s.Stack.Excused
+	meets := func(proof, needed string) bool {
+		if excused {
+			proof, _ = ParseProof(proof)
+			needed, _ = ParseProof(needed)
+		}
+		return proof == needed
+	}
 	source := s.peer(from)
-	if slices.Contains(source.Proven, revision.Needs) || (s.Stack.Deployed != nil && s.Stack.Face().Proven == revision.Code) {
+	proven := slices.ContainsFunc(source.Proven, func(proof string) bool { return meets(proof, revision.Needs) })
+	if proven || (s.Stack.Deployed != nil && meets(s.Stack.Face().Proven, revision.Proof())) {
 		return nil
 	}
 	wait := &Wait{Gate: GatePromotion, On: from, Reason: fmt.Sprintf("the code of commit %s has not succeeded on %s yet", Short(revision.Commit), from)}

@@ -10,10 +10,19 @@ type Revision struct {
 	selection.Head
 	Target      selection.Target      `json:"target"`
 	Fingerprint selection.Fingerprint `json:"fingerprint"`
-	// Code identifies the stack's files without its config, and Needs those that the
-	// stack which it is promoted from has in the same commit.
+	// Code identifies the stack's files without its config, and Needs is the [Proof]
+	// that the stack which it is promoted from would earn with the same commit.
 	Code  string `json:"code,omitempty"`
 	Needs string `json:"needs,omitempty"`
+	// Edition is that of the stack's [Reads] under which Fingerprint.Uses was taken at this
+	// commit. It is 0 for a revision from before there were any.
+	Edition int `json:"edition,omitempty"`
+	// Derived are the patterns that follow from the commit's manifests. Underived is true if
+	// those were too many to be read in full.
+	Derived   []string `json:"derived,omitempty"`
+	Underived bool     `json:"underived,omitempty"`
+	// Learned is set for a pull request's code, to what the stack that it stands for has learned.
+	Learned []selection.Path `json:"learned,omitempty"`
 	// Merge is set for a pull request's code.
 	Merge *Merge `json:"merge,omitempty"`
 }

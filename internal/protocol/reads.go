@@ -1,7 +1,15 @@
 package protocol
 
+import "github.com/stackrun/stackrun/internal/selection"
+
 // Reads tells a runner what its stack is known to use of the repository.
-type Reads struct{}
+type Reads struct {
+	// Derived are the patterns that follow from the commit's manifests.
+	Derived []string `json:"derived,omitempty"`
+	// Learned is what its runs have read. Blind is true if they may have read more.
+	Learned []selection.Path `json:"learned,omitempty"`
+	Blind   bool             `json:"blind,omitempty"`
+}
 
 // Watching is the part of an [Explanation] that says which files make a stack run.
 type Watching struct {

@@ -3,7 +3,9 @@ package selection
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/Masterminds/semver/v3"
 	"github.com/bmatcuk/doublestar/v4"
@@ -34,9 +36,8 @@ func (r Refs) Head(source config.Source) (Head, bool) {
 		return Head{Commit: source.Commit, At: source}, true
 	case source.Tag != "":
 		best := ""
-		for tag := range r.Tags {
-			if doublestar.MatchUnvalidated(source.Tag, tag) && (tag == source.Tag || tagVersion(tag) != nil) &&
-				(best == "" || CompareTags(tag, best) > 0) {
+		for _, tag := range r.Matching(source) {
+			if (tag == source.Tag || (tagVersion(tag) != nil && !skipsPrerelease(source.Tag, tag))) && (best == "" || CompareTags(tag, best) > 0) {
 				best = tag
 			}
 		}
@@ -46,6 +47,61 @@ func (r Refs) Head(source config.Source) (Head, bool) {
 		commit, ok := r.Branches[branch]
 		return Head{commit, config.Source{Branch: branch}, branch == r.DefaultBranch}, ok
 	}
+}
+
+// Matching returns the tags that a source's pattern matches, sorted by name.
+func (r Refs) Matching(source config.Source) (tags []string) {
+	if source.Tag == "" {
+		return nil
+	}
+	for tag := range r.Tags {
+		if doublestar.MatchUnvalidated(source.Tag, tag) {
+			tags = append(tags, tag)
+		}
+	}
+	slices.Sort(tags)
+	return tags
+}
+
+// PassedOver returns the tags that match a source and that it does not follow: the
+// prereleases above the one that it is at, highest first, and those with no version.
+func (r Refs) PassedOver(source config.Source, at string) (prereleases, unnumbered []string) {
+	for _, tag := range r.Matching(source) {
+		switch {
+		case tag == at:
+		case tagVersion(tag) == nil:
+			unnumbered = append(unnumbered, tag)
+		case (at == "" || CompareTags(tag, at) > 0) && skipsPrerelease(source.Tag, tag):
+			prereleases = append(prereleases, tag)
+		}
+	}
+	slices.SortFunc(prereleases, func(a, b string) int { return CompareTags(b, a) })
+	return prereleases, unnumbered
+}
+
+// skipsPrerelease reports whether a tag that has a version is a prerelease, and one that
+// a pattern matches only by chance. A pattern asks for it by not matching the release, as
+// v*rc* does, or by spelling out the hyphen, as v*{,-*} does.
+func skipsPrerelease(pattern, tag string) bool {
+	version := tagVersion(tag)
+	suffix := version.Prerelease()
+	core, _, _ := strings.Cut(version.Original(), "-")
+	// In release-2026-01-15 the hyphens belong to a date.
+	if suffix == "" || (!strings.Contains(core, ".") && unicode.IsDigit(rune(suffix[0]))) {
+		return false
+	}
+	hyphen := len(tag) - len(version.Original()) + len(core)
+	if !doublestar.MatchUnvalidated(pattern, tag[:hyphen]) {
+		return false
+	}
+	// No * matches a slash, so only a hyphen of the pattern's own can match this one.
+	marked := tag[:hyphen] + "/" + tag[hyphen+1:]
+	for i, c := range pattern {
+		if c == '-' && doublestar.MatchUnvalidated(pattern[:i]+"/"+pattern[i+1:], marked) {
+			return false
+		}
+	}
+	return true
 }
 
 // versionStart finds the places where a version may begin in a tag such as

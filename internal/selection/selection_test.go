@@ -134,6 +134,16 @@ func TestTheHighestTagWins(t *testing.T) {
 		{"release-*", "release-9 release-10", "release-10"},
 		{"stable", "stable v1.0.0", "stable"},
 		{"v*", "vnext", ""},
+		{"v*", "v1.0.0 v2.0.0-rc.1 v3-beta v1.1.0-2", "v1.0.0"},
+		{"v*", "v2.0.0-rc.1", ""},
+		{"api-v[0-9]*", "api-v1.0.0+build-7 api-v2.0.0-rc.1", "api-v1.0.0+build-7"},
+		{"release-*", "release-2026-10-15 release-2026-11-02", "release-2026-11-02"},
+		{"v*-rc*", "v1.0.0-rc.1 v2.0.0-rc.1 v3.0.0", "v2.0.0-rc.1"},
+		{"v*rc*", "v2.0.0-rc.1 v3.0.0", "v2.0.0-rc.1"},
+		{"v*-prod", "v1.0.0-prod v2.0.0-dev", "v1.0.0-prod"},
+		{"v*{,-*}", "v1.0.0 v2.0.0-rc.1", "v2.0.0-rc.1"},
+		{"v*{,-*}", "v2.0.0 v2.0.0-rc.1", "v2.0.0"},
+		{"v2.0.0-rc.1", "v2.0.0-rc.1", "v2.0.0-rc.1"},
 	} {
 		refs := Refs{Tags: map[string]string{}}
 		for _, tag := range strings.Fields(c.tags) {

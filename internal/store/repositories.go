@@ -38,6 +38,9 @@ type Repository struct {
 	// by a reading of Git which every stack has heard.
 	Requested int64 `json:"requested"`
 	Served    int64 `json:"served"`
+	// Recheck is the last request that a run's result made. It calls for a reading even
+	// of refs that have not moved.
+	Recheck int64 `json:"recheck,omitempty"`
 	// Deliveries made the latest requests.
 	Deliveries lifecycle.Deliveries `json:"deliveries,omitempty"`
 	// Observation numbers the readings.

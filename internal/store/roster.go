@@ -39,12 +39,20 @@ func (s *Store) Roster(ctx context.Context, repository string) (*Roster, error) 
 // it, without reading it again. That is safe because a newer reading always writes the
 // stack, and the write fails if the record has changed. It may be called once for each
 // stack, whose entry in Stacks must not be used afterwards.
-func (r *Roster) Observe(ctx context.Context, name string, o lifecycle.Observation, installed func(repository string) bool) (decision lifecycle.Decision, err error) {
+func (r *Roster) Observe(ctx context.Context, name string, o lifecycle.Observation, installed func(repository string) bool) (lifecycle.Decision, error) {
+	return r.ObserveWith(ctx, name, o.Number, installed, func(lifecycle.Stack) (lifecycle.Observation, error) { return o, nil })
+}
+
+// ObserveWith is [Roster.Observe] for an observation that depends on the stack's record.
+// observe is called for each version of it that is tried.
+func (r *Roster) ObserveWith(
+	ctx context.Context, name string, number int64, installed func(repository string) bool, observe func(lifecycle.Stack) (lifecycle.Observation, error),
+) (decision lifecycle.Decision, err error) {
 	repository := r.repository
 	i, reuse := slices.BinarySearchFunc(r.Stacks, name, func(s lifecycle.Stack, name string) int { return strings.Compare(s.Name, name) })
 	if reuse {
 		stack := &r.Stacks[i]
-		reuse = stack.Repository == repository && stack.Pull == "" && !stack.Gone && len(stack.Open) == 0 && stack.Observation < o.Number
+		reuse = stack.Repository == repository && stack.Pull == "" && !stack.Gone && len(stack.Open) == 0 && stack.Observation < number
 	}
 	err = r.store.update(ctx, func(t *tx) (err error) {
 		var state *lifecycle.State
@@ -61,9 +69,13 @@ func (r *Roster) Observe(ctx context.Context, name string, o lifecycle.Observati
 			if !stack.Gone && (len(stack.Open) > 0 || stack.Pull != "" || (installed(stack.Repository) && !stack.Held(lifecycle.Removed))) {
 				return &NameTaken{stack.Repository}
 			}
-			if err := t.enrol(ctx, stack, repository, o.Number); err != nil {
+			if err := t.enrol(ctx, stack, repository, number); err != nil {
 				return err
 			}
+		}
+		o, err := observe(state.Stack)
+		if err != nil {
+			return err
 		}
 		state.Observe(o)
 		decision = state.Stack.Decision

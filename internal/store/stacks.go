@@ -163,7 +163,7 @@ func (t *tx) saveState(ctx context.Context, state *lifecycle.State) error {
 			return err
 		}
 	}
-	if err := errors.Join(t.saveListing(ctx, stack), t.saveMoves(ctx, state), t.saveLinks(ctx, state)); err != nil {
+	if err := errors.Join(t.saveListing(ctx, stack), t.saveMoves(ctx, state), t.saveLinks(ctx, state), t.saveReread(ctx, stack)); err != nil {
 		return err
 	}
 	key := stackKey(stack.Name)
@@ -179,6 +179,18 @@ func (t *tx) saveState(ctx context.Context, state *lifecycle.State) error {
 		when.expires = t.now.Add(statusRetention)
 	}
 	return put(t, key, stack, when)
+}
+
+// saveReread has the repository read again for a stack that has learned of more paths.
+func (t *tx) saveReread(ctx context.Context, stack lifecycle.Stack) error {
+	if !stack.Reread {
+		return nil
+	}
+	return t.updateRepository(ctx, stack.Repository, func(r *Repository) ([]lifecycle.Notice, error) {
+		r.Request()
+		r.Recheck = r.Requested
+		return nil, nil
+	})
 }
 
 // saveMoves tells a request where its runs stand.

@@ -47,7 +47,7 @@ func (w *walk) dotnetProject(file string) {
 	for _, reference := range p.References {
 		relative := strings.ReplaceAll(reference.Include, "$(MSBuildThisFileDirectory)", "./")
 		if strings.ContainsAny(relative, "$*;") {
-			w.warn(file, 0, "only MSBuild can work out the reference %q; list its folder under watch", reference.Include)
+			w.warn(file, 0, "only MSBuild can work out the reference %q, so the stack watches it only once a run has read it", reference.Include)
 		} else if target, ok := w.use(file, dir, relative); ok && w.isFile(target) {
 			w.dotnetProject(target)
 		}

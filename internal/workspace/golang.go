@@ -82,7 +82,7 @@ func (w *walk) goModules(root string) goModules {
 	workDir, _ := w.nearest(root, "go.work")
 	workFile := path.Join(workDir, "go.work")
 	work := w.goManifest(workFile)
-	if work != nil {
+	if work != nil && w.spend(len(work.uses)+len(work.replaces)) {
 		w.watchIn(workDir, "go.work", "go.work.sum")
 		for _, use := range work.uses {
 			if dir, ok := w.locate(workFile, workDir, use); ok {
@@ -91,7 +91,7 @@ func (w *walk) goModules(root string) goModules {
 		}
 	}
 	for _, dir := range mains {
-		if file := path.Join(dir, "go.mod"); w.goManifest(file) != nil {
+		if file := path.Join(dir, "go.mod"); w.goManifest(file) != nil && w.spend(len(w.goManifest(file).replaces)) {
 			modules.replace(file, w.goManifest(file))
 		}
 	}
@@ -112,7 +112,7 @@ func (w *walk) goImports(root, dir string, modules goModules) {
 		return
 	}
 	for _, imported := range w.goPackage(dir).imports {
-		if target, ok := w.goImport(imported, modules); ok {
+		if target, ok := w.goImport(imported, modules); ok && w.spend(len(w.goPackage(target).embeds)) {
 			w.watchGoPackage(target)
 			w.goImports(root, target, modules)
 		}
@@ -121,7 +121,7 @@ func (w *walk) goImports(root, dir string, modules goModules) {
 
 // goImport returns the folder of a package, from the longest module path that has it.
 func (w *walk) goImport(imported string, modules goModules) (string, bool) {
-	if path.IsAbs(imported) {
+	if path.IsAbs(imported) || !w.spend(1) {
 		return "", false
 	}
 	for module := range upwards(imported) {
@@ -177,6 +177,8 @@ func (r *Repo) goPackage(dir string) goPackage {
 	return r.goPackages.get(dir, func() (p goPackage) {
 		for _, e := range r.tree.Under(dir) {
 			switch {
+			case !r.spend(1):
+				return p
 			case !isGoSource(e.Path):
 			case path.Dir(e.Path) != dir:
 				p.hasChildren = true
@@ -190,13 +192,13 @@ func (r *Repo) goPackage(dir string) goPackage {
 }
 
 func (r *Repo) readGoFile(file string, p *goPackage) {
-	text, _ := r.text(file)
-	if strings.Contains(text, "//go:build ignore\n") {
+	text, found := r.text(file)
+	if !found || strings.Contains(text, "//go:build ignore\n") {
 		return
 	}
 	parsed, err := parser.ParseFile(token.NewFileSet(), path.Base(file), text, parser.ImportsOnly)
 	if err != nil {
-		r.warn(file, 0, "cannot be parsed (%v); correct it, or list what it imports under watch", err)
+		r.warn(file, 0, "cannot be parsed (%v); correct it", err)
 		return
 	}
 	for _, spec := range parsed.Imports {

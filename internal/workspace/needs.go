@@ -87,12 +87,15 @@ type walk struct {
 	seen    map[string]bool
 }
 
+// stepsToVisit is about what it takes to look at a package or a path.
+const stepsToVisit = 20
+
 // first reports whether a step has not been taken yet, which is what ends cycles.
 func (w *walk) first(step ...string) bool {
 	key := strings.Join(step, "\x00")
 	seen := w.seen[key]
 	w.seen[key] = true
-	return !seen
+	return !seen && w.spend(stepsToVisit)
 }
 
 func (w *walk) own(p string) bool {
@@ -147,10 +150,13 @@ func escape(p string) string {
 // locate returns where a path that a manifest gives leads from dir, or warns that
 // a checkout has nothing there.
 func (w *walk) locate(manifest, dir, relative string) (string, bool) {
+	if !w.spend(stepsToVisit) {
+		return "", false
+	}
 	slashed := strings.ReplaceAll(relative, `\`, "/")
 	target, inside, err := w.tree.Resolve(dir, slashed)
 	if err != nil {
-		w.warn(manifest, 0, "the path %q cannot be followed (%v); list what it leads to under watch", relative, err)
+		w.warn(manifest, 0, "the path %q cannot be followed (%v); correct it", relative, err)
 		return "", false
 	}
 	if !inside || foreign.MatchString(slashed) {
@@ -167,7 +173,7 @@ func (w *walk) locate(manifest, dir, relative string) (string, bool) {
 	}
 	// What is missing beside the manifest is generated, as Pulumi's sdks folder is.
 	if !within(dir, target) {
-		w.warn(manifest, 0, "the path %q is not in the repository; correct it, or, if it is built, list its sources under watch", relative)
+		w.warn(manifest, 0, "the path %q is not in the repository; correct it, unless a hook builds it", relative)
 	}
 	return "", false
 }

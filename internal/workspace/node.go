@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
-	"go.yaml.in/yaml/v3"
 )
 
 // nodeRootFiles decide what an install puts into node_modules.
@@ -65,7 +64,7 @@ func (r *Repo) nodeWorkspaceAt(root string) *nodeWorkspace {
 func (r *Repo) nodeGlobs(root string) []string {
 	pnpm := load(r, &memo[string, *[]string]{}, path.Join(root, "pnpm-workspace.yaml"), func(text string, globs *[]string) error {
 		var file struct{ Packages []string }
-		err := yaml.Unmarshal([]byte(text), &file)
+		err := decodeYAML(text, &file)
 		*globs = file.Packages
 		return err
 	})
@@ -123,6 +122,8 @@ func (w *walk) nodeDependency(space *nodeWorkspace, dir, name, spec string) (str
 	manifest := path.Join(dir, "package.json")
 	protocol, rest, hasProtocol := strings.Cut(spec, ":")
 	switch {
+	case !w.spend(1):
+		return "", false
 	case !hasProtocol && (strings.HasPrefix(spec, ".") || path.IsAbs(spec)):
 		return w.locate(manifest, dir, spec)
 	case !hasProtocol:

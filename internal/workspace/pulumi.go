@@ -47,8 +47,8 @@ func (r *Repo) projectFile(p selection.Project) string {
 // manifests count, and a package.json beside it, which a hook may build with. A Go
 // program has no use for one above it.
 func (w *walk) program(file, dir string) {
-	f := load(w.Repo, &w.pulumi, file, func(text string, f *pulumiFile) error { return yaml.Unmarshal([]byte(text), f) })
-	if f == nil || !w.first("program", file) {
+	f := load(w.Repo, &w.pulumi, file, decodeYAML)
+	if f == nil || !w.first("program", file) || !w.spend(len(f.Packages)+len(f.Plugins)) {
 		return
 	}
 	switch f.Runtime {

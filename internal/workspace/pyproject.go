@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"errors"
 	"maps"
 	"path"
 	"regexp"
@@ -66,6 +67,9 @@ func (r *Repo) pyproject(dir string) *pyproject {
 }
 
 func parsePyproject(text string, p *pyproject) error {
+	if nestsDeeply(text) {
+		return errors.New("its values are nested too deeply")
+	}
 	var file pyprojectFile
 	meta, err := toml.Decode(text, &file)
 	if err != nil {
@@ -97,6 +101,29 @@ func parsePyproject(text string, p *pyproject) error {
 		}
 	}
 	return nil
+}
+
+var (
+	tomlText    = regexp.MustCompile(`(?s)"""(?:\\.|[^\\])*?"{3,5}|'''.*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|#[^\n]*`)
+	tomlLongKey = regexp.MustCompile(`(?:\.[ \t]*[\w-]+[ \t]*){10}`)
+)
+
+// nestsDeeply guards the TOML parser, whose memory grows with the square of the depth.
+func nestsDeeply(text string) bool {
+	const deepest = 10
+	bare, depth := tomlText.ReplaceAllString(text, "s"), 0
+	for _, c := range bare {
+		switch c {
+		case '{', '[':
+			depth++
+		case '}', ']':
+			depth--
+		}
+		if depth > deepest {
+			return true
+		}
+	}
+	return tomlLongKey.MatchString(bare)
 }
 
 // decodeSources reads a table or a list of them. A bare version has no source.

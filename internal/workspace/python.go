@@ -39,6 +39,9 @@ func (w *walk) pythonLibrary(dir string) {
 }
 
 func (w *walk) pythonDependencies(dir string, dependencies pythonDependencies) {
+	if !w.spend(stepsToVisit * len(dependencies.requirements)) {
+		return
+	}
 	manifest := path.Join(dir, "pyproject.toml")
 	for _, relative := range dependencies.paths {
 		w.pythonPath(manifest, dir, relative)
@@ -77,7 +80,7 @@ func (w *walk) uvSource(dir, name string) {
 func (r *Repo) uvWorkspaceOf(dir string) (string, map[string]string) {
 	for root := range upwards(dir) {
 		p := r.pyproject(root)
-		if p == nil || len(p.members) == 0 || root != dir && !isMember(root, dir, p.members) {
+		if p == nil || len(p.members) == 0 || !r.spend(stepsToMatch*len(p.members)) || root != dir && !isMember(root, dir, p.members) {
 			continue
 		}
 		return root, r.uvSpaces.get(root, func() map[string]string {

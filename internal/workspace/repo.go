@@ -6,6 +6,7 @@ package workspace
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"iter"
 	"maps"
@@ -24,6 +25,10 @@ import (
 type Repo struct {
 	tree     *selection.Tree
 	warnings map[config.Problem]bool
+	// lacking is set for a [Deriver]. It collects the files that are yet to be fetched,
+	// which pass for missing meanwhile. steps counts the work so far.
+	lacking map[selection.Entry]bool
+	steps   int
 
 	needs      memo[selection.Project, []Need]
 	files      memo[string, []string]
@@ -74,7 +79,15 @@ func (m *memo[K, V]) get(key K, compute func() V) V {
 
 // text returns a file as UTF-8 with LF line ends, whatever wrote it.
 func (r *Repo) text(file string) (string, bool) {
+	if e, lacks := r.tree.Lacks(file); lacks && r.lacking != nil {
+		r.lacking[e] = true
+		return "", false
+	}
+	if !r.spend(1) {
+		return "", false
+	}
 	data, found, err := r.tree.Content(file)
+	r.spend(len(data) / bytesPerStep)
 	if err != nil {
 		r.warn(file, 0, "cannot be read (%v), so it was not checked; make it readable", err)
 	}
@@ -94,11 +107,26 @@ func load[T any](r *Repo, cache *memo[string, *T], file string, parse func(text 
 		manifest := new(T)
 		if err := parse(text, manifest); err != nil {
 			cause, _, _ := strings.Cut(err.Error(), "\n")
-			r.warn(file, 0, "cannot be parsed (%s); correct it, or list what it depends on under watch", cause)
+			r.warn(file, 0, "cannot be parsed (%s); correct it", cause)
 			return nil
 		}
 		return manifest
 	})
+}
+
+// decodeYAML decodes a file's first document, within the limits on aliases.
+func decodeYAML[T any](text string, into *T) error {
+	if len(text) > config.MaxFileSize {
+		return errors.New("it is larger than 1 MiB")
+	}
+	documents, problem := config.ReadDocuments("", []byte(text))
+	if problem != nil {
+		return fmt.Errorf("line %d: %s", problem.Line, problem.Message)
+	}
+	if len(documents) == 0 {
+		return nil
+	}
+	return documents[0].Decode(into)
 }
 
 func (r *Repo) isFile(p string) bool {
