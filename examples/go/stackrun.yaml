@@ -2,6 +2,5 @@ version: 1
 
 stacks:
   - stack: dev
-    ignore: ["**/*.md"]
     config:
       greeting: Hello

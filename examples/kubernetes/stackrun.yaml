@@ -2,7 +2,6 @@ version: 1
 
 stacks:
   - stack: dev
-    ignore: ["**/*.md"]
     config:
       greeting: Hello
     env:

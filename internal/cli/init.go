@@ -18,10 +18,6 @@ import (
 
 const initHeader = schemaLine + `# Which Pulumi stacks a push deploys. Check it with ` + "`stackrun validate`" + `.
 version: 1
-
-defaults:
-  # A change to these files runs nothing. Remove this if a program reads them.
-  ignore: ["**/*.md"]
 `
 
 // written is what init reports.
@@ -84,7 +80,7 @@ type estate struct {
 	backend, passphrase string
 }
 
-// defaults returns the estate as lines under defaults, checked as a push checks them.
+// defaults returns the estate as the section defaults, checked as a push checks them.
 func (e estate) defaults() (string, error) {
 	var lines string
 	if e.backend != "" {
@@ -100,7 +96,10 @@ func (e estate) defaults() (string, error) {
 		}
 		lines += fmt.Sprintf("  passphrase: {secret: %s}\n", quote(e.passphrase))
 	}
-	return lines, nil
+	if lines == "" {
+		return "", nil
+	}
+	return "\ndefaults:\n" + lines, nil
 }
 
 // draft is the list of stacks that init writes.
@@ -170,12 +169,8 @@ func (d *draft) addProject(project selection.Project) {
 		// The default would win over Pulumi.yaml, and point the stacks away from their state.
 		fmt.Fprintf(&d.entries, "    backend: %s\n", quote(project.Backend))
 	}
-	for i, need := range d.repo.Needs(project) {
-		if i == 0 {
-			d.entries.WriteString("    watch:\n")
-		}
-		fmt.Fprintf(&d.entries, "      - %s\n", quote(need.Pattern))
-	}
+	// What is wrong with its manifests comes to light as they are followed.
+	d.repo.Needs(project)
 }
 
 // addStack reports whether a stack can be listed.

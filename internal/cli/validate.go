@@ -158,7 +158,7 @@ func (v *verdict) checkLinks(file string, named map[string]*config.Stack, comple
 func advise(tree *selection.Tree, file string, stacks []config.Stack) []config.Problem {
 	repo := workspace.New(tree)
 	var warnings []config.Problem
-	entries, said := map[string][]config.Stack{}, map[config.Problem]bool{}
+	entries := map[string][]config.Stack{}
 	for _, s := range stacks {
 		project, err := selection.Locate(tree, s.Dir)
 		if err != nil {
@@ -168,15 +168,6 @@ func advise(tree *selection.Tree, file string, stacks []config.Stack) []config.P
 		}
 		entries[project.Dir] = append(entries[project.Dir], s)
 		repo.Inspect(project, s, filepath.Base(file))
-		var patterns, files []string
-		for _, gap := range repo.Gaps(project, s) {
-			patterns, files = append(patterns, gap.Pattern), append(files, gap.File)
-		}
-		warning := config.Problem{File: file, Line: s.Line, Message: fmt.Sprintf(
-			"the project in %s uses %s, where a change would not run it; add [%s] to watch, or to ignore if that is meant", s.Dir, some(files), quoteAll(patterns))}
-		if len(patterns) > 0 && !said[warning] {
-			warnings, said[warning] = append(warnings, warning), true
-		}
 	}
 	warnings = append(warnings, unlisted(tree, file, stacks, entries)...)
 	for _, warning := range repo.Warnings() {

@@ -197,8 +197,8 @@ func TestAWorkspacesLibraryRunsExactlyItsUsers(t *testing.T) {
 	repo.Run("stackrun", "init")
 	settings, err := os.ReadFile(filepath.Join(repo.Dir, "stackrun.yaml"))
 	require.NoError(t, err)
-	repo.Write("stackrun.yaml", strings.Replace(string(settings), "defaults:\n",
-		fmt.Sprintf("defaults:\n  env: {TESTCLOUD_DIR: %q}\n  hooks: {afterInstall: tr a-z A-Z < ../../libs/words/word.txt > built.txt}\n", l.Cloud.Dir), 1))
+	repo.Write("stackrun.yaml", string(settings)+
+		fmt.Sprintf("defaults:\n  env: {TESTCLOUD_DIR: %q}\n  hooks: {afterInstall: tr a-z A-Z < ../../libs/words/word.txt > built.txt}\n", l.Cloud.Dir))
 	repo.Ship()
 	require.Len(t, ran(), 3)
 	repo.Write("libs/words/word.txt", "two")
