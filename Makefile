@@ -31,12 +31,12 @@ QUICK := ^Test(Demo|PushDeploys|EveryDoorNeedsItsKey|AFolderOfTheFirstFormatOpen
 E2E := go test -count=1 -timeout 45m -parallel 4 ./test/e2e
 
 test: pulumi
-	@tools/install ssh
+	@tools/install ssh git-lfs
 	go test -count=1 $$(go list ./... | grep -vE '/test/(e2e|browser)')
 	$(E2E) -run '$(QUICK)'
 
 journeys: pulumi
-	@tools/install ssh
+	@tools/install ssh git-lfs python
 	$(E2E) -skip '$(QUICK)'
 
 # The dashboard in Chromium. SHOTS=FOLDER saves a picture of each page.
@@ -82,7 +82,7 @@ lint:
 
 # Tests that need Node or a server: the CDK, moto, Gitea and Lambda's runtime emulator.
 integration: pulumi
-	@tools/install moto gitea rie node iam old-pulumi
+	@tools/install moto gitea rie node iam old-pulumi git-lfs cfn-lint
 	go test -count=1 -timeout 30m -tags integration ./test/integration/...
 
 binaries:

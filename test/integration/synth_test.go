@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -38,13 +37,8 @@ func (tp *template) requireClean() {
 	lint(t, tp.file)
 }
 
-// lint runs cfn-lint where it is installed. No registry that CI has serves one that works.
 func lint(t *testing.T, file string) {
-	if exec.Command("cfn-lint", "--version").Run() != nil {
-		t.Logf("cfn-lint is not installed, so %s was not linted", filepath.Base(file))
-		return
-	}
-	harness.Shell{T: t, Env: append(os.Environ(), "AWS_EC2_METADATA_DISABLED=true")}.Run("cfn-lint", "-r", "us-east-1", "-t", file)
+	harness.Shell{T: t, Env: append(os.Environ(), "AWS_EC2_METADATA_DISABLED=true")}.Run(harness.Tool(t, "cfn-lint"), "-r", "us-east-1", "-t", file)
 }
 
 func TestTheExampleInstallation(t *testing.T) {
