@@ -59,7 +59,7 @@ func (a *app) initCommand() *cobra.Command {
 			if err := writeSchema(root); err != nil {
 				return err
 			}
-			if err := os.WriteFile(file, []byte(initHeader+defaults+"\nstacks:\n"+d.entries.String()), 0o644); err != nil {
+			if err := os.WriteFile(file, []byte(initHeader+defaults+"\nstacks:\n"+d.text()), 0o644); err != nil {
 				return err
 			}
 			return show(a, written{file, d.names}, func() {
@@ -109,7 +109,9 @@ type draft struct {
 	estate estate
 	claims selection.Claims
 
-	entries      strings.Builder
+	// stacks holds those of names.
+	stacks       map[string]workspace.Listed
+	entries      []*draftEntry
 	names, notes []string
 	// homeless are the stacks that exist on an unknown backend, and locked those on a
 	// known one whose passphrase is unknown.
@@ -117,7 +119,7 @@ type draft struct {
 }
 
 func describeProjects(tree *selection.Tree, e estate) (*draft, error) {
-	d := &draft{tree: tree, repo: workspace.New(tree), estate: e}
+	d := &draft{tree: tree, repo: workspace.New(tree), estate: e, stacks: map[string]workspace.Listed{}}
 	for _, dir := range tree.ProjectDirs() {
 		if workspace.Vendored(dir) {
 			d.note("Left out %s: its folder is one for vendored code or test data; add an entry if it should deploy.", dir)
@@ -132,6 +134,7 @@ func describeProjects(tree *selection.Tree, e estate) (*draft, error) {
 		}
 		d.addProject(project)
 	}
+	d.arrange()
 	for _, warning := range d.repo.Warnings() {
 		d.note("warning: %v", warning)
 	}
@@ -155,37 +158,73 @@ func (d *draft) addProject(project selection.Project) {
 	if len(stacks) == 0 {
 		stacks = []string{config.DefaultStack}
 	}
-	stacks = slices.DeleteFunc(stacks, func(stack string) bool { return !d.addStack(project, stack) })
-	if len(stacks) == 0 {
-		return
+	for _, stack := range stacks {
+		d.addStack(project, stack)
 	}
-	fmt.Fprintf(&d.entries, "  - dir: %s\n", quote(project.Dir))
-	if len(stacks) == 1 {
-		fmt.Fprintf(&d.entries, "    stack: %s\n", quote(stacks[0]))
-	} else {
-		fmt.Fprintf(&d.entries, "    stacks: [%s]\n", quoteAll(stacks))
-	}
-	if d.estate.backend != "" && project.Backend != "" && project.Backend != d.estate.backend {
-		// The default would win over Pulumi.yaml, and point the stacks away from their state.
-		fmt.Fprintf(&d.entries, "    backend: %s\n", quote(project.Backend))
-	}
-	// What is wrong with its manifests comes to light as they are followed.
-	d.repo.Needs(project)
 }
 
-// addStack reports whether a stack can be listed.
-func (d *draft) addStack(project selection.Project, stack string) bool {
+// draftEntry is the stacks of a project that depend on the same.
+type draftEntry struct {
+	project           selection.Project
+	stacks, dependsOn []string
+}
+
+// arrange puts the stacks into entries, with the order that their StackReferences ask for.
+func (d *draft) arrange() {
+	missing, doubts := workspace.NewReferences(d.repo).Order(d.stacks)
+	for _, doubt := range doubts {
+		d.note("%v", doubt)
+	}
+	upstreams := map[string][]string{}
+	for _, dependency := range missing {
+		// A project's name alone lets one entry stand for several stacks.
+		short := strings.TrimSuffix(dependency.On, "/"+d.stacks[dependency.From].Settings.Stack)
+		upstreams[dependency.From] = append(upstreams[dependency.From], short)
+	}
+	for _, name := range d.names {
+		s, dependsOn := d.stacks[name], slices.Sorted(slices.Values(upstreams[name]))
+		i := slices.IndexFunc(d.entries, func(e *draftEntry) bool { return e.project == s.Project && slices.Equal(e.dependsOn, dependsOn) })
+		if i < 0 {
+			i, d.entries = len(d.entries), append(d.entries, &draftEntry{project: s.Project, dependsOn: dependsOn})
+		}
+		d.entries[i].stacks = append(d.entries[i].stacks, s.Settings.Stack)
+	}
+}
+
+func (d *draft) text() string {
+	var text strings.Builder
+	for _, e := range d.entries {
+		fmt.Fprintf(&text, "  - dir: %s\n", quote(e.project.Dir))
+		if len(e.stacks) == 1 {
+			fmt.Fprintf(&text, "    stack: %s\n", quote(e.stacks[0]))
+		} else {
+			fmt.Fprintf(&text, "    stacks: [%s]\n", quoteAll(e.stacks))
+		}
+		if backend := e.project.Backend; d.estate.backend != "" && backend != "" && backend != d.estate.backend {
+			// The default would win over Pulumi.yaml, and point the stacks away from their state.
+			fmt.Fprintf(&text, "    backend: %s\n", quote(backend))
+		}
+		if len(e.dependsOn) > 0 {
+			fmt.Fprintf(&text, "    dependsOn: [%s]\n", quoteAll(e.dependsOn))
+		}
+	}
+	return text.String()
+}
+
+// addStack lists a stack, or says why it cannot.
+func (d *draft) addStack(project selection.Project, stack string) {
 	file := d.tree.ConfigFile(project, stack)
 	if _, err := config.ParseStacks("", fmt.Appendf(nil, "stacks: [{stack: %s}]", quote(stack))); err != nil {
 		d.note("Left out %s: %q is not a stack's name; rename or remove the file.", file, stack)
-		return false
+		return
 	}
-	target, _ := selection.NewTarget(config.Stack{Stack: stack, Backend: cmp.Or(project.Backend, d.estate.backend)}, project)
+	settings := config.Stack{Stack: stack, Backend: cmp.Or(project.Backend, d.estate.backend)}
+	target, _ := selection.NewTarget(settings, project)
 	if d.claims.Add(target) != nil {
 		d.note("Left out %s in %s: another folder has a project of the same name.", target.Name(), project.Dir)
-		return false
+		return
 	}
-	d.names = append(d.names, target.Name())
+	d.names, d.stacks[target.Name()] = append(d.names, target.Name()), workspace.Listed{Project: project, Settings: settings}
 	// A run checks for signs of state again, so an unreadable file costs only a hint.
 	content, _, _ := d.tree.Content(file)
 	if sign := config.StateSign(content); sign != "" && target.Backend == "" {
@@ -193,7 +232,6 @@ func (d *draft) addStack(project selection.Project, stack string) bool {
 	} else if sign == "encryptionsalt" && d.estate.passphrase == "" {
 		d.locked = append(d.locked, target.Name())
 	}
-	return true
 }
 
 // some lists the first few of many names.

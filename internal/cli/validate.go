@@ -122,7 +122,7 @@ func (v *verdict) checkStacks(ctx context.Context, file string, data []byte) err
 		v.Stacks, complete = append(v.Stacks, checked), complete && err == nil
 	}
 	v.checkLinks(file, named, complete)
-	v.Warnings = append(v.Warnings, advise(tree, file, stacks)...)
+	v.Warnings = append(v.Warnings, advise(tree, file, stacks, named)...)
 	return nil
 }
 
@@ -155,7 +155,7 @@ func (v *verdict) checkLinks(file string, named map[string]*config.Stack, comple
 }
 
 // advise returns the warnings that come from reading the repository's programs.
-func advise(tree *selection.Tree, file string, stacks []config.Stack) []config.Problem {
+func advise(tree *selection.Tree, file string, stacks []config.Stack, named map[string]*config.Stack) []config.Problem {
 	repo := workspace.New(tree)
 	var warnings []config.Problem
 	entries := map[string][]config.Stack{}
@@ -170,9 +170,26 @@ func advise(tree *selection.Tree, file string, stacks []config.Stack) []config.P
 		repo.Inspect(project, s, filepath.Base(file))
 	}
 	warnings = append(warnings, unlisted(tree, file, stacks, entries)...)
-	for _, warning := range repo.Warnings() {
+	for _, warning := range slices.Concat(unordered(tree, repo, named), repo.Warnings()) {
 		warning.File = filepath.Join(filepath.Dir(file), warning.File)
 		warnings = append(warnings, warning)
+	}
+	return warnings
+}
+
+// unordered finds the StackReferences that dependsOn lacks, given linked stacks by name. It
+// is silent about one that it cannot follow, since no edit would end that warning.
+func unordered(tree *selection.Tree, repo *workspace.Repo, named map[string]*config.Stack) (warnings []config.Problem) {
+	listed := map[string]workspace.Listed{}
+	for name, s := range named {
+		if project, err := selection.Locate(tree, s.Dir); err == nil {
+			listed[name] = workspace.Listed{Project: project, Settings: *s}
+		}
+	}
+	missing, _ := workspace.NewReferences(repo).Order(listed)
+	for _, m := range missing {
+		warnings = append(warnings, config.Problem{File: m.File, Line: m.Line, Message: fmt.Sprintf(
+			"%s reads %s, but does not wait for it or follow its outputs; add %[2]s to its dependsOn", m.From, m.On)})
 	}
 	return warnings
 }
