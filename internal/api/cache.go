@@ -15,7 +15,7 @@ func (s *Server) cacheRoutes(g group) {
 	register(g, route{"write-cache", "POST /attempts/{attempt}/cache/uploads", "Get a URL for a new entry of the cache", runners}, s.writeCache)
 }
 
-// cacheObject returns the caller's run, and where its profile keeps an entry.
+// cacheObject returns the caller's run, and where it keeps an entry.
 func (s *Server) cacheObject(ctx context.Context, entry protocol.CacheEntry) (*lifecycle.Run, string, error) {
 	run, err := s.Store.Run(ctx, lifecycle.RunOf(runnerOf(ctx).Attempt.ID))
 	if err != nil {
@@ -25,7 +25,7 @@ func (s *Server) cacheObject(ctx context.Context, entry protocol.CacheEntry) (*l
 	if run.Purpose == lifecycle.Session || settings.Speed.NoCache {
 		return nil, "", huma.Error403Forbidden("a session has no cache, nor has a stack with `cache: false`")
 	}
-	return run, objects.CacheKey(settings.Profile, entry), nil
+	return run, objects.CacheKey(settings.Profile, s.Runners.CachePart(run), entry), nil
 }
 
 func (s *Server) readCache(ctx context.Context, in *call[protocol.CacheRead]) (protocol.UploadTarget, error) {

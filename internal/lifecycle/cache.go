@@ -2,7 +2,7 @@ package lifecycle
 
 import "maps"
 
-// FillsCache reports whether the run may write its profile's cache. Later deploys run
+// FillsCache reports whether the run may write its stack's cache. Later deploys run
 // what is in there, so it takes merged code that has the apply role already.
 func (r *Run) FillsCache() bool {
 	return r.Operation.Writes() && r.Purpose != Session && r.Pull == "" && r.Revision.Merge == nil && r.Revision.At.Commit == ""

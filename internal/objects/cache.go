@@ -17,9 +17,9 @@ const (
 	CacheDays   = 14
 )
 
-// CacheKey names an entry of a profile's cache.
-func CacheKey(profile string, entry protocol.CacheEntry) string {
-	return fmt.Sprintf("%s%s/%s-%s.tar.zst", CachePrefix, profile, entry.Kind, entry.Key)
+// CacheKey names an entry in one part of a profile's cache.
+func CacheKey(profile, part string, entry protocol.CacheEntry) string {
+	return fmt.Sprintf("%s%s/%s/%s-%s.tar.zst", CachePrefix, profile, part, entry.Kind, entry.Key)
 }
 
 // PruneCache removes the entries that have expired, for a bucket without lifecycle rules.

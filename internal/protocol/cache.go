@@ -13,7 +13,7 @@ const (
 // MaxCacheSize bounds an entry as it is stored.
 const MaxCacheSize = 2 << 30
 
-// Cache is what a job is told of its profile's cache.
+// Cache is what a job is told of its stack's cache.
 type Cache struct {
 	// Keys are those that the stack last deployed with. They are a guess at the job's own.
 	Keys map[string]string `json:"keys,omitempty"`
@@ -22,7 +22,7 @@ type Cache struct {
 	Image  string `json:"image,omitempty"`
 }
 
-// CacheEntry names an entry of the cache of the caller's profile.
+// CacheEntry names an entry of the cache of the caller's stack.
 type CacheEntry struct {
 	Kind CacheKind `json:"kind" enum:"dependencies,plugins,builds"`
 	Key  string    `json:"key" pattern:"^[0-9a-f]{64}$"`

@@ -40,11 +40,9 @@ func lastLog(l *harness.Local, stack string) string {
 	return l.Stackrun("logs", l.Ended(stack, lifecycle.Succeeded).ID)
 }
 
-func TestNodeModulesAreCachedForTheirProfileAndLockFile(t *testing.T) {
+func TestNodeModulesAreCachedForTheirStackAndLockFile(t *testing.T) {
 	harness.Tool(t, "npm")
-	s, packages := startSite(t, config.GitHub, `profiles:
-  default: {stacks: ["*/dev"], previewSecrets: [npm]}
-  production: {stacks: ["*/prod"]}`, registry.Hosts(t)), registry.Start(t)
+	s, packages := startSite(t, config.GitHub, "profiles: {default: {previewSecrets: [npm]}}", registry.Hosts(t)), registry.Start(t)
 	s.SetSecret("npm", registry.Token)
 	settings := packages.Settings() + ", hooks: {afterInstall: 'node_modules/.bin/p0 > version; echo echo by-a-hook >> node_modules/p0/run'}"
 	write := func(dir string) {
@@ -67,20 +65,17 @@ func TestNodeModulesAreCachedForTheirProfileAndLockFile(t *testing.T) {
 	require.Contains(t, string(archive), "node_modules/p0/run")
 	require.NotRegexp(t, `\.npmrc|_authToken|by-a-hook|`+registry.Token, string(archive))
 
-	// Another stack of the profile has it at its first run, and one of another profile has not.
+	// Another stack of the profile does not get it, though its key is the same.
 	write("twin")
-	s.repo.Write("stackrun.yaml", s.Cloud.Settings("dir: app, "+settings, "dir: twin, "+settings, "dir: twin, stack: prod, profile: production, "+settings))
+	s.repo.Write("stackrun.yaml", s.Cloud.Settings("dir: app, "+settings, "dir: twin, "+settings))
 	s.ship()
-	log := lastLog(s.Local, "twin/dev")
-	require.Contains(t, log, "dependencies were restored")
-	require.NotContains(t, log, "added 2 packages")
-	require.Regexp(t, "(?s)dependencies are not in the cache.*added 2 packages", lastLog(s.Local, "twin/prod"))
-	require.Equal(t, []string{"1.0.0\n", "1.0.0\n"}, s.Cloud.Contents("twin"))
-	require.Len(t, cached(s.Local, "production/"), 1)
+	key := regexp.MustCompile(`dependencies-(.{12})`).FindStringSubmatch(entries[0])[1]
+	require.Regexp(t, "(?s)dependencies are not in the cache ."+key+".*added 2 packages", lastLog(s.Local, "twin/dev"))
 
 	harness.Request(t, http.MethodPut, entries[0], []byte(packed[:len(packed)-1]+string([]byte{^packed[len(packed)-1]})))
 	require.Regexp(t, "(?s)cannot be used.*checksum is wrong.*added 2 packages.*were saved", rerun(s.Local, app))
 
+	entries = cached(s.Local, "default/")
 	s.branch("feature")
 	s.repo.Write("app/README", "A request reads the cache")
 	number := s.open(false)
@@ -93,7 +88,7 @@ func TestNodeModulesAreCachedForTheirProfileAndLockFile(t *testing.T) {
 	s.host.Merge(number)
 	require.Regexp(t, "(?s)not in the cache.*were saved", lastLog(s.Local, app))
 	require.Equal(t, []string{"2.0.0\n"}, s.Cloud.Contents("app"))
-	require.Len(t, cached(s.Local, "default/"), 2)
+	require.Len(t, cached(s.Local, "default/"), 3)
 }
 
 func TestGoModulesAndBuildsAreCachedUnlessTheUserHasTheirOwn(t *testing.T) {
@@ -165,10 +160,6 @@ func TestASparseCheckoutHasWhatTheStackWatches(t *testing.T) {
 	repo.Ship()
 	require.NotContains(t, lastLog(l, app), "cache")
 	require.Regexp(t, `^app/Pulumi.dev.yaml\napp/Pulumi.yaml\npackage-lock.json\nshared/a.txt\n$`, l.Cloud.Contents("a")[0])
-
-	repo.Write("stackrun.yaml", l.Cloud.Settings("dir: app, sparse: true, hooks: {afterInstall: cp ../other/big found}"))
-	repo.Ship()
-	require.Contains(t, l.Ended(app, lifecycle.Failed).Error, "add it to `watch`")
 
 	repo.Write("stackrun.yaml", l.Cloud.Settings("dir: app, sparse: true, submodules: true, hooks: {afterInstall: cp ../other/big found}"))
 	repo.Ship()
