@@ -62,15 +62,28 @@ func (k Key) AddProgram(path string) {
 type Node struct {
 	// Members are their folders, from that of the lock file, which is the first.
 	Members []string
+	// Commands are the files that they name under bin.
+	Commands []string
 	// Unfit, if not empty, is why a copy of node_modules cannot take the install's place.
 	Unfit string
 }
 
 type nodeManifest struct {
 	Name                                                string
-	Workspaces, Resolutions, Overrides, Pnpm            json.RawMessage
+	Workspaces, Resolutions, Overrides, Pnpm, Bin       json.RawMessage
 	Scripts                                             map[string]string
 	Dependencies, DevDependencies, OptionalDependencies map[string]string
+}
+
+// commands reads bin, which is one file or a file for each name.
+func (m nodeManifest) commands() []string {
+	var one string
+	if json.Unmarshal(m.Bin, &one) == nil {
+		return []string{one}
+	}
+	var named map[string]string
+	_ = json.Unmarshal(m.Bin, &named)
+	return slices.Sorted(maps.Values(named))
 }
 
 var (
@@ -101,6 +114,9 @@ func ReadNode(dir string) Node {
 		var manifest nodeManifest
 		name := filepath.Join(member, "package.json")
 		_ = json.Unmarshal(read(name), &manifest)
+		for _, file := range manifest.commands() {
+			n.Commands = append(n.Commands, filepath.Join(member, file))
+		}
 		if read(member, "binding.gyp") != nil || slices.ContainsFunc(installScripts, func(script string) bool { return manifest.Scripts[script] != "" }) {
 			n.Unfit = name + " has an install script"
 		}

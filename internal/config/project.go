@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -19,8 +20,14 @@ type Project struct {
 	Backend        string
 	Runtime        string
 	// Binary is the path of a program that is built already.
-	Binary      string
-	HasPackages bool
+	Binary string
+	// Manager is the package manager that the project asks for, and Virtualenv is Python's.
+	Manager, Virtualenv string
+	HasPackages         bool
+	// LocalPackages are the paths of the packages whose source is on disk.
+	LocalPackages []string
+	// HasUnversionedPackage is true if one of the others does not say which version it is.
+	HasUnversionedPackage bool
 }
 
 // ParseProject reads a Pulumi.yaml, leaving every other key to Pulumi. Its
@@ -56,13 +63,20 @@ func (r *reader) projectField(f field, project *Project) {
 	case "runtime":
 		var runtime struct {
 			Name    string
-			Options struct{ Binary string }
+			Options struct{ Binary, PackageManager, Toolchain, Virtualenv string }
 		}
 		// What is wrong with it is for Pulumi to say.
 		_ = value.Decode(&runtime)
 		project.Runtime, project.Binary = cmp.Or(runtime.Name, value.Value), runtime.Options.Binary
+		project.Manager, project.Virtualenv = cmp.Or(runtime.Options.PackageManager, runtime.Options.Toolchain), runtime.Options.Virtualenv
+		if project.Manager == "auto" {
+			project.Manager = ""
+		}
 	case "packages":
 		project.HasPackages = true
+		for i := 1; value.Kind == yaml.MappingNode && i < len(value.Content); i += 2 {
+			project.addPackage(resolve(value.Content[i]))
+		}
 	case "main":
 		project.Main = r.text(f)
 	case "stackConfigDir":
@@ -78,6 +92,18 @@ func (r *reader) projectField(f field, project *Project) {
 				project.Backend = r.checked(entry, checkBackend)
 			}
 		}
+	}
+}
+
+// addPackage takes a package that is written as its source alone, or in full.
+func (p *Project) addPackage(value *yaml.Node) {
+	var long struct{ Source, Version string }
+	_ = value.Decode(&long)
+	switch source := cmp.Or(long.Source, value.Value); {
+	case strings.HasPrefix(source, ".") || strings.HasPrefix(source, "/"):
+		p.LocalPackages = append(p.LocalPackages, source)
+	case long.Version == "" && !strings.Contains(source, "@"):
+		p.HasUnversionedPackage = true
 	}
 }
 

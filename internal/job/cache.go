@@ -41,8 +41,8 @@ type entry struct {
 	// complete is true when having it makes the install command needless.
 	complete bool
 	hit      bool
-	// foreign are the plugins that the task came with, and present all that the program began with.
-	foreign, present []string
+	// foreign are the plugins that the task came with, and restored those that it got from the entry.
+	foreign, restored []string
 	// stamp tells whether the program has changed its dependencies.
 	stamp string
 }
@@ -127,7 +127,8 @@ func (r *runner) restore(e *entry) {
 	}
 	paths := e.paths
 	if e.Kind == protocol.CachePlugins {
-		paths = cache.Plugins(from)
+		paths = r.pinned(cache.Plugins(from))
+		e.restored = paths
 	}
 	if err == nil {
 		err = cache.Move(from, e.dir, paths)
@@ -194,14 +195,17 @@ func (r *runner) closeCache(through bool) {
 	defer time.AfterFunc(savePatience, c.cancel).Stop()
 	missed := false
 	for _, e := range c.entries {
+		if e.Kind == protocol.CachePlugins {
+			r.settlePlugins(e)
+		}
 		switch {
 		case e.Kind == protocol.CacheDependencies:
 			missed = missed || (!e.hit && r.job.Cache.Writes && !r.job.Settings.Speed.NoCache)
 		case !through:
 		case e.Kind == protocol.CacheBuilds:
 			missed = (!e.hit && r.save(e, e.paths)) || missed
-		case !slices.Equal(e.present, cache.Plugins(e.dir)):
-			missed = r.save(e, slices.DeleteFunc(cache.Plugins(e.dir), func(name string) bool { return slices.Contains(e.foreign, name) })) || missed
+		case !slices.Equal(e.restored, e.paths):
+			missed = r.save(e, e.paths) || missed
 		}
 	}
 	if missed {

@@ -133,7 +133,7 @@ func (r *runner) programKey(ctx context.Context, project config.Project, how *in
 
 // nodeEntry is node_modules itself, where a lock file decides all that is in it.
 func (r *runner) nodeEntry(program string, how *installer) *entry {
-	if how.command == "" {
+	if how.command == "" || how.lockFile == "uv.lock" {
 		return nil
 	}
 	node := cache.ReadNode(how.dir)
@@ -152,10 +152,8 @@ func (r *runner) nodeEntry(program string, how *installer) *entry {
 		// It writes the folder's path into its scripts.
 		key.Add(how.dir)
 	}
-	if r.sparse && len(paths) > 1 {
-		// A member's commands are linked only if their files are there.
-		key.Add(append([]string{r.job.Dir}, r.job.Settings.Watch...)...)
-	}
+	// A member's commands are linked only if their files are there, which in a sparse checkout they may not be.
+	key.Add(slices.DeleteFunc(node.Commands, func(name string) bool { return !exists(how.dir, name) })...)
 	e := newEntry(protocol.CacheDependencies, how.dir, key, paths...)
 	e.complete = true
 	return e
@@ -163,7 +161,7 @@ func (r *runner) nodeEntry(program string, how *installer) *entry {
 
 // downloadsEntry is what a package manager has downloaded, for an install that has to run.
 func (r *runner) downloadsEntry(program string, project config.Project, how *installer) *entry {
-	if how.command != "" && how.command != "npm ci" {
+	if how.command != "" && how.command != "npm ci" && how.lockFile != "uv.lock" {
 		return nil
 	}
 	home := r.getenv("HOME")
@@ -231,23 +229,4 @@ func (r *runner) userCacheDir() string {
 		return filepath.Join(r.getenv("HOME"), "Library", "Caches")
 	}
 	return cmp.Or(r.getenv("XDG_CACHE_HOME"), filepath.Join(r.getenv("HOME"), ".cache"))
-}
-
-func (r *runner) pluginsDir() string {
-	return filepath.Join(cmp.Or(r.getenv("PULUMI_HOME"), filepath.Join(r.getenv("HOME"), ".pulumi")), "plugins")
-}
-
-// yamlPlugins returns the providers that the project's files name and that are not on
-// PATH, and the versions that they ask for.
-func (r *runner) yamlPlugins(project config.Project) (providers, versions []string) {
-	if sharesMachine() || (project.Runtime != "yaml" && !project.HasPackages) {
-		return nil, nil
-	}
-	var program []byte
-	for _, name := range append([]string{filepath.Join(project.Main, "Main.yaml")}, config.ProjectFileNames...) {
-		data, _ := os.ReadFile(filepath.Join(r.projectDir(), name))
-		program = append(program, data...)
-	}
-	providers, versions = cache.YAMLPlugins(program)
-	return slices.DeleteFunc(providers, func(name string) bool { return r.find("pulumi-resource-"+name) != "" }), versions
 }

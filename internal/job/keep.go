@@ -54,7 +54,9 @@ func (r *runner) putAside() error {
 		if err := e.dropSkipped(); err != nil {
 			return err
 		}
-		// Plugins stay in Pulumi's home, so their folder only says that they are there.
+		if len(e.paths) == 0 {
+			continue
+		}
 		to := filepath.Join(r.keptDir(), entryName(e.CacheEntry))
 		if err := os.MkdirAll(to, 0o700); err != nil {
 			return err

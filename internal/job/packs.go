@@ -18,13 +18,22 @@ import (
 // manifests are the files that show that a pack has dependencies.
 var manifests = []string{"package.json", "requirements.txt", "pyproject.toml", "go.mod"}
 
-// fetchPacks gets the policy packs ready. One that cannot be had fails the run: going
-// on without it would be a way to switch it off.
+// fetchPacks gets the policy packs ready.
 func (r *runner) fetchPacks(ctx context.Context) error {
+	if err := r.checkOutPacks(ctx); err != nil {
+		return err
+	}
+	return r.installPacks(ctx)
+}
+
+// checkOutPacks fetches the policy packs, and runs nothing of them. One that cannot be had
+// fails the run: going on without it would be a way to switch it off.
+func (r *runner) checkOutPacks(ctx context.Context) error {
 	if len(r.job.Policy.Packs) == 0 || (r.job.Operation != lifecycle.Up && r.job.Operation != lifecycle.Preview) {
 		return nil
 	}
-	r.step(ctx, lifecycle.PhaseInstall, "preparing the policy packs")
+	r.step(ctx, lifecycle.PhaseInstall, "fetching the policy packs")
+	r.packs = nil
 	roots := map[string]string{}
 	if r.job.Merge == nil && r.job.PolicyCommit == r.job.Commit {
 		roots[" "] = r.checkoutDir()
@@ -34,9 +43,6 @@ func (r *runner) fetchPacks(ctx context.Context) error {
 		err := os.WriteFile(ready.Config, []byte(cmp.Or(string(pack.Config), "{}")), 0o600)
 		if err == nil && !path.IsAbs(pack.Path) {
 			ready.Path, err = r.fetchPack(ctx, pack, roots)
-		}
-		if _, statErr := os.Stat(ready.Path); err == nil && statErr != nil {
-			err = fmt.Errorf("it is not in %s; correct its path", whereabouts(pack))
 		}
 		if err != nil {
 			return fmt.Errorf("policy pack %s: %w", pack.Path, err)
@@ -53,7 +59,7 @@ func whereabouts(pack config.Pack) string {
 	return cmp.Or(pack.Repository, "the default branch")
 }
 
-// fetchPack checks a pack out and installs it. roots holds the checkouts so far.
+// fetchPack checks a pack out. roots holds the checkouts so far.
 func (r *runner) fetchPack(ctx context.Context, pack config.Pack, roots map[string]string) (string, error) {
 	source := pack.Repository + " " + pack.Ref
 	if roots[source] == "" {
@@ -69,9 +75,24 @@ func (r *runner) fetchPack(ctx context.Context, pack config.Pack, roots map[stri
 			return "", err
 		}
 	}
-	dir := filepath.Join(roots[source], pack.Path)
-	if slices.ContainsFunc(manifests, func(name string) bool { return exists(dir, name) }) {
-		return dir, r.workspace.Install(ctx, dir, nil)
+	return filepath.Join(roots[source], pack.Path), nil
+}
+
+// installPacks installs the dependencies of the packs that have been checked out. A hook
+// may have built one in the meantime, so only now is a missing one known to be missing.
+func (r *runner) installPacks(ctx context.Context) error {
+	for i, ready := range r.packs {
+		pack := r.job.Policy.Packs[i]
+		if !exists(ready.Path, "") {
+			return fmt.Errorf("policy pack %s: it is not in %s; correct its path", pack.Path, whereabouts(pack))
+		}
+		if path.IsAbs(pack.Path) || !slices.ContainsFunc(manifests, func(name string) bool { return exists(ready.Path, name) }) {
+			continue
+		}
+		r.step(ctx, lifecycle.PhaseInstall, "installing the dependencies of the policy pack %s", pack.Path)
+		if err := r.workspace.Install(ctx, ready.Path, nil); err != nil {
+			return fmt.Errorf("policy pack %s: %w", pack.Path, err)
+		}
 	}
-	return dir, nil
+	return nil
 }
