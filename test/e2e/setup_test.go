@@ -14,6 +14,7 @@ import (
 
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/test/harness"
+	"github.com/stackrun/stackrun/test/registry"
 )
 
 func TestHooksFilesAndSecretsForTheInstallStep(t *testing.T) {
@@ -179,32 +180,45 @@ func TestAnEstateIsConnectedWithoutAChange(t *testing.T) {
 }
 
 func TestAWorkspacesLibraryRunsExactlyItsUsers(t *testing.T) {
+	harness.Tool(t, "npm")
 	t.Parallel()
-	l := harness.StartLocal(t)
+	l := harness.StartLocal(t, registry.Hosts(t))
 	repo, ran := l.Repo("infra"), since(l)
-	repo.Write("package.json", `{"workspaces": ["libs/*", "stacks/*"]}`)
-	for dir, needs := range map[string]string{"libs/words": "", "libs/phrases": "words", "libs/other": "", "stacks/direct": "words", "stacks/indirect": "phrases", "stacks/apart": "other"} {
+	// Each library's build copies the file that the one before it has built.
+	member := func(dir, needs, build string) {
 		dependencies := ""
 		if needs != "" {
 			dependencies = `"` + needs + `": "*"`
 		}
-		repo.Write(dir+"/package.json", fmt.Sprintf(`{"name": %q, "dependencies": {%s}}`, filepath.Base(dir), dependencies))
-		if name, ok := strings.CutPrefix(dir, "stacks/"); ok {
-			repo.Write(dir+"/Pulumi.yaml", harness.Program(name, "name: "+name+", content: {fn::readFile: built.txt}"))
-		}
+		repo.Write(dir+"/package.json", fmt.Sprintf(`{"name": %q, "main": "built", "scripts": {"build": %q}, "dependencies": {%s}}`, filepath.Base(dir), build, dependencies))
 	}
+	stack := func(name, library string) {
+		member("stacks/"+name, library, "cp ../../libs/"+library+"/built .")
+		repo.Write("stacks/"+name+"/Pulumi.yaml", registry.Program("nodejs", name, "name: "+name+", content: {fn::readFile: built}"))
+	}
+	repo.Write("package.json", `{"name": "root", "workspaces": ["libs/*", "stacks/*"]}`)
+	repo.Write(".npmrc", "audit=false\nfund=false\nupdate-notifier=false\n")
+	member("libs/words", "", "tr a-z A-Z < word.txt > built")
+	member("libs/phrases", "words", "cp ../words/built .")
+	member("libs/other", "", "printf other > built")
+	stack("direct", "words")
+	stack("indirect", "phrases")
+	stack("apart", "other")
 	repo.Write("libs/words/word.txt", "one")
 	repo.Run("stackrun", "init")
-	settings, err := os.ReadFile(filepath.Join(repo.Dir, "stackrun.yaml"))
-	require.NoError(t, err)
-	repo.Write("stackrun.yaml", string(settings)+
-		fmt.Sprintf("defaults:\n  env: {TESTCLOUD_DIR: %q}\n  hooks: {afterInstall: tr a-z A-Z < ../../libs/words/word.txt > built.txt}\n", l.Cloud.Dir))
+	addSettings(t, repo, "defaults: {env: {TESTCLOUD_DIR: %q}, sparse: true, keepWarm: 10m}", l.Cloud.Dir)
+	repo.Run("npm", "install", "--package-lock-only", "--offline")
 	repo.Ship()
 	require.Len(t, ran(), 3)
+	contents := func() []string {
+		return slices.Concat(l.Cloud.Contents("direct"), l.Cloud.Contents("indirect"), l.Cloud.Contents("apart"))
+	}
+	require.Equal(t, []string{"ONE", "ONE", "other"}, contents(), l.Stackrun("runs"))
+
 	repo.Write("libs/words/word.txt", "two")
 	repo.Ship()
 	require.ElementsMatch(t, []string{"direct", "indirect"}, ran())
-	require.Equal(t, []string{"TWO", "TWO", "ONE"}, slices.Concat(l.Cloud.Contents("direct"), l.Cloud.Contents("indirect"), l.Cloud.Contents("apart")))
+	require.Equal(t, []string{"TWO", "TWO", "other"}, contents())
 }
 
 func TestExamples(t *testing.T) {
@@ -213,13 +227,17 @@ func TestExamples(t *testing.T) {
 		t.Run(example, func(t *testing.T) {
 			dir := filepath.Join(harness.Root(), "examples", example)
 			require.Empty(t, harness.Shell{T: t, Dir: dir}.Run("stackrun", "validate", "stackrun.yaml").Stderr)
-			// Neither the pinned Pulumi nor CI has these hosts.
-			if _, err := exec.LookPath("pulumi-" + host); err != nil {
-				t.Skip("it is valid, and is not run here")
+			if host == "" {
+				t.Skip("it is valid, and needs a cluster to deploy to")
 			}
 			// Dependencies come from the registries and caches that this machine is set up with.
-			options := []string{"--pass-env=npm_config_*,NPM_CONFIG_*,PIP_*,GO*"}
-			l := harness.StartLocal(t, append(options, slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "XDG_") })...)...)
+			options := append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "XDG_") }), "--pass-env=npm_config_*,NPM_CONFIG_*,PIP_*,GO*")
+			if example == "python" {
+				options = append(registry.Start(t).Python(), "--pass-env=PIP_*")
+			} else if _, err := exec.LookPath("pulumi-" + host); err != nil {
+				t.Skipf("it is valid, and is not deployed, as pulumi-%s is not on PATH", host)
+			}
+			l := harness.StartLocal(t, options...)
 			repo := l.Repo("infra")
 			require.NoError(t, os.CopyFS(repo.Dir, os.DirFS(dir)))
 			repo.Ship()

@@ -1,5 +1,5 @@
-// Package registry serves generated npm packages and Go modules on loopback, and writes
-// the manifests of programs that depend on them.
+// Package registry serves generated npm packages, Go modules and Python wheels on loopback,
+// and writes the manifests of programs that depend on them.
 package registry
 
 import (
@@ -33,7 +33,7 @@ import (
 // Token is what npm has to send.
 const Token = "token-of-the-registry"
 
-// Registry is an npm registry and a Go module proxy.
+// Registry is an npm registry, a Go module proxy and a Python index.
 type Registry struct {
 	URL string
 	// Downloads counts the archives that have been served.
@@ -57,7 +57,7 @@ func Start(t testing.TB) *Registry {
 		case kind == ".tgz" && request.Header.Get("Authorization") != "Bearer "+Token:
 			w.WriteHeader(http.StatusUnauthorized)
 		default:
-			if kind == ".tgz" || kind == ".zip" {
+			if kind == ".tgz" || kind == ".zip" || kind == ".whl" {
 				r.Downloads.Add(1)
 			}
 			_, _ = w.Write(content.([]byte))

@@ -1,0 +1,5 @@
+name: app
+runtime:
+  name: python
+  options:
+    virtualenv: venv

@@ -1,0 +1,5 @@
+name: report
+runtime:
+  name: python
+  options:
+    virtualenv: .venv
