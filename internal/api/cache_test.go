@@ -101,11 +101,11 @@ func TestWhatAStackWritesReachesOnlyItselfAndPreviewsWithItsCredentials(t *testi
 		"file":       {config.Stack{Setup: config.Setup{Files: map[string]string{".npmrc": "withheld"}}}, false},
 		"hook":       {config.Stack{Setup: config.Setup{Hooks: map[config.Stage][]string{config.BeforeInstall: {"sign in"}}}}, false},
 	} {
+		preview := start(lifecycle.PreviewsOf(name+"/dev", "a/b", "1"), c.settings, &lifecycle.Merge{})
 		deploy := start(name+"/dev", c.settings, nil)
 		written := deploy.object(t, "uploads", protocol.CacheWrite{CacheEntry: cacheEntry, Size: 1})
 		require.Equal(t, written, deploy.reads(t), name)
 		require.NotEqual(t, written, start(name+"/prod", c.settings, nil).reads(t), name)
-		preview := start(lifecycle.PreviewsOf(name+"/dev", "a/b", "1"), c.settings, &lifecycle.Merge{})
 		require.Equal(t, c.shared, written == preview.reads(t), name)
 	}
 }
