@@ -11,8 +11,8 @@ import (
 const (
 	// maxDepth is how many calls or assignments in a row are followed.
 	maxDepth = 12
-	// maxSteps bounds the work on one reference, whatever calls what.
-	maxSteps = 5000
+	// maxWork bounds the work on one reference, whatever calls what.
+	maxWork = 5000
 )
 
 // source is a file of a program, without its comments.
@@ -141,7 +141,7 @@ func (p *program) references(stack *stackFacts) (found []Reference) {
 func (e *evaluation) waysTo(at place, depth int) (ways []place) {
 	e.steps++
 	d := at.around(at.offset)
-	if d == nil || depth > maxDepth || e.steps > maxSteps {
+	if d == nil || depth > maxDepth || e.steps > maxWork {
 		return []place{at}
 	}
 	for _, call := range e.calls(d.name) {
