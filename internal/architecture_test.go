@@ -14,10 +14,10 @@ const module = "github.com/stackrun/stackrun/"
 
 // order lists the packages from the bottom up. Each may import those before it.
 var order = strings.Fields(`
-	safefile terminal proc config schema change redact
+	safefile terminal proc config schema change redact standin lfs
 	selection workspace lifecycle pull comment migrate telemetry
 	table forge protocol
-	store gitrepo launch identity objects cache secrets backend pulumi opened
+	store gitrepo launch identity objects cache secrets backend pulumi
 	ingest control report wake api job
 	cloud account local cli
 `)
