@@ -47,7 +47,10 @@ func with(ctx context.Context, dir string, env []string, from source, work func(
 			return err
 		}
 	}
-	return work(c)
+	if err := work(c); err != nil {
+		return err
+	}
+	return c.fetchLFS(ctx, from)
 }
 
 var quoted = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
@@ -102,6 +105,14 @@ func (c clone) fetch(ctx context.Context, commit, ref string) error {
 		return fmt.Errorf("commit %.7s is on no branch or tag of the server; push it", commit)
 	}
 	return nil
+}
+
+// missing is how servers, and [clone.fetch], say that there is no such commit.
+var missing = regexp.MustCompile(`not our ref|is on no branch or tag of the server|couldn't find remote ref [0-9a-f]{40}`)
+
+// Gone reports whether a checkout failed because the server does not have its commit.
+func Gone(err error) bool {
+	return err != nil && missing.MatchString(err.Error()) && !strings.Contains(err.Error(), `submodule "`)
 }
 
 func (c clone) fetchTips(ctx context.Context, commits ...string) error {

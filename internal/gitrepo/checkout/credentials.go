@@ -24,7 +24,7 @@ type source struct {
 // gitEnv returns Git's environment. A password is in no file and no command line.
 func gitEnv(env []string, from source) []string {
 	// Some of Git's messages are read here, so they must not be translated.
-	env = append(slices.Clip(env), "GIT_TERMINAL_PROMPT=0", "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_ALLOW_PROTOCOL=http:https:ssh", "LC_ALL=C")
+	env = append(slices.Clip(env), "GIT_TERMINAL_PROMPT=0", "GIT_CONFIG_GLOBAL="+os.DevNull, "GIT_ALLOW_PROTOCOL=http:https:ssh", "LC_ALL=C", "GIT_LFS_SKIP_SMUDGE=1")
 	settings := [][2]string{
 		{"credential.helper", ""}, {"maintenance.auto", "false"},
 		// One pack is quicker to write than its objects, and no checkout outlives a crash.
@@ -42,13 +42,16 @@ func gitEnv(env []string, from source) []string {
 			"credential." + server.String() + ".helper", `!printf 'username=%s\npassword=%s\n' "$STACKRUN_GIT_USERNAME" "$STACKRUN_GIT_PASSWORD"; :`,
 		})
 	default:
-		basic := base64.StdEncoding.EncodeToString([]byte(from.Username + ":" + from.Password))
-		settings = append(settings, [2]string{"http." + from.URL + ".extraHeader", "Authorization: Basic " + basic})
+		settings = append(settings, [2]string{"http." + from.URL + ".extraHeader", "Authorization: " + basic(from.Remote)})
 	}
 	for i, setting := range settings {
 		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, setting[0]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, setting[1]))
 	}
 	return append(env, fmt.Sprint("GIT_CONFIG_COUNT=", len(settings)))
+}
+
+func basic(remote forge.Remote) string {
+	return "Basic " + base64.StdEncoding.EncodeToString([]byte(remote.Username+":"+remote.Password))
 }
 
 // writeKeys puts what the ssh program needs in a new folder, for the caller to remove.

@@ -15,12 +15,15 @@ type Merge struct{ Base, BaseRef, Fork, Head, HeadRef string }
 // Conflict is a merge that needs a person.
 type Conflict struct{ Files []string }
 
-func (c *Conflict) Error() string {
+func (c *Conflict) Error() string { return some(c.Files) }
+
+// some lists the first few files.
+func some(files []string) string {
 	const most = 10
-	if len(c.Files) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(c.Files[:most], ", "), len(c.Files)-most)
+	if len(files) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(files[:most], ", "), len(files)-most)
 	}
-	return strings.Join(c.Files, ", ")
+	return strings.Join(files, ", ")
 }
 
 // Merged checks out what merging would give. Naming the merge base spares it all history.

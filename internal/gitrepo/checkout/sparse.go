@@ -25,7 +25,7 @@ var literal = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " 
 // patterns writes the part as Git wants it.
 func (s Sparse) patterns() string {
 	// Git would fetch the attributes that it lacks one by one.
-	lines := append([]string{".gitattributes", "/.gitmodules"}, s.names...)
+	lines := append([]string{".gitattributes", "/.gitmodules", "/.lfsconfig"}, s.names...)
 	for _, name := range s.Paths {
 		if name == "." {
 			return "/*\n"

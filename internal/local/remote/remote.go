@@ -80,13 +80,23 @@ func (s *Server) canonical(name string) (string, bool) {
 	return name, false
 }
 
-func (s *Server) authorized(r *http.Request, service string) bool {
+// admit reports whether a request may use a service, and answers one that may not.
+func (s *Server) admit(w http.ResponseWriter, r *http.Request, service string) bool {
 	_, password, _ := r.BasicAuth()
 	is := func(token string) bool { return subtle.ConstantTimeCompare([]byte(password), []byte(token)) == 1 }
-	return is(s.PushToken) || (service == uploadPack && is(s.ReadToken))
+	if is(s.PushToken) || (service == uploadPack && is(s.ReadToken)) {
+		return true
+	}
+	w.Header().Set("WWW-Authenticate", `Basic realm="stackrun"`)
+	http.Error(w, "use the git URL from local.json, which holds the credentials", http.StatusUnauthorized)
+	return false
 }
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if match := lfsPath.FindStringSubmatch(r.URL.Path); match != nil {
+		s.serveLFS(w, r, match[1], match[2])
+		return
+	}
 	match := requestPath.FindStringSubmatch(r.URL.Path)
 	if match == nil {
 		http.NotFound(w, r)
@@ -96,9 +106,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if advertise {
 		service = r.URL.Query().Get("service")
 	}
-	if !s.authorized(r, service) {
-		w.Header().Set("WWW-Authenticate", `Basic realm="stackrun"`)
-		http.Error(w, "use the git URL from local.json, which holds the credentials", http.StatusUnauthorized)
+	if !s.admit(w, r, service) {
 		return
 	}
 	name, exists := s.canonical(match[1])
@@ -142,7 +150,11 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request, name, service str
 	w.Header().Set("Content-Type", "application/x-"+service+"-result")
 	if service == uploadPack {
 		_ = http.NewResponseController(w).EnableFullDuplex()
-		return g.run(r.Context(), body, w, command, "--stateless-rpc", ".")
+		// Git has told the client itself, as of a commit that it lacks, and more would garble that.
+		if err := g.run(r.Context(), body, w, command, "--stateless-rpc", "."); err != nil {
+			slog.Debug("serving a fetch", "repository", name, "error", err)
+		}
+		return nil
 	}
 	// Once Git has taken a push it is announced, even if the client has gone.
 	return s.receive(context.WithoutCancel(r.Context()), g, name, body, w)
