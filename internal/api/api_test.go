@@ -64,7 +64,7 @@ func TestEveryRouteWithoutAKeyOfItsOwnNeedsAToken(t *testing.T) {
 		for method := range methods {
 			for _, token := range []string{"", "wrong", "expired"} {
 				got := status(t, url, token, strings.ToUpper(method), strings.TrimPrefix(path, protocol.Prefix), protocol.None{})
-				require.Equal(t, !regexp.MustCompile(`/claim$|/shared/|/openapi.json$`).MatchString(path), got == http.StatusUnauthorized, "%s %s: %d", method, path, got)
+				require.Equal(t, !regexp.MustCompile(`/claim$|/openapi.json$`).MatchString(path), got == http.StatusUnauthorized, "%s %s: %d", method, path, got)
 			}
 		}
 	}

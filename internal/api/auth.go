@@ -24,6 +24,8 @@ type access struct {
 	everywhere bool
 	// runner routes take an attempt's token, waiter routes a warm runner's secret, and open ones none.
 	runner, waiter, open bool
+	// linked routes need their role only unless the installation makes diffs public.
+	linked bool
 }
 
 var (
@@ -36,6 +38,7 @@ var (
 	runners = access{runner: true}
 	waiters = access{waiter: true}
 	anyone  = access{open: true}
+	linked  = access{role: config.Viewer, linked: true}
 )
 
 // The context keys of a runner's [control.Caller] or [control.Waiter], and of a person's [route].
@@ -66,10 +69,13 @@ func (s *Server) gate() auth.Gate { return auth.Gate{Store: s.Store, Installatio
 // authenticate checks the token before anything else of a request is read.
 func (s *Server) authenticate(api huma.API, r route) func(huma.Context, func(huma.Context)) {
 	identify := s.identifyPerson
-	if r.access.runner {
+	switch {
+	case r.access.runner:
 		identify = s.identifyRunner
-	} else if r.access.waiter {
+	case r.access.waiter:
 		identify = s.identifyWaiter
+	case r.access.linked:
+		identify = s.identifyLinked
 	}
 	return func(request huma.Context, next func(huma.Context)) {
 		ctx, err := identify(request, r)

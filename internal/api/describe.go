@@ -74,6 +74,8 @@ func (r route) operation(api huma.API, tag string) huma.Operation {
 		o.Description, o.Security = "It is for the runner that claimed the attempt.", []map[string][]string{{"runner": {}}}
 	case a.waiter:
 		o.Description, o.Security = "It is for the runner that ended the attempt, while its task is kept warm. After a 401 or a 409 it leaves.", []map[string][]string{{"warm": {}}}
+	case a.linked:
+		o.Description, o.Security = fmt.Sprintf("It needs the role %s on the run's stack, unless the installation has publicDiffs.", a.role), []map[string][]string{{"person": {string(a.role)}}}
 	case a.everywhere:
 		o.Description, o.Security = fmt.Sprintf("It needs the role %s on all stacks.", a.role), []map[string][]string{{"person": {string(a.role)}}}
 	default:

@@ -23,6 +23,10 @@ func (s *Server) notes(ctx context.Context, stack lifecycle.Stack) ([]string, er
 	for _, warning := range stack.Warnings {
 		note(true, "WARNING: %s.", warning)
 	}
+	note(stack.PassedOver != "", "%s", stack.PassedOver)
+	note(stack.Blind, "It watches the whole repository until a deploy has recorded all that it reads. The last could not: %s.", stack.Unrecorded)
+	note(!stack.Blind && stack.Unrecorded != "", "What its runs read is not recorded (%s), so list any file outside its folder and libraries under `watch`.", stack.Unrecorded)
+	note(stack.Desired != nil && stack.Desired.Underived, "Its manifests are too many to be read in full, so only its runs show which further libraries it uses.")
 	if pause := stack.Pause; pause != nil {
 		note(pause.Reason == "", "%s paused it at %s.", pause.By, at(pause.At))
 		note(pause.Reason != "", "%s paused it at %s: %s", pause.By, at(pause.At), pause.Reason)

@@ -37,7 +37,12 @@ func (s *Server) restore(ctx context.Context, in *body[protocol.Restoration]) (p
 	if err != nil {
 		return protocol.Run{}, err
 	}
-	return s.queue(ctx, in.Body.Stack, func(state *lifecycle.State) (*lifecycle.Run, error) { return state.Restore(before, personOf(ctx)) })
+	return s.queue(ctx, in.Body.Stack, func(state *lifecycle.State) (*lifecycle.Run, error) {
+		if in.Body.Run == "" {
+			return state.RestoreLatest(before, personOf(ctx))
+		}
+		return state.Restore(before, personOf(ctx))
+	})
 }
 
 // restorePoint returns the run that is named, or else the last to have saved one.
@@ -53,6 +58,10 @@ func (s *Server) restorePoint(ctx context.Context, request protocol.Restoration)
 		return nil, err
 	}
 	if i := slices.IndexFunc(runs, func(r *lifecycle.Run) bool { return r.RestorePoint != "" }); i >= 0 {
+		return runs[i], nil
+	}
+	// A first deploy saves none, but Pulumi keeps a copy of what it wrote.
+	if i := slices.IndexFunc(runs, (*lifecycle.Run).Wrote); i >= 0 {
 		return runs[i], nil
 	}
 	return nil, huma.Error409Conflict(fmt.Sprintf("none of the last runs of %s saved a restore point; name an older one", request.Stack))

@@ -66,7 +66,7 @@ func addStack(t *testing.T, records *store.Store, name string) (run string) {
 // owner is an admin of all stacks.
 var needs = map[string]map[string]string{
 	"viewer": {
-		"GET /stacks": "", "GET /explanation?stack=STACK": "", "GET /outputs?stack=STACK": "", "GET /resources?stack=STACK": "",
+		"GET /shared/RUN/KEY": "", "GET /stacks": "", "GET /explanation?stack=STACK": "", "GET /outputs?stack=STACK": "", "GET /resources?stack=STACK": "",
 		"GET /runs": "", "GET /runs?stack=STACK": "", "GET /runs/RUN": "", "GET /runs/RUN/log": "", "GET /audit": "", "GET /audit?stack=STACK": "",
 		"GET /deliveries": "", "GET /repositories": "", "GET /activity": "", "GET /statuses?repository=a/b&commit=SHA": "",
 		"GET /progress?repository=a/b&commit=SHA": "", "GET /caller": "", "GET /tokens": "", "POST /links": "",
@@ -99,7 +99,7 @@ func TestEachRouteTakesItsRoleAndShowsNoOtherStack(t *testing.T) {
 	tried := map[string]bool{}
 	for least, requests := range needs {
 		for pattern, body := range requests {
-			route, _, _ := strings.Cut(strings.NewReplacer("RUN", "{run}", "ID", "{token}", "NAME", "{name}").Replace(pattern), "?")
+			route, _, _ := strings.Cut(strings.NewReplacer("RUN", "{run}", "ID", "{token}", "NAME", "{name}", "KEY", "{key}").Replace(pattern), "?")
 			tried[route] = true
 			for rank, person := range people {
 				ask := func(stack string) (int, string) {
@@ -158,7 +158,7 @@ func TestTheDescriptionIsWholeAndEveryErrorHasOneShape(t *testing.T) {
 		token, pattern, body string
 	}{
 		{400, "viewer", "POST /runs", "{"}, {401, "wrong", "GET /stacks", ""}, {403, "viewer", "POST /pauses", `{"stack":"app/dev"}`},
-		{404, "viewer", "GET /runs/none", ""}, {404, "", "GET /nothing", ""}, {404, "", "GET /shared/a/b", ""}, {405, "", "PUT /stacks", ""},
+		{404, "viewer", "GET /runs/none", ""}, {404, "", "GET /nothing", ""}, {401, "", "GET /shared/a/b", ""}, {404, "viewer", "GET /shared/a/b", ""}, {405, "", "PUT /stacks", ""},
 		{409, "", "POST /attempts/a-1/claim", `{"code":"","nonce":"0123456789abcdef","task":"t"}`}, {422, "viewer", "GET /runs?limit=0", ""},
 	} {
 		status, kind, text := request(t, url, c.token, c.pattern, c.body)

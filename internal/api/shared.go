@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"crypto/subtle"
 	"errors"
 	"fmt"
 
@@ -29,17 +28,32 @@ type plainText struct {
 }
 
 func (s *Server) sharedRoutes(g group) {
-	r := route{"get-shared", "GET /shared/{run}/{key}", "Read the diff that a pull request's comment links to", anyone}
+	r := route{"get-shared", "GET /shared/{run}/{key}", "Read the diff that a pull request's comment links to", linked}
 	operation := r.operation(g.api, g.tag)
 	operation.Responses["200"] = &huma.Response{Description: "The diff.", Content: map[string]*huma.MediaType{"text/plain": {Schema: &huma.Schema{Type: huma.TypeString}}}}
 	registerWhole(g, r, operation, s.shared)
 }
 
-// shared serves what a comment had no room for, to whoever can read the comment:
-// the key in its link opens this one page, and no log.
+// identifyLinked lets anyone in where diffs are public. Elsewhere it tells someone who has
+// followed a link without a token where to sign in.
+func (s *Server) identifyLinked(request huma.Context, r route) (context.Context, error) {
+	if s.Installation.Current().PublicDiffs {
+		return request.Context(), nil
+	}
+	if _, err := bearer(request); err != nil {
+		return nil, huma.Error401Unauthorized(fmt.Sprintf("diffs are not public here; sign in to the dashboard and open %s, or send a token", protocol.RunPage(request.Param("run"))))
+	}
+	return s.identifyPerson(request, r)
+}
+
+// shared serves what a comment had no room for. The key in its link opens this one page, and no log.
 func (s *Server) shared(ctx context.Context, in *sharedPath) (*plainText, error) {
-	run, err := s.Store.Run(ctx, in.Run)
-	if errors.Is(err, store.ErrNotFound) || (err == nil && subtle.ConstantTimeCompare([]byte(run.Share), []byte(in.Key)) != 1) {
+	find := s.run
+	if s.Installation.Current().PublicDiffs {
+		find = s.Store.Run
+	}
+	run, err := find(ctx, in.Run)
+	if errors.Is(err, store.ErrNotFound) || (err == nil && !lifecycle.SameSecret(run.Share, in.Key)) {
 		return nil, huma.Error404NotFound("there is no such run, or the link is cut short")
 	} else if err != nil {
 		return nil, err

@@ -116,7 +116,7 @@ func (s *Server) explain(ctx context.Context, in *stackQuery) (protocol.Explanat
 	if err != nil {
 		return e, err
 	}
-	e.Stack, e.Open = fullView(stack, open), runViews(open)
+	e.Stack, e.Open, e.Watching = fullView(stack, open), runViews(open), watching(stack)
 	if drift := stack.Drift; drift != nil {
 		e.Drift = &protocol.Drift{Run: drift.Run, Since: drift.Since, Places: len(drift.Keys), HeldBack: drift.HeldBack}
 	}

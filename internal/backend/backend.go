@@ -14,6 +14,13 @@ import (
 	"time"
 )
 
+// Where Pulumi keeps things in a backend.
+const (
+	metaKey       = ".pulumi/meta.yaml"
+	stacksFolder  = ".pulumi/stacks"
+	backupsFolder = ".pulumi/backups"
+)
+
 // bucket holds files by key. A missing one is [fs.ErrNotExist].
 type bucket interface {
 	list(ctx context.Context, folder string) ([]string, error)
@@ -40,7 +47,7 @@ func Open(ctx context.Context, url, project, stack string, env []string) (*Stack
 		name, value, _ := strings.Cut(variable, "=")
 		variables[name] = value
 	}
-	s := &Stack{name: project + "/" + stack}
+	s := &Stack{}
 	var err error
 	switch scheme, _, _ := strings.Cut(url, "://"); scheme {
 	case "s3":
@@ -53,20 +60,17 @@ func Open(ctx context.Context, url, project, stack string, env []string) (*Stack
 	if err == nil {
 		err = s.readLayout(ctx)
 	}
-	if s.flat {
-		s.name = stack
-	}
-	return s, err
+	return s.Sibling(project, stack), err
 }
 
 // readLayout tells the layouts apart as Pulumi does.
 func (s *Stack) readLayout(ctx context.Context) error {
-	meta, err := s.bucket.read(ctx, ".pulumi/meta.yaml")
+	meta, err := s.bucket.read(ctx, metaKey)
 	if !errors.Is(err, fs.ErrNotExist) {
 		s.flat = strings.TrimSpace(string(meta)) == "version: 0"
 		return err
 	}
-	stacks, err := s.bucket.list(ctx, ".pulumi/stacks")
+	stacks, err := s.bucket.list(ctx, stacksFolder)
 	s.flat, s.untouched = len(stacks) > 0, len(stacks) == 0
 	return err
 }
@@ -78,21 +82,14 @@ func (s *Stack) Flat() bool { return s.flat }
 // on opening one, which a role that can only read cannot.
 func (s *Stack) Untouched() bool { return s.untouched }
 
-// CopyState copies the state of another stack of the backend into a folder that serves
-// as one. It reports false if there is no such state, or the folder has it already.
-func (s *Stack) CopyState(ctx context.Context, project, stack, dir string) (bool, error) {
-	for _, extension := range encodings {
-		key := path.Join(".pulumi/stacks", project, stack+string(extension))
-		if _, err := folder(dir).read(ctx, key); err == nil {
-			return false, nil
-		}
-		if data, err := s.bucket.read(ctx, key); err == nil {
-			return true, folder(dir).write(ctx, key, data)
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return false, err
-		}
+// Sibling returns the files of another stack of the backend.
+func (s *Stack) Sibling(project, stack string) *Stack {
+	sibling := *s
+	sibling.name = project + "/" + stack
+	if s.flat {
+		sibling.name = stack
 	}
-	return false, nil
+	return &sibling
 }
 
 // Lock is a claim of some Pulumi process on the stack. It never expires.
@@ -148,7 +145,7 @@ func (s *Stack) Unlock(ctx context.Context, lock Lock) error {
 // restoreKey is beside Pulumi's own backups, where the same roles can read it as
 // can read the state, and stackrun's functions cannot.
 func (s *Stack) restoreKey(attempt string) string {
-	return path.Join(".pulumi/backups", s.name, "stackrun-"+attempt+".json")
+	return path.Join(backupsFolder, s.name, "stackrun-"+attempt+".json")
 }
 
 // SaveRestorePoint keeps an exported state under an attempt's ID.
@@ -163,7 +160,18 @@ func (s *Stack) SaveRestorePoint(ctx context.Context, attempt string, exported [
 func (s *Stack) RestorePoint(ctx context.Context, attempt string) ([]byte, error) {
 	exported, err := s.bucket.read(ctx, s.restoreKey(attempt))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("the restore point %s is not in the stack's backend; choose another run", s.restoreKey(attempt))
+		return nil, fmt.Errorf("the restore point %s is not in the stack's backend, and a stack's first run saves none; choose another run", s.restoreKey(attempt))
 	}
 	return exported, err
 }
+
+// masksKey is beside the restore points, for the same reason.
+func (s *Stack) masksKey() string { return path.Join(backupsFolder, s.name, "stackrun-masks") }
+
+// SaveMasks keeps the note of which texts in the state are secrets.
+func (s *Stack) SaveMasks(ctx context.Context, note []byte) error {
+	return s.bucket.write(ctx, s.masksKey(), note)
+}
+
+// Masks returns that note.
+func (s *Stack) Masks(ctx context.Context) ([]byte, error) { return s.bucket.read(ctx, s.masksKey()) }

@@ -37,11 +37,7 @@ func TestAFolderBackend(t *testing.T) {
 	_, err = stack.RestorePoint(ctx, "run-2")
 	require.ErrorContains(t, err, "choose another run")
 
-	scratch := t.TempDir()
-	for _, first := range []bool{true, false} {
-		copied, err := stack.CopyState(ctx, "base", "dev", scratch)
-		require.NoError(t, err)
-		require.Equal(t, first, copied)
-	}
-	require.FileExists(t, filepath.Join(scratch, ".pulumi/stacks/base/dev.json.gz"))
+	other, err := stack.Sibling("base", "dev").Checkpoint(ctx)
+	require.NoError(t, err)
+	require.Equal(t, Gzip, other.Encoding)
 }

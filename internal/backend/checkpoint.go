@@ -41,23 +41,32 @@ type Checkpoint struct {
 	Data     []byte
 }
 
-// Checkpoint returns the stack's state file. It is the zero value if there is none, or
-// several, between which only Pulumi should choose.
-func (s *Stack) Checkpoint(ctx context.Context) (only Checkpoint, err error) {
+func (s *Stack) stateKey(e Encoding) string { return path.Join(stacksFolder, s.name+string(e)) }
+
+// Checkpoints returns the stack's state files, of which there should be one.
+func (s *Stack) Checkpoints(ctx context.Context) (files []Checkpoint, err error) {
 	data, failures := make([][]byte, len(encodings)), make([]error, len(encodings))
 	var reads sync.WaitGroup
 	for i, e := range encodings {
-		reads.Go(func() { data[i], failures[i] = s.bucket.read(ctx, path.Join(".pulumi/stacks", s.name+string(e))) })
+		reads.Go(func() { data[i], failures[i] = s.bucket.read(ctx, s.stateKey(e)) })
 	}
 	reads.Wait()
 	for i, failure := range failures {
-		switch {
-		case errors.Is(failure, fs.ErrNotExist):
-		case failure != nil || only.Encoding != "":
-			return Checkpoint{}, failure
-		default:
-			only = Checkpoint{encodings[i], data[i]}
+		if failure == nil {
+			files = append(files, Checkpoint{encodings[i], data[i]})
+		} else if !errors.Is(failure, fs.ErrNotExist) {
+			return nil, failure
 		}
 	}
-	return only, nil
+	return files, nil
+}
+
+// Checkpoint returns the stack's state file. It is the zero value if there is none, or
+// several, between which only Pulumi should choose.
+func (s *Stack) Checkpoint(ctx context.Context) (Checkpoint, error) {
+	files, err := s.Checkpoints(ctx)
+	if len(files) != 1 {
+		return Checkpoint{}, err
+	}
+	return files[0], nil
 }

@@ -4,6 +4,7 @@ package change
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -19,6 +20,8 @@ const (
 	Replace Op = "replace"
 	Update  Op = "update"
 	Create  Op = "create"
+	// Options: only the resource's options change, which Pulumi counts as no change.
+	Options Op = "options"
 	Same    Op = "same"
 )
 
@@ -30,7 +33,7 @@ const (
 	Track Op = "track"
 )
 
-var severity = []Op{Delete, Replace, Update, Create, Same, Orphan, Track}
+var severity = []Op{Delete, Replace, Update, Create, Options, Same, Orphan, Track}
 
 // Counts are the resources by operation. The stack's own root resource is
 // counted, as it is in Pulumi's summary.
@@ -40,11 +43,14 @@ type Counts struct {
 	Replace int `json:"replace"`
 	Delete  int `json:"delete"`
 	Same    int `json:"same"`
+
+	Retained int `json:"retained,omitempty" doc:"How many of the deleted ones stay in the cloud."`
+	Options  int `json:"options,omitempty" doc:"How many of the same ones change their options."`
 }
 
 // Add counts one resource.
-func (c *Counts) Add(op Op) {
-	switch op {
+func (c *Counts) Add(r Resource) {
+	switch r.Op {
 	case Create:
 		c.Create++
 	case Update:
@@ -53,6 +59,12 @@ func (c *Counts) Add(op Op) {
 		c.Replace++
 	case Delete:
 		c.Delete++
+		if r.Retained {
+			c.Retained++
+		}
+	case Options:
+		c.Same++
+		c.Options++
 	case Same:
 		c.Same++
 	default:
@@ -63,7 +75,7 @@ func (c *Counts) Add(op Op) {
 func (c Counts) Only(d Diff) Counts {
 	only := Counts{Same: c.Create + c.Update + c.Replace + c.Delete + c.Same - len(d.Resources)}
 	for _, r := range d.Resources {
-		only.Add(r.Op)
+		only.Add(r)
 	}
 	return only
 }
@@ -75,6 +87,12 @@ func (c Counts) String() string {
 		if n > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s", n, severity[i]))
 		}
+	}
+	if c.Retained > 0 && len(parts) > 0 {
+		parts[0] += fmt.Sprintf(" (%d retained)", c.Retained)
+	}
+	if c.Options > 0 {
+		parts = append(parts, fmt.Sprintf("%d with changed options", c.Options))
 	}
 	if len(parts) == 0 {
 		return "no resource changes"
@@ -89,6 +107,8 @@ type Property struct {
 	Op   Op              `json:"op"`
 	Old  json.RawMessage `json:"old,omitempty"`
 	New  json.RawMessage `json:"new,omitempty"`
+	// RealPath is set if a secret is masked in Path. It never leaves the runner.
+	RealPath string `json:"-"`
 }
 
 // Resource is a change of one resource.
@@ -97,6 +117,28 @@ type Resource struct {
 	Type       string     `json:"type"`
 	Op         Op         `json:"op"`
 	Properties []Property `json:"properties,omitempty"`
+	Options    []Property `json:"options,omitempty" doc:"The resource options that change, such as protect."`
+	// These say what the options make of a delete, or of the old half of a replacement.
+	Retained    bool   `json:"retained,omitempty" doc:"True if it only leaves the state, and stays in the cloud."`
+	DeletedWith string `json:"deletedWith,omitempty" doc:"The URN of the resource whose deletion is left to take this one with it."`
+	DeleteFirst bool   `json:"deleteFirst,omitempty" doc:"True if it is deleted before its replacement is created."`
+	// RealURN is set if a secret is masked in URN. It never leaves the runner.
+	RealURN string `json:"-"`
+}
+
+// Unmasked returns the resource under its real names, which are what rules have to judge.
+// Its values stay masked.
+func (r Resource) Unmasked() Resource {
+	r.URN, r.Properties = cmp.Or(r.RealURN, r.URN), unmasked(r.Properties)
+	return r
+}
+
+func unmasked(properties []Property) []Property {
+	properties = slices.Clone(properties)
+	for i, p := range properties {
+		properties[i].Path = cmp.Or(p.RealPath, p.Path)
+	}
+	return properties
 }
 
 // Name returns the name that the program gave the resource.
@@ -141,6 +183,23 @@ func (d Diff) Sort() {
 // Destructive returns the resources that are deleted or replaced.
 func (d Diff) Destructive() []Resource {
 	return slices.DeleteFunc(slices.Clone(d.Resources), func(r Resource) bool { return r.Op != Delete && r.Op != Replace })
+}
+
+// Unguarded returns the resources that lose an option which keeps them from being deleted.
+func (d Diff) Unguarded() []Resource {
+	lifts := func(option Property) bool {
+		return (option.Path == "protect" || option.Path == "retainOnDelete") && string(option.Old) == "true"
+	}
+	return slices.DeleteFunc(slices.Clone(d.Resources), func(r Resource) bool { return !slices.ContainsFunc(r.Options, lifts) })
+}
+
+// Unmasked returns the diff under its real names; see [Resource.Unmasked].
+func (d Diff) Unmasked() Diff {
+	d.Resources, d.Outputs = slices.Clone(d.Resources), unmasked(d.Outputs)
+	for i, r := range d.Resources {
+		d.Resources[i] = r.Unmasked()
+	}
+	return d
 }
 
 // Unknowns names the values that a preview could not know, and so a plan cannot bind.

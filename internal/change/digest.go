@@ -13,7 +13,7 @@ var randomRun = regexp.MustCompile(`[0-9a-f]{7,}`)
 
 // Digest identifies a sorted diff, so that two previews can be compared. It covers
 // every value but the random part of a new resource's auto-name, which differs in
-// each preview, wherever that name appears.
+// each preview, wherever that name appears. [Diff.OptionsDigest] covers the options.
 func (d Diff) Digest() string {
 	named, longest := map[string]bool{}, 0
 	for _, r := range d.Resources {
@@ -45,10 +45,27 @@ func (d Diff) Digest() string {
 		}
 	}
 	for _, r := range d.Resources {
-		_, _ = fmt.Fprintf(h, "%q %s\n", r.URN, r.Op)
-		write(r.Properties)
+		if r.Op != Options {
+			_, _ = fmt.Fprintf(h, "%q %s\n", r.URN, r.Op)
+			write(r.Properties)
+		}
 	}
 	_, _ = fmt.Fprintln(h, "outputs")
 	write(d.Outputs)
+	return hex.EncodeToString(h.Sum(nil))
+}
+
+// OptionsDigest identifies the changes to options in a sorted diff, and what options make
+// of its deletes.
+func (d Diff) OptionsDigest() string {
+	h := sha256.New()
+	for _, r := range d.Resources {
+		if len(r.Options) > 0 || r.Effect() != "" {
+			_, _ = fmt.Fprintf(h, "%q %t %q %t\n", r.URN, r.Retained, r.DeletedWith, r.DeleteFirst)
+		}
+		for _, p := range r.Options {
+			_, _ = fmt.Fprintf(h, "\t%q %q %q\n", p.Path, p.Old, p.New)
+		}
+	}
 	return hex.EncodeToString(h.Sum(nil))
 }

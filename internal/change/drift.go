@@ -1,6 +1,7 @@
 package change
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -30,10 +31,11 @@ func (d Diff) Ignoring(patterns []string) Diff {
 	}
 	kept := []Resource{}
 	for _, r := range d.Resources {
-		had := len(r.Properties)
+		had, name := len(r.Properties), r.Unmasked().Name()
 		r.Properties = slices.DeleteFunc(slices.Clone(r.Properties), func(p Property) bool {
+			path := cmp.Or(p.RealPath, p.Path)
 			return slices.ContainsFunc(tests, func(matches func(string) bool) bool {
-				return matches(p.Path) || matches(r.Name()+"."+p.Path) || matches(r.Type+"."+p.Path)
+				return matches(path) || matches(name+"."+path) || matches(r.Type+"."+path)
 			})
 		})
 		if had == 0 || len(r.Properties) > 0 {

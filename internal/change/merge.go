@@ -18,7 +18,7 @@ func (first Report) Then(second Report) Report {
 		earlier[r.URN] = i
 	}
 	// Each try counts as unchanged what only the other changed, if it came across it.
-	firstSame, secondSame := first.Counts.Same, second.Counts.Same
+	firstSame, secondSame := first.Counts.Same-first.Counts.Options, second.Counts.Same-second.Counts.Options
 	for _, r := range second.Diff.Resources {
 		if i, both := earlier[r.URN]; both {
 			resources[i] = resources[i].then(r)
@@ -46,7 +46,7 @@ func (first Report) Then(second Report) Report {
 		}
 	}
 	for _, r := range total.Diff.Resources {
-		total.Counts.Add(r.Op)
+		total.Counts.Add(r)
 	}
 	total.Diff.Sort()
 	return total
@@ -66,8 +66,13 @@ func (r Resource) then(next Resource) Resource {
 		next.Op = Create
 	case r.Op == Delete, r.Op == Replace, next.Op == Create:
 		next.Op = Replace
+	case next.Op == Options:
+		next.Op = r.Op
 	}
-	next.Properties = mergeProperties(r.Properties, next.Properties)
+	if r.Effect() != "" {
+		next.Retained, next.DeletedWith, next.DeleteFirst = r.Retained, r.DeletedWith, r.DeleteFirst
+	}
+	next.Properties, next.Options = mergeProperties(r.Properties, next.Properties), mergeProperties(r.Options, next.Options)
 	return next
 }
 

@@ -10,7 +10,7 @@ import (
 func reportOf(same int, resources ...Resource) Report {
 	report := Report{Counts: Counts{Same: same}, Diff: Diff{Resources: resources}}
 	for _, r := range resources {
-		report.Counts.Add(r.Op)
+		report.Counts.Add(r)
 	}
 	return report
 }

@@ -2,19 +2,51 @@ package change
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/stackrun/stackrun/internal/terminal"
 )
 
 // The signs are those of a unified diff where there is one, so that hosts colour them.
-var signs = map[Op]string{Create: "+", Update: "~", Replace: "±", Delete: "-", Orphan: "!", Track: "+"}
+var signs = map[Op]string{Create: "+", Update: "~", Replace: "±", Delete: "-", Options: "~", Orphan: "!", Track: "+"}
 
 var unescape = strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
 
 // Line describes the change of a resource on one line.
 func (r Resource) Line() string {
-	return terminal.Line(fmt.Sprintf("%s %s %s (%s)", signs[r.Op], r.Op, r.Name(), r.Type))
+	line := fmt.Sprintf("%s %s %s (%s)", signs[r.Op], r.Op, r.Name(), r.Type)
+	if effect := r.Effect(); effect != "" {
+		line += ": " + effect
+	}
+	return terminal.Line(line)
+}
+
+// Effect says what the resource's options make of deleting it, or returns "".
+func (r Resource) Effect() string {
+	subject := "it"
+	if r.Op == Replace {
+		subject = "the old one"
+	}
+	switch {
+	case r.Retained:
+		return subject + " leaves the state and stays in the cloud (retainOnDelete)"
+	case r.DeletedWith != "":
+		return subject + " goes with " + Resource{URN: r.DeletedWith}.Name() + " (deletedWith)"
+	case r.DeleteFirst:
+		return "the old one is deleted before the new one is created"
+	default:
+		return ""
+	}
+}
+
+// Details returns the changes of the resource's options and properties as one list.
+func (r Resource) Details() []Property {
+	details := slices.Concat(r.Options, r.Properties)
+	for i := range r.Options {
+		details[i].Path = "option " + details[i].Path
+	}
+	return details
 }
 
 // Line describes the change of a property on one line.
@@ -48,7 +80,7 @@ func (d Diff) Text() string {
 	}
 	for _, r := range d.Resources {
 		text.WriteString(r.Line() + "\n")
-		properties(r.Properties)
+		properties(r.Details())
 	}
 	if len(d.Outputs) > 0 {
 		text.WriteString("outputs\n")

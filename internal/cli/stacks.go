@@ -81,10 +81,28 @@ func (a *app) printExplanation(e protocol.Explanation) {
 	for _, note := range e.Notes {
 		a.printf("%s", note)
 	}
+	a.printWatching(e.Watching)
 	a.printInterrupted(e.Stack)
 	printTroubles(a.printf, e.Repository)
 	if len(e.Repository.Problems) > 0 {
 		a.printf("The last good settings stay in force.")
+	}
+}
+
+func (a *app) printWatching(w protocol.Watching) {
+	if len(w.Watched) == 0 {
+		return
+	}
+	a.printf("It runs when these change:")
+	width := 0
+	for _, watched := range w.Watched {
+		width = min(max(width, len(watched.Path)), 50)
+	}
+	for _, watched := range w.Watched {
+		a.printf("  %-*s  %s", width, watched.Path, watched.Why())
+	}
+	if len(w.Ignored) > 0 {
+		a.printf("It ignores %s.", strings.Join(w.Ignored, ", "))
 	}
 }
 

@@ -31,7 +31,7 @@ func entry(stack string, run lifecycle.Run, ops map[change.Op]int, name string) 
 	for op, n := range ops {
 		for i := range n {
 			value, _ := json.Marshal(name)
-			run.Changes.Add(op)
+			run.Changes.Add(change.Resource{Op: op})
 			diff.Resources = append(diff.Resources, change.Resource{
 				URN: fmt.Sprint("a::b::c::", name, i), Type: name, Op: op, Properties: []change.Property{{Path: name, Op: op, New: value}},
 			})

@@ -103,7 +103,7 @@ func (e *Entry) Describe(diff *change.Diff, outputs map[string]json.RawMessage) 
 	for _, resource := range diff.Resources {
 		var own, ofProperty weight
 		switch resource.Op {
-		case change.Update:
+		case change.Update, change.Options:
 			own, ofProperty = ofUpdate, ofUpdatedProperty
 		case change.Create:
 			own, ofProperty = ofCreate, ofCreatedProperty
@@ -111,7 +111,7 @@ func (e *Entry) Describe(diff *change.Diff, outputs map[string]json.RawMessage) 
 			own, ofProperty = ofDestruction, ofDestroyedProperty
 		}
 		add(own, "%s", resource.Line())
-		for _, property := range resource.Properties {
+		for _, property := range resource.Details() {
 			add(ofProperty, "    %s", property.Line())
 		}
 	}

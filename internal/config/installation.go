@@ -30,6 +30,8 @@ type Installation struct {
 	Notifications map[string]Notification
 	// SignIn is nil where people sign in with tokens alone.
 	SignIn *SignIn
+	// PublicDiffs lets the link in a comment open a run's diff with no sign-in.
+	PublicDiffs bool
 	// State is an existing bucket to use. If it names none, one is made.
 	State State
 	// CloudWatch says what is published there besides logs and alarms.

@@ -48,6 +48,7 @@ func (r *reader) installation(root field) *Installation {
 		"state":        func(f field) { in.State = r.state(f) },
 		"alarmEmail":   func(f field) { in.AlarmEmail = r.checked(f, like(emailAddress, "an email address")) },
 		"artifactDays": func(f field) { in.ArtifactDays = r.integer(f, 1, 3650) },
+		"publicDiffs":  func(f field) { in.PublicDiffs = r.boolean(f) },
 		"cloudWatch":   func(f field) { r.cloudWatch(f, &in.CloudWatch) },
 		// CloudWatch Logs takes only certain numbers.
 		"logDays": func(f field) {

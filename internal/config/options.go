@@ -81,23 +81,6 @@ func flag[T bool | int | time.Duration](name string, value *T) []string {
 	return []string{strings.TrimSuffix(fmt.Sprintf("--%s=%v", name, *value), "=true")}
 }
 
-// Over returns a run's options laid over its stack's.
-func (o Options) Over(base Options) Options {
-	if len(o.Targets) == 0 {
-		o.Targets = base.Targets
-	}
-	if len(o.Replace) == 0 {
-		o.Replace = base.Replace
-	}
-	o.TargetDependents = o.TargetDependents || base.TargetDependents
-	o.ContinueOnError = o.ContinueOnError || base.ContinueOnError
-	o.ExpectNoChanges = o.ExpectNoChanges || base.ExpectNoChanges
-	o.RunProgram = o.RunProgram || base.RunProgram
-	o.Verbosity, o.Retries = cmp.Or(o.Verbosity, base.Verbosity), cmp.Or(o.Retries, base.Retries)
-	o.Backoff = cmp.Or(o.Backoff, base.Backoff, DefaultBackoff)
-	return o
-}
-
 // CheckURN checks a URN, or a pattern of them.
 func CheckURN(urn string) (string, error) {
 	if len(urn) > 500 || (!strings.HasPrefix(urn, "urn:pulumi:") && !strings.HasPrefix(urn, "*")) {

@@ -36,6 +36,8 @@ type Profile struct {
 	Policy   Policy
 	// PreviewSecrets are the secrets that a pull request's code gets.
 	PreviewSecrets []string
+	// PreviewConfig are the config keys whose real values its previews get, or [AllConfig].
+	PreviewConfig []string `json:",omitempty"`
 	// NewStacks lets it preview the stacks that a request adds, and Reviews lets it
 	// deploy review stacks.
 	NewStacks, Reviews bool

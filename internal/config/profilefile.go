@@ -60,6 +60,7 @@ func (r *reader) profile(f field) *profileEntry {
 
 		"policy":         func(f field) { e.Policy = r.policy(f, true) },
 		"previewSecrets": func(f field) { e.PreviewSecrets = r.list(f, checkPattern) },
+		"previewConfig":  func(f field) { e.PreviewConfig = r.list(f, checkPattern) },
 		"newStacks":      func(f field) { e.NewStacks = r.boolean(f) },
 		"reviews":        func(f field) { e.Reviews = r.boolean(f) },
 	})

@@ -120,7 +120,7 @@ func settled(t *testing.T, reading config.Reading) map[string]string {
 		s := &reading.Stacks[i]
 		s.Line = 0
 		s.Approval = s.Approval.AtLeast(config.Approval{})
-		s.Options = s.Options.Over(config.Options{})
+		s.Options = s.Options.With(config.RunOptions{})
 		s.ReviewTTL = cmp.Or(s.ReviewTTL, config.DefaultReviewTTL)
 	}
 	encoded, err := json.Marshal(reading)

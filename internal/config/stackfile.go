@@ -43,6 +43,14 @@ func WithEnvironments(file string, data []byte, names []string) ([]byte, error) 
 	return yaml.Marshal(root)
 }
 
+// ImportsEnvironments reports whether a Pulumi.<stack>.yaml names ESC environments.
+func ImportsEnvironments(data []byte) bool {
+	root, _ := readDocument("", data)
+	return root != nil && slices.ContainsFunc((&reader{}).entries(field{value: root}), func(f field) bool {
+		return f.key == "environment" && len(resolve(f.value).Content) > 0
+	})
+}
+
 // StateSign returns the key of a Pulumi.<stack>.yaml that shows that the stack
 // was created at some time, or "" if it has none.
 func StateSign(data []byte) string {
@@ -71,15 +79,6 @@ func WithoutSecrets(file string, data []byte) (plain []byte, dropped []string, e
 	} else if root == nil {
 		return nil, nil, nil
 	}
-	without := func(mapping *yaml.Node, drop func(key string, value *yaml.Node) bool) {
-		var kept []*yaml.Node
-		for pair := range slices.Chunk(mapping.Content, 2) {
-			if len(pair) == 2 && !drop(pair[0].Value, pair[1]) {
-				kept = append(kept, pair...)
-			}
-		}
-		mapping.Content = kept
-	}
 	without(root, func(key string, value *yaml.Node) bool {
 		if key == "config" {
 			without(value, func(key string, value *yaml.Node) bool {
@@ -89,16 +88,8 @@ func WithoutSecrets(file string, data []byte) (plain []byte, dropped []string, e
 				return holdsSecure(value)
 			})
 		}
-		return key == "encryptionsalt" || key == "encryptedkey" || key == "secretsprovider"
+		return slices.Contains(keyFields, key)
 	})
 	plain, err = yaml.Marshal(root)
 	return plain, dropped, err
-}
-
-func holdsSecure(n *yaml.Node) bool {
-	n = resolve(n)
-	if n.Kind == yaml.MappingNode && len(n.Content) == 2 && n.Content[0].Value == "secure" && n.Content[1].ShortTag() == "!!str" {
-		return true
-	}
-	return slices.ContainsFunc(n.Content, holdsSecure)
 }

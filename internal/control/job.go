@@ -31,6 +31,7 @@ func (c *Runners) job(ctx context.Context, state *lifecycle.State, run *lifecycl
 		Masks: c.Masks, Heartbeat: c.Heartbeat, Repository: run.Repository, Delivery: run.Delivery,
 		Rule: state.Rule(run), Policy: installation.Policy.With(profile.Policy).With(stack.Settings.Policy),
 		Writers: stack.Writers, Suspects: stack.Suspects, Interrupted: stack.Interrupted, Repair: run.Repair,
+		Again: run.Again(), Substitutes: stack.Substitutes(run), Applied: run.Applied,
 	}
 	job.Cache, job.Reads = c.cache(ctx, stack, run, profile), reads(stack, run)
 	if run.Current().Trust != nil {
@@ -57,13 +58,20 @@ func (c *Runners) job(ctx context.Context, state *lifecycle.State, run *lifecycl
 	if job.Merge != nil && job.Merge.Way == config.Added {
 		job.Scratch = !profile.Reads(target.Project + "/" + target.Settings.ShortName())
 	}
+	subject, err := c.subject(ctx, stack)
+	if err != nil {
+		return job, err
+	}
 	// A session reads no code, and so works while the Git host is down.
 	if run.Purpose != lifecycle.Session {
-		if err := errors.Join(c.addHistory(ctx, &job, stack, target.State()), c.addRemotes(ctx, &job, stack)); err != nil {
+		if err := errors.Join(c.addHistory(ctx, &job, subject, target.State()), c.addRemotes(ctx, &job, stack)); err != nil {
 			return job, err
 		}
 	}
 	err = c.addSecrets(ctx, &job, run, profile)
+	if err == nil {
+		job.Rotated, err = c.rotated(ctx, job, subject)
+	}
 	job.Basis = basis(job, stack.Seen)
 	return job, err
 }
@@ -82,13 +90,20 @@ func basis(job protocol.Job, seen map[string]string) string {
 		packs, job.Policy.NeverDelete)
 }
 
+// subject returns the stack that a request's previews are of, which may not exist, or else the stack itself.
+func (c *Runners) subject(ctx context.Context, stack lifecycle.Stack) (lifecycle.Stack, error) {
+	if !stack.Previews() {
+		return stack, nil
+	}
+	subject, err := c.Store.Stack(ctx, lifecycle.Subject(stack.Name))
+	if errors.Is(err, store.ErrNotFound) {
+		err = nil
+	}
+	return subject, err
+}
+
 // addHistory says what stackrun has done with the stack, under its own name or another.
 func (c *Runners) addHistory(ctx context.Context, job *protocol.Job, stack lifecycle.Stack, state string) (err error) {
-	if stack.Previews() {
-		if stack, err = c.Store.Stack(ctx, job.Stack); err != nil && !errors.Is(err, store.ErrNotFound) {
-			return err
-		}
-	}
 	job.Deployed, job.Managed = stack.Deployed != nil && !job.Scratch, stack.Managed == state
 	if stack.Formerly != "" && stack.Managed == "" {
 		if stack, err = c.Store.Stack(ctx, stack.Formerly); err != nil {

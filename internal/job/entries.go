@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -49,9 +48,6 @@ var (
 	unwantedDownload = regexp.MustCompile(`^packages/(cache/vcs|cache/download/.*/@v/list|npm_config_cache/_logs|uv_cache_dir/git-v\d+)$`)
 	buildResult      = regexp.MustCompile(`^builds(/[0-9a-f]{2}(/[0-9a-f]{64}-[ad])?)?$`)
 )
-
-// sharesMachine reports whether this is local mode, where a home folder outlives the task.
-func sharesMachine() bool { return os.Getenv(protocol.EnvWorkDir) != "" }
 
 // toolsDir is the same for every stack where it can be, as Go's build results hold only
 // for the paths that they were built from.

@@ -3,7 +3,6 @@ package job
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -26,7 +25,11 @@ func (r *runner) selectStack(ctx context.Context) (state pulumi.State, err error
 				return state, stopped("the state of stack %s holds the resources of project %s, not %s; give each its own backend or stack name",
 					job.PulumiStack, state.Project(), job.Project)
 			}
-			return state, err
+			if err == nil && job.StandIns != nil && !r.onService() {
+				// Pulumi's service is reached with a token that opens every secret anyway.
+				return state, r.previewCopy(ctx, state)
+			}
+			return state, r.explainDamage(ctx, err)
 		}
 	}
 	imports := job.Repair.Settle && slices.ContainsFunc(job.Interrupted, func(c lifecycle.Create) bool { return !c.Forget })
@@ -36,9 +39,8 @@ func (r *runner) selectStack(ctx context.Context) (state pulumi.State, err error
 	if err := r.mayCreate(); err != nil && !job.Scratch {
 		return state, stopped("%v", err)
 	}
-	if r.scratch = job.Operation == lifecycle.Preview; r.scratch {
-		r.log.say("The stack has no state yet, so it is previewed against an empty one.")
-		return state, r.workspace.CreateScratch(ctx, r.dir)
+	if job.Operation == lifecycle.Preview {
+		return state, r.previewAsNew(ctx)
 	}
 	r.log.say("The stack has no state yet, so it is created.")
 	return state, r.workspace.Create(ctx)
@@ -60,6 +62,8 @@ func (r *runner) mayCreate() error {
 		return nil
 	case create != nil:
 		return fmt.Errorf("%s, and create is false; %s", missing, remedy)
+	case job.Deployed && r.files != nil:
+		return fmt.Errorf("%s, though it has been deployed; if it was lost, `stackrun restore %s` puts its newest copy back; if not, %s", missing, job.Stack, remedy)
 	case job.Deployed:
 		return fmt.Errorf("%s, though it has been deployed; %s", missing, remedy)
 	}
@@ -84,28 +88,7 @@ func (r *runner) renamed() error {
 	}
 	return fmt.Errorf("%s seems to be %s renamed, and would create everything again; nothing was changed.\n"+
 		"To keep the resources: in a checkout that has the old name, run `pulumi stack rename organization/%[1]s --stack %[3]s`; "+
-		"%[4]s; then push, or `stackrun run %[5]s up`.\nIf it is a new stack, %[6]s", now, job.Formerly, stack, files, job.Stack, anew)
-}
-
-var unknownStack = regexp.MustCompile(`unknown stack "(?:[\w.-]+/(\w[\w.-]*)/|[\w.-]+/)?(\w[\w.-]*)"`)
-
-// copyReference copies the state that a preview missed into the scratch backend, and
-// reports whether that is worth another try.
-func (r *runner) copyReference(ctx context.Context, failure error) bool {
-	match := unknownStack.FindStringSubmatch(failure.Error())
-	if match == nil || r.files == nil {
-		return false
-	}
-	if match[1] == "" {
-		match[1] = r.job.Project
-	}
-	copied, err := r.files.CopyState(ctx, match[1], match[2], r.dir)
-	if err != nil {
-		r.log.say("The state of %s/%s cannot be read: %v", match[1], match[2], err)
-	} else if copied {
-		r.log.say("Previewing again, with a copy of the state of %s/%s.", match[1], match[2])
-	}
-	return copied && err == nil
+		"%[4]s; then push, or %[5]s.\nIf it is a new stack, %[6]s", now, job.Formerly, stack, files, job.Again, anew)
 }
 
 // standstill ends an attempt that has found a reason not to go on.

@@ -4,18 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/lifecycle"
-	"github.com/stackrun/stackrun/internal/redact"
 )
 
 // The variables that name a hook's files.
@@ -25,69 +20,57 @@ const (
 	envDiff          = "STACKRUN_DIFF"
 )
 
-// shell runs a command in a folder. Its output goes to the log, and its error ends
-// with the last of that.
-func (r *runner) shell(ctx context.Context, dir string, env []string, command string) error {
-	// A pipe of exec's own would be closed under what the command leaves running, such
-	// as a tunnel, which has to last until the attempt ends.
-	from, to, err := os.Pipe()
+// hooks runs the commands of a stage. more are variables for them alone.
+//
+// A command can print a secret before it exports it. So what the stage prints is held back
+// until it has ended, and only then masked and logged.
+func (r *runner) hooks(ctx context.Context, stage config.Stage, more ...string) error {
+	commands := r.setup().Hooks[stage]
+	if len(commands) == 0 {
+		return nil
+	}
+	if err := r.selectForHooks(ctx); err != nil {
+		return err
+	}
+	output, err := r.holdOutput()
 	if err != nil {
 		return err
 	}
-	end, drained := &tail{}, make(chan struct{})
-	go func() {
-		defer close(drained)
-		defer from.Close()
-		output := r.redactor.Writer(io.MultiWriter(r.log, end))
-		_, _ = io.Copy(output, from)
-		_ = output.Flush()
-	}()
-	cmd := exec.CommandContext(ctx, "sh", "-e", "-c", command)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = dir, env, to, to
-	err = errors.Join(cmd.Run(), to.Close())
-	select {
-	case <-drained:
-	case <-time.After(time.Second):
+	for _, command := range commands {
+		step := fmt.Sprintf("hook %s: %s", stage, r.redactor.String(lifecycle.FirstLine(command)))
+		_, _ = fmt.Fprintf(output, "stackrun: %s\n", step)
+		r.tell(ctx, lifecycle.PhaseHooks, step)
+		if err = r.hook(ctx, command, more, output); err != nil {
+			break
+		}
 	}
+	output.release()
 	if err != nil {
-		// It is not wrapped, as a process that a signal ended would pass for a crash of Pulumi.
-		return errors.New(err.Error() + "\n" + end.String())
+		return fmt.Errorf("the %s hook failed: %w\n%s", stage, err, output.end())
 	}
 	return nil
 }
 
-// tail is the end of an output that may still be growing.
-type tail struct {
-	mu   sync.Mutex
-	text redact.Tail
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.text.Write(p)
-}
-
-func (t *tail) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return strings.TrimSpace(string(t.text))
-}
-
-// hooks runs the commands of a stage. more are variables for them alone.
-func (r *runner) hooks(ctx context.Context, stage config.Stage, more ...string) error {
+func (r *runner) hook(ctx context.Context, command string, env []string, output *output) error {
 	plain, secret := filepath.Join(r.dir, "exports"), filepath.Join(r.dir, "secret-exports")
-	for _, command := range r.setup().Hooks[stage] {
-		r.step(ctx, lifecycle.PhaseHooks, "hook %s: %s", stage, r.redactor.String(lifecycle.FirstLine(command)))
-		err := errors.Join(os.WriteFile(plain, nil, 0o600), os.WriteFile(secret, nil, 0o600))
-		if err == nil {
-			err = r.shell(ctx, r.projectDir(), slices.Concat(r.env, more, []string{envExports + "=" + plain, envSecretExports + "=" + secret}), command)
-			// The error of a hook that failed may hold a secret that it had exported.
-			err = errors.Join(err, r.takeExports(plain, false), r.takeExports(secret, true))
-		}
-		if err != nil {
-			return fmt.Errorf("the %s hook failed: %w", stage, err)
-		}
+	if err := errors.Join(os.WriteFile(plain, nil, 0o600), os.WriteFile(secret, nil, 0o600)); err != nil {
+		return err
+	}
+	output.mark()
+	err := run(ctx, r.projectDir(), slices.Concat(r.env, env, []string{envExports + "=" + plain, envSecretExports + "=" + secret}), command, output)
+	// A hook that failed may have printed a secret that it had exported.
+	return errors.Join(err, r.takeExports(plain, false), r.takeExports(secret, true))
+}
+
+// selectForHooks lets a hook's `pulumi` find the stack without naming it.
+func (r *runner) selectForHooks(ctx context.Context) error {
+	if r.selected == r.workspace {
+		return nil
+	}
+	// Opening the state has shown in which encoding Pulumi has to write it.
+	r.selected, r.env = r.workspace, r.workspace.Environ()
+	if err := r.workspace.MakeCurrent(ctx); err != nil {
+		return fmt.Errorf("selecting the stack for its hooks: %w", err)
 	}
 	return nil
 }
@@ -95,20 +78,23 @@ func (r *runner) hooks(ctx context.Context, stage config.Stage, more ...string) 
 // takeExports gives all that follows the variables that a hook has written to a file.
 func (r *runner) takeExports(file string, secret bool) error {
 	data, err := os.ReadFile(file)
-	number := 0
-	for line := range strings.Lines(string(data)) {
-		name, value, found := strings.Cut(strings.TrimRight(line, "\r\n"), "=")
-		if number++; strings.TrimSpace(line) == "" {
-			continue
+	if err != nil {
+		return err
+	}
+	variables, err := parseExports(string(data), secret)
+	if err != nil && secret {
+		// Whatever was meant, none of it may show.
+		for line := range strings.Lines(string(data)) {
+			_, value, _ := strings.Cut(line, "=")
+			r.redactor.Add(line, strings.Trim(value, "=\r\n"))
 		}
-		// The line is not quoted, as it may be part of a secret.
-		if !found || config.CheckVariable(name) != nil {
-			return fmt.Errorf("line %d of what it exports is not NAME=value, or names a variable that the runner sets itself", number)
-		}
+	}
+	for _, v := range variables {
 		if secret {
-			r.redactor.Add(value)
+			r.redactor.Add(v.value)
+			r.exported = append(r.exported, v.value)
 		}
-		r.setenv(name, value)
+		r.setenv(v.name, v.value)
 	}
 	return err
 }

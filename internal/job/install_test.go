@@ -58,11 +58,12 @@ func installed(t *testing.T, setup config.Setup, files map[string]string) (strin
 	}
 	r.env = []string{"PATH=" + bin + ":/usr/bin:/bin"}
 	openStandIn(t, r, script)
+	r.selected = r.workspace
 	r.openCache(t.Context())
 	err := r.install(t.Context())
 	r.closeCache(false)
 	started, _ := os.ReadFile(journal)
-	return strings.ReplaceAll(strings.TrimSpace(strings.ReplaceAll(string(started), " --non-interactive", "")), "\n", "; "), err
+	return strings.ReplaceAll(strings.TrimSpace(strings.ReplaceAll(string(started), " --non-interactive --color=never", "")), "\n", "; "), err
 }
 
 func TestTheInstallDoesWhatTheProjectAsksFor(t *testing.T) {

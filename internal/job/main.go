@@ -88,9 +88,25 @@ func (t *task) run(ctx context.Context, attempt, code string) error {
 	reporters.Go(func() { r.reportCreating(alive) })
 	reporters.Go(func() { r.log.stream(alive, job.Heartbeat) })
 
+	if t.parked {
+		r.dir = t.dir
+	}
+	turn, err := r.takeTurn(ctx, stop)
+	if err != nil {
+		// The folder is another attempt's, so this one may not even clear it.
+		t.secret = ""
+		return r.deliver(r.conclude(ctx, err))
+	}
+	defer turn.end()
 	defer t.enter(r)()
 	result := r.attempt(ctx, stop)
-	return r.finish(t, result, ctx.Err() == nil && result.Verdict.Orderly())
+	if err := t.endProcesses(context.WithoutCancel(ctx)); err != nil {
+		// Without a result the slot stays taken until the task is proven stopped.
+		return fmt.Errorf("ending the attempt's processes: %w", err)
+	}
+	result.WarmHash = t.clear(context.WithoutCancel(ctx), r, ctx.Err() == nil && result.Verdict.Orderly())
+	turn.end()
+	return r.deliver(result)
 }
 
 // logAs gives the runner's own log its IDs, which hold until the next attempt.
@@ -100,8 +116,7 @@ func logAs(ids telemetry.IDs) {
 
 // attempt does the work, and says how it went.
 func (r *runner) attempt(ctx context.Context, stop context.CancelCauseFunc) lifecycle.Result {
-	timeout := r.job.Settings.Timeout
-	ctx, release := context.WithTimeoutCause(ctx, timeout, errTimedOut)
+	ctx, release := context.WithTimeoutCause(ctx, r.job.Settings.Timeout, errTimedOut)
 	defer release()
 	defer context.AfterFunc(ctx, func() {
 		r.log.say("Stopping: %v. What is in flight will finish first.", context.Cause(ctx))
@@ -111,11 +126,16 @@ func (r *runner) attempt(ctx context.Context, stop context.CancelCauseFunc) life
 		}
 	})()
 
-	err := r.work(ctx, stop)
+	return r.conclude(ctx, r.work(ctx, stop))
+}
+
+// conclude turns the error that ended the attempt, or none, into its result.
+func (r *runner) conclude(ctx context.Context, err error) lifecycle.Result {
 	result := r.result
 	result.Verdict, result.Warnings = lifecycle.VerdictSucceeded, result.Warnings[:min(len(result.Warnings), 5)]
-	if r.report != nil {
-		result.Changes, result.Unsettled = r.report.Counts, r.report.Unsettled
+	if report := r.reported(); report != nil {
+		result.Changes, result.Unsettled = report.Counts, r.report.Unsettled
+		result.Total, result.Previewed = r.applied.shown, !r.applied.shown && r.job.Operation != lifecycle.Mend
 	}
 	switch early, cause := (*standstill)(nil), context.Cause(ctx); {
 	case err == nil:
@@ -124,12 +144,11 @@ func (r *runner) attempt(ctx context.Context, stop context.CancelCauseFunc) life
 		result.Unsettled = append(result.Unsettled, early.creates...)
 	case pulumi.Died(err):
 		result.Verdict, result.Message = lifecycle.VerdictCrashed, err.Error()
-	case cause == nil && locked.MatchString(err.Error()):
+	case cause == nil && locked.MatchString(pulumi.Unmasked(err)):
 		result.Verdict, result.Message = lifecycle.VerdictLocked, err.Error()
 	case errors.Is(cause, errTimedOut):
 		result.Verdict = lifecycle.VerdictFailed
-		result.Message = fmt.Sprintf("timed out after %s; what was in flight finished first. Raise timeout in stackrun.yaml, then `stackrun run %s %s`",
-			timeout, r.job.Stack, r.job.Operation)
+		result.Message = fmt.Sprintf("timed out after %s; what was in flight finished first. Raise timeout in stackrun.yaml, then %s", r.job.Settings.Timeout, r.job.Again)
 	case errors.Is(cause, errCancelled):
 		result.Verdict = lifecycle.VerdictCancelled
 	case cause != nil:
@@ -142,26 +161,22 @@ func (r *runner) attempt(ctx context.Context, stop context.CancelCauseFunc) life
 	return result
 }
 
-// finish clears up, stores the artifacts and sends the result. fit is true if nothing
-// has happened that should end the task.
-func (r *runner) finish(t *task, result lifecycle.Result, fit bool) error {
+// deliver stores the artifacts and sends the result, once the attempt's processes are gone.
+func (r *runner) deliver(result lifecycle.Result) error {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	if err := t.endProcesses(ctx); err != nil {
-		// Without a result the slot stays taken until the task is proven stopped.
-		return fmt.Errorf("ending the attempt's processes: %w", err)
-	}
-	result.WarmHash = t.clear(ctx, r, fit)
 	// Uploads get only a few tries, so first wait out an API that is away.
 	if _, err := r.api.progress(ctx, lifecycle.Progress{Phase: lifecycle.PhaseFinish}); err != nil {
 		return fmt.Errorf("reporting the result: %w", err)
 	}
 	r.unlock(ctx, &result)
-	if r.report != nil {
-		result.Diff = r.store(ctx, protocol.ArtifactDiff, encodeDiff(r.report.Diff))
+	if report := r.reported(); report != nil {
+		result.Diff = r.store(ctx, protocol.ArtifactDiff, encodeDiff(report.Diff))
 	}
 	if r.outputs != nil {
 		result.Outputs = r.store(ctx, protocol.ArtifactOutputs, r.outputs)
+	}
+	if r.resources != nil {
 		r.store(ctx, protocol.ArtifactResources, r.resources)
 	}
 	r.log.say("%s", closingLine(result))

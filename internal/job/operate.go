@@ -1,10 +1,12 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -32,24 +34,34 @@ func (r *runner) write(ctx context.Context, stop context.CancelCauseFunc, state 
 		return err
 	}
 	r.log.say("%s", step)
+	r.reads.enter(lifecycle.PhaseApply)
 	err = operation()
 
 	// Even a run that failed or was cancelled may have changed the state.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
-	if readErr := r.readState(ctx, err == nil); readErr != nil && err == nil {
-		r.log.say("The outputs could not be read: %v", readErr)
+	after, readErr := r.workspace.State(ctx)
+	if readErr == nil {
+		r.addApplied(state, &after)
+		readErr = r.noteState(ctx, after, err == nil)
+	}
+	r.addApplied(state, nil)
+	if readErr != nil && err == nil {
+		r.log.say("The state that the run has left could not be read: %v", readErr)
 	}
 	return err
 }
 
-// readState notes what the attempt has left.
-func (r *runner) readState(ctx context.Context, succeeded bool) error {
-	state, err := r.workspace.State(ctx)
-	if err != nil {
-		return err
+// noteState notes what the attempt has left.
+func (r *runner) noteState(ctx context.Context, state pulumi.State, succeeded bool) (err error) {
+	replaced := succeeded && lifecycle.KindOf(r.job.Operation, r.job.Purpose).Deploys
+	if err := r.noteSecrets(ctx, state, replaced); err != nil {
+		r.warn("the secrets that the state holds in the clear could not be noted, so a later run may not mask them: %v", err)
 	}
-	r.outputs, r.result.After = r.redactor.JSON(state.Outputs()), state.Digest()
+	r.outputs, r.result.After = fitOutputs(r.redactor.JSON(state.Outputs())), state.Digest()
+	if r.earlier.unknown && !replaced {
+		r.outputs = nil
+	}
 	nodes := state.Graph()
 	for i, node := range nodes {
 		nodes[i].URN, nodes[i].ID = r.redactor.String(node.URN), r.redactor.String(node.ID)
@@ -78,7 +90,7 @@ func (r *runner) missesSecrets() bool {
 func (r *runner) flags() pulumi.Flags {
 	return pulumi.Flags{
 		Parallel: r.job.Settings.Parallel, Refresh: r.refreshes(), Options: r.job.Options, Packs: r.packs,
-		HideOld: r.missesSecrets(),
+		HideOld: r.missesSecrets() || r.earlier.unknown,
 		Message: fmt.Sprintf("stackrun run %s at %s", r.job.Run, r.job.Commit),
 	}
 }
@@ -92,11 +104,7 @@ func (r *runner) operate(ctx context.Context, flags pulumi.Flags) error {
 	if r.job.Operation == lifecycle.Drift || r.job.Operation == lifecycle.Refresh {
 		r.result.Drift = report.Diff.Ignoring(r.job.DriftIgnore).Drifts()
 	}
-	for _, name := range report.Undecryptable {
-		r.warn("the secret outputs of %s could not be decrypted, so the program got {} in their place; "+
-			"encrypt both stacks with one passphrase or key, as the stacks of one profile are, or pass the value as a secret in stackrun.yaml", name)
-	}
-	r.report = &report
+	r.report, r.applied.shown = &report, false
 	return err
 }
 
@@ -111,5 +119,24 @@ func encodeDiff(diff change.Diff) []byte {
 		}
 		encoded, _ = json.Marshal(diff)
 	}
+	return encoded
+}
+
+// fitOutputs gives up the largest outputs until the others can be stored.
+func fitOutputs(encoded json.RawMessage) json.RawMessage {
+	var outputs map[string]json.RawMessage
+	if len(encoded) <= protocol.MaxArtifactSize || json.Unmarshal(encoded, &outputs) != nil {
+		return encoded
+	}
+	excess := len(encoded) - protocol.MaxArtifactSize
+	largestFirst := func(a, b string) int { return cmp.Or(len(outputs[b])-len(outputs[a]), cmp.Compare(a, b)) }
+	for _, name := range slices.SortedFunc(maps.Keys(outputs), largestFirst) {
+		if excess <= 0 {
+			break
+		}
+		note := fmt.Appendf(nil, `"[too large: %d bytes]"`, len(outputs[name]))
+		excess, outputs[name] = excess-len(outputs[name])+len(note), note
+	}
+	encoded, _ = json.Marshal(outputs)
 	return encoded
 }

@@ -18,14 +18,6 @@ import (
 // manifests are the files that show that a pack has dependencies.
 var manifests = []string{"package.json", "requirements.txt", "pyproject.toml", "go.mod"}
 
-// fetchPacks gets the policy packs ready.
-func (r *runner) fetchPacks(ctx context.Context) error {
-	if err := r.checkOutPacks(ctx); err != nil {
-		return err
-	}
-	return r.installPacks(ctx)
-}
-
 // checkOutPacks fetches the policy packs, and runs nothing of them. One that cannot be had
 // fails the run: going on without it would be a way to switch it off.
 func (r *runner) checkOutPacks(ctx context.Context) error {

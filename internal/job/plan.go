@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strings"
 
 	"github.com/stackrun/stackrun/internal/change"
 	"github.com/stackrun/stackrun/internal/config"
@@ -16,32 +14,48 @@ import (
 	"github.com/stackrun/stackrun/internal/pulumi"
 )
 
-// guarding is what an attempt remembers between its plan and its apply.
-type guarding struct{}
+// binding is how an up is held to its plan.
+type binding int
+
+const (
+	unbound binding = iota
+	// toSteps keeps it from any step that a rule has not seen. Nobody has approved its values.
+	toSteps
+	// toValues holds it to all of an approved plan.
+	toValues
+)
 
 func (r *runner) planFile() string { return filepath.Join(r.dir, "plan.json") }
 
 // guard plans an up or a destroy wherever a rule has a say in it, and returns nil only
-// if it may go on. Pulumi then holds an up to that plan, unless plans are compared.
+// if it may go on.
 func (r *runner) guard(ctx context.Context, state pulumi.State) error {
 	job := r.job
 	up := job.Operation == lifecycle.Up
 	// Resources that stackrun did not make are not changed by surprise.
 	first := up && !job.Managed && state.Resources() > 0
+	judgesSteps := job.Rule.When != config.Never || len(job.Policy.NeverDelete) > 0 || first || (up && (job.Options.ExpectNoChanges || r.sparse))
 	switch {
 	case job.Unmoved != "" && job.Unmoved != state.Digest():
 		return &standstill{verdict: lifecycle.VerdictWithdrawn, reason: "the state was written after the drift was found, which may be someone's hotfix"}
 	case !up && job.Operation != lifecycle.Destroy,
-		job.Rule.When == config.Never && job.Policy.Empty() && !first && !r.hasPlanHooks() && (!up || (!job.Options.ExpectNoChanges && !r.sparse)):
+		!judgesSteps && job.Policy.Empty() && !r.hasPlanHooks() && !r.refers:
 		return nil
 	}
+	switch {
+	case !up || job.Rule.Compare:
+	case job.Approved != "":
+		r.binding = toValues
+	case judgesSteps:
+		r.binding = toSteps
+	}
 
-	// An approval's digest is that of what the plan rests on, and that of its changes.
 	basis := fmt.Sprintf("%.16x", sha256.Sum256([]byte(state.Digest()+job.Basis)))
-	r.bound = up && !job.Rule.Compare
-	// Though the state has not moved, the cloud that a refresh reads may have, and so may
-	// a pack, or what a hook exports.
-	if r.bound && job.SavedPlan != "" && strings.HasPrefix(job.Approved, basis) && !r.refreshes() && len(r.packs) == 0 && !r.hasPlanHooks() {
+	approved := parsePlanID(job.Approved)
+	// Though the state has not moved, the cloud that a refresh reads may have, and so may a
+	// pack, what a hook exports, or the key of a stack that is referred to.
+	settled := !r.refreshes() && len(r.packs) == 0 && !r.hasPlanHooks() && !r.refers
+	if r.binding == toValues && job.SavedPlan != "" && approved.basis == basis && settled {
 		err := r.fetchPlan(ctx)
 		if err == nil {
 			r.log.say("Nothing has moved since the plan was approved, so that plan is applied.")
@@ -54,23 +68,47 @@ func (r *runner) guard(ctx context.Context, state pulumi.State) error {
 		return err
 	}
 	diff := r.report.Diff
-	changes := diff.Digest()[:32]
+	planned := planID{basis: basis, options: diff.OptionsDigest()[:digestLength], changes: diff.Digest()[:digestLength]}
 	reason := approvalReason(job.Rule, job.Purpose, first, diff)
 	switch {
-	case job.Approved != "" && strings.HasSuffix(job.Approved, changes):
+	case approved.covers(planned):
 		r.log.say("The changes are the ones that were approved.")
 		reason = ""
 	case job.Approved != "" && (reason != "" || !diff.Empty()):
 		reason = "the stack or its plan has changed since the approval"
 	}
-	if reason == "" {
-		r.report = nil
-		return nil
+	if reason != "" {
+		if r.binding != unbound {
+			r.result.Plan = r.storePlan(ctx)
+		}
+		return needsApproval(reason, planned.String())
 	}
-	if r.bound {
-		r.result.Plan = r.storePlan(ctx)
+	r.report = nil
+	if r.binding == toSteps {
+		return pulumi.Loosen(r.planFile())
 	}
-	return needsApproval(reason, basis+changes)
+	return nil
+}
+
+// planID identifies a plan to its approval, by the digests of what it rests on, of what it
+// does to and by resource options, and of its other changes.
+type planID struct{ basis, options, changes string }
+
+const digestLength = 32
+
+func (id planID) String() string { return id.basis + id.options + id.changes }
+
+// parsePlanID leaves options empty for an approval in format 1, which was given without them.
+func parsePlanID(text string) planID {
+	if len(text) < 2*digestLength {
+		return planID{}
+	}
+	last := len(text) - digestLength
+	return planID{basis: text[:digestLength], options: text[digestLength:last], changes: text[last:]}
+}
+
+func (id planID) covers(plan planID) bool {
+	return id.changes == plan.changes && (id.options == "" || id.options == plan.options)
 }
 
 // approvalReason says why a plan needs approval, or returns "".
@@ -84,6 +122,8 @@ func approvalReason(rule config.Approval, purpose lifecycle.Purpose, first bool,
 		return "a rollback needs approval"
 	case rule.When != config.Never && destructive > 0:
 		return fmt.Sprintf("it deletes or replaces %d resource(s)", destructive)
+	case rule.When != config.Never && len(diff.Unguarded()) > 0:
+		return fmt.Sprintf("it takes protect or retainOnDelete off %d resource(s)", len(diff.Unguarded()))
 	case rule.When == config.Always:
 		return "every deploy of the stack needs approval"
 	default:
@@ -123,9 +163,9 @@ func (r *runner) runsProgram() bool {
 // runPreview runs Pulumi's preview with the run's flags, and leaves what it found in r.report.
 func (r *runner) runPreview(ctx context.Context, state pulumi.State) error {
 	flags := r.flags()
-	flags.Preview = true
-	// Only a plan says whether a secret output changes.
-	if r.bound || r.savesPlan() || (r.runsProgram() && state.HasSecretOutputs()) {
+	flags.Preview, flags.From = true, state
+	// Only the saved plan shows a changed secret output, most options, and what uses a reference.
+	if r.runsProgram() {
 		flags.Plan = r.planFile()
 	}
 	err := r.operate(ctx, flags)
@@ -142,14 +182,19 @@ func (r *runner) judge(ctx context.Context, failure error) error {
 	if violation := r.checkPolicy(); violation != nil && ctx.Err() == nil {
 		return violation
 	}
+	// A program that got {} for a secret may have failed over that.
+	if err := r.checkReferences(ctx, failure); err != nil {
+		return err
+	}
 	if failure != nil {
 		return failure
 	}
 	if r.runsProgram() && r.job.Options.ExpectNoChanges && !r.report.Diff.Empty() {
 		return stopped("no changes were expected, and the plan has some (%s); nothing was changed", r.report.Counts)
 	}
+	// The hook may be a guard, and has the run's secrets anyway.
 	file := filepath.Join(r.dir, "diff.json")
-	if err := os.WriteFile(file, encodeDiff(r.report.Diff), 0o600); err != nil {
+	if err := os.WriteFile(file, encodeDiff(r.report.Diff.Unmasked()), 0o600); err != nil {
 		return err
 	}
 	return r.hooks(ctx, config.AfterPlan, envDiff+"="+file)
@@ -158,42 +203,6 @@ func (r *runner) judge(ctx context.Context, failure error) error {
 func (r *runner) hasPlanHooks() bool {
 	hooks := r.setup().Hooks
 	return len(hooks[config.BeforePlan])+len(hooks[config.AfterPlan]) > 0
-}
-
-// violatesPlan is how Pulumi's engine words each departure from a plan.
-var violatesPlan = regexp.MustCompile(`violates plan|is not allowed by the plan|expected resource operations for`)
-
-// apply carries out the run's operation for real.
-func (r *runner) apply(ctx context.Context) error {
-	flags := r.flags()
-	if r.bound {
-		flags.Plan = r.planFile()
-	}
-	if r.job.Operation == lifecycle.Up {
-		if err := r.workspace.Tag(ctx, r.setup().Tags); err != nil {
-			return fmt.Errorf("setting the stack's tags: %w", err)
-		}
-	}
-	err := r.operate(ctx, flags)
-	if err == nil || pulumi.Died(err) || ctx.Err() != nil {
-		return err
-	}
-	done := "Nothing had been changed"
-	if resources := r.report.Diff.Resources; len(resources) > 0 {
-		var names []string
-		for _, resource := range resources[:min(len(resources), 10)] {
-			names = append(names, resource.Name())
-		}
-		done = fmt.Sprintf("Already done: %s (%s)", r.report.Counts, lifecycle.Clip(strings.Join(names, ", "), 500))
-	}
-	if finding, found := mandatory(r.report.Diff.Findings); found {
-		return stopped("a policy stopped the run, over a value that the plan could not know: %s\n%s.", finding.Line(), done)
-	}
-	if r.bound && violatesPlan.MatchString(err.Error()) {
-		return stopped("plan violation: the program did something that its plan did not have. %s.\n%s\n"+
-			"If the program differs harmlessly each time it runs, set `plan: compare`. Then `stackrun run %s up`.", done, lifecycle.Clip(err.Error(), 2500), r.job.Stack)
-	}
-	return err
 }
 
 // storePlan uploads the plan. Without it, applying falls back on comparing.
@@ -210,7 +219,7 @@ func (r *runner) storePlan(ctx context.Context) bool {
 }
 
 func (r *runner) fetchPlan(ctx context.Context) error {
-	plan, err := r.api.plan(ctx)
+	plan, err := r.api.download(ctx, "plan")
 	if err == nil {
 		plan, err = unseal(r.job.Passphrase, r.job.SavedPlan, plan)
 	}

@@ -17,9 +17,15 @@ func (r *runner) checkPolicy() error {
 		tests = append(tests, config.Wildcard(pattern))
 	}
 	for _, resource := range diff.Destructive() {
-		if i := slices.IndexFunc(tests, func(matches func(string) bool) bool { return matches(resource.Type) || matches(resource.URN) }); i >= 0 {
+		if i := slices.IndexFunc(tests, func(matches func(string) bool) bool {
+			return matches(resource.Type) || matches(resource.Unmasked().URN)
+		}); i >= 0 {
+			fate := string(resource.Op) + "d"
+			if resource.Op == change.Delete && resource.Retained {
+				fate = "dropped from the state"
+			}
 			diff.Findings = append(diff.Findings, change.Finding{Policy: "neverDelete", Mandatory: true, URN: resource.URN,
-				Message: fmt.Sprintf("it would be %sd, and matches %s", resource.Op, r.job.Policy.NeverDelete[i])})
+				Message: r.redactor.String(fmt.Sprintf("it would be %s, and matches %s", fate, r.job.Policy.NeverDelete[i]))})
 		}
 	}
 	if finding, found := mandatory(diff.Findings); found {

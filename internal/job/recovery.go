@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stackrun/stackrun/internal/change"
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/pulumi"
@@ -139,32 +138,4 @@ func (r *runner) checkImported(ctx context.Context, imported []lifecycle.Create)
 		}
 	}
 	return nil
-}
-
-// prepareRestore lists what restoring would orphan, and goes on only once a person
-// has approved that very list.
-func (r *runner) prepareRestore(ctx context.Context, state pulumi.State) (func() error, error) {
-	if r.files == nil {
-		return nil, errors.New("the stack's backend keeps no restore points")
-	}
-	exported, err := r.files.RestorePoint(ctx, r.job.Repair.Restore)
-	if err != nil {
-		return nil, err
-	}
-	older, err := pulumi.ParseState(exported)
-	if err != nil {
-		return nil, err
-	}
-	r.report = &pulumi.Report{Diff: state.Restoring(older)}
-	orphans := 0
-	for _, resource := range r.report.Diff.Resources {
-		resource.Properties[0].Old = r.redactor.JSON(resource.Properties[0].Old)
-		if resource.Op == change.Orphan {
-			orphans++
-		}
-	}
-	if digest := state.Digest(); digest != r.job.Approved {
-		return nil, needsApproval(fmt.Sprintf("restoring the state would orphan %d resource(s)", orphans), digest)
-	}
-	return func() error { return r.workspace.Import(ctx, exported) }, nil
 }

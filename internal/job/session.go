@@ -92,14 +92,15 @@ func withoutURL(err error) error {
 	return err
 }
 
-// plan downloads the plan that the run has had approved.
-func (s *session) plan(ctx context.Context) ([]byte, error) {
-	source, err := post[protocol.UploadTarget](ctx, s, "plan", protocol.None{})
+// download gets what an earlier attempt has stored: the "plan" that was approved, or the
+// diff of what has been "applied".
+func (s *session) download(ctx context.Context, what string) ([]byte, error) {
+	source, err := post[protocol.UploadTarget](ctx, s, what, protocol.None{})
 	if err != nil {
 		return nil, err
 	}
-	plan, err := protocol.Download(ctx, source.URL)
-	return plan, withoutURL(err)
+	data, err := protocol.Download(ctx, source.URL)
+	return data, withoutURL(err)
 }
 
 func (s *session) finish(ctx context.Context, result lifecycle.Result) error {

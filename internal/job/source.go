@@ -24,7 +24,7 @@ func (r *runner) projectDir() string  { return filepath.Join(r.checkoutDir(), r.
 func (r *runner) persist(ctx context.Context, dir string, fetch func() error) error {
 	for try := 1; ; try++ {
 		err := fetch()
-		if _, conflict := errors.AsType[*checkout.Conflict](err); err == nil || conflict || try == 3 ||
+		if _, conflict := errors.AsType[*checkout.Conflict](err); err == nil || conflict || checkout.Gone(err) || try == 3 ||
 			!pause(ctx, time.Duration(try)*time.Second) || os.RemoveAll(dir) != nil {
 			return err
 		}
@@ -34,7 +34,7 @@ func (r *runner) persist(ctx context.Context, dir string, fetch func() error) er
 // checkOut puts the code that the run is of into the work folder, which is empty
 // unless the task is warm.
 func (r *runner) checkOut(ctx context.Context) error {
-	job, env, dir := r.job, inherited(os.Environ()), r.checkoutDir()
+	job, dir := r.job, r.checkoutDir()
 	r.warm = r.warm && exists(dir, ".git")
 	if !r.warm {
 		if err := cache.Remove(r.dir); err != nil {
@@ -45,11 +45,33 @@ func (r *runner) checkOut(ctx context.Context) error {
 		return fmt.Errorf("making the work folder: %w", err)
 	}
 	r.guess()
+	if job.Bare {
+		r.log.say("The last try failed, so this one destroys the stack from its state alone.")
+		return r.emptyProject()
+	}
+	return r.checkOutCode(ctx)
+}
+
+func (r *runner) checkOutCode(ctx context.Context) error {
+	job, dir := r.job, r.checkoutDir()
+	if err := r.fetch(ctx); err != nil || r.job.Bare {
+		return err
+	}
+	if job.KeepWarm > 0 {
+		// Without one, the next attempt starts cold.
+		r.snapshot, _ = checkout.Snap(dir)
+	}
+	if job.Merge != nil && job.Merge.Template != "" {
+		return r.copyTemplate()
+	}
+	return nil
+}
+
+// fetch checks out the job's commit, or its merge.
+func (r *runner) fetch(ctx context.Context) error {
+	job, env, dir := r.job, inherited(os.Environ()), r.checkoutDir()
 	what := lifecycle.Short(job.Commit)
 	switch {
-	case job.Bare:
-		r.log.say("The last try failed, so this one destroys the stack from its state alone.")
-		return r.standIn()
 	case job.Merge != nil && job.Merge.SettingsOnly:
 		what, job.Commit, job.Merge = lifecycle.Short(job.Merge.Base), job.Merge.Base, nil
 	case job.Merge != nil:
@@ -66,9 +88,11 @@ func (r *runner) checkOut(ctx context.Context) error {
 		err = r.persist(ctx, dir, fetch)
 	}
 	switch conflict, isConflict := errors.AsType[*checkout.Conflict](err); {
+	case checkout.Gone(err) && len(job.Substitutes) > 0:
+		return err
 	case err != nil && r.tearsDown() && ctx.Err() == nil:
 		r.log.say("The commit cannot be had, so the stack is destroyed from its state alone: %v", err)
-		return r.standIn()
+		return r.emptyProject()
 	case isConflict:
 		return stopped("the request conflicts with %s in %s; merge or rebase, and push", strings.TrimPrefix(job.Ref, "refs/heads/"), conflict)
 	case err != nil:
@@ -76,13 +100,6 @@ func (r *runner) checkOut(ctx context.Context) error {
 	}
 	if subject, author, err := checkout.Describe(ctx, dir, env, job.Commit); err == nil {
 		r.commit = &lifecycle.CommitInfo{Subject: lifecycle.Clip(r.redactor.String(subject), 300), Author: lifecycle.Clip(r.redactor.String(author), 200)}
-	}
-	if job.KeepWarm > 0 {
-		// Without one, the next attempt starts cold.
-		r.snapshot, _ = checkout.Snap(dir)
-	}
-	if job.Merge != nil && job.Merge.Template != "" {
-		return r.copyTemplate()
 	}
 	return nil
 }
@@ -103,9 +120,9 @@ func (r *runner) tearsDown() bool {
 	return r.job.Purpose == lifecycle.Removal || r.job.Purpose == lifecycle.Expiry
 }
 
-// standIn writes a project with no program. A destroy needs only the state, and what
+// emptyProject writes a project with no program. A destroy needs only the state, and what
 // has to go must not stay because its branch went first.
-func (r *runner) standIn() error {
+func (r *runner) emptyProject() error {
 	r.job.Options.RunProgram, r.job.Bare = false, true
 	return errors.Join(os.RemoveAll(r.checkoutDir()), os.MkdirAll(r.projectDir(), 0o700),
 		os.WriteFile(filepath.Join(r.projectDir(), config.ProjectFileNames[0]), config.EmptyProject(r.job.Project), 0o600))
@@ -121,6 +138,17 @@ func (r *runner) readConfig(stack string) (file string, data []byte) {
 		}
 	}
 	return "", nil
+}
+
+// configFile returns the full path of the stack's own config file, whether or not it exists.
+// Pulumi gives a new one the extension of the project's file.
+func (r *runner) configFile() string {
+	stack, extension := r.job.Settings.ShortName(), ".yaml"
+	if !exists(r.projectDir(), "Pulumi.yaml") && exists(r.projectDir(), "Pulumi.yml") {
+		extension = ".yml"
+	}
+	file, _ := r.readConfig(stack)
+	return filepath.Join(r.checkoutDir(), cmp.Or(file, filepath.Join(r.job.ConfigDir, "Pulumi."+stack+extension)))
 }
 
 // copyTemplate gives a review stack its template's config file.
@@ -166,8 +194,8 @@ func (r *runner) addEnvironments() error {
 	if len(names) == 0 {
 		return nil
 	}
-	file, data := r.readConfig(stack)
-	file = filepath.Join(r.checkoutDir(), cmp.Or(file, filepath.Join(r.job.ConfigDir, "Pulumi."+stack+".yaml")))
+	_, data := r.readConfig(stack)
+	file := r.configFile()
 	data, err := config.WithEnvironments(filepath.Base(file), data, names)
 	if err != nil {
 		return err

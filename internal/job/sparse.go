@@ -3,10 +3,8 @@ package job
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -20,11 +18,13 @@ func (r *runner) fetchCode(ctx context.Context, env []string, m checkout.Merge) 
 	dir := r.checkoutDir()
 	switch r.sparse = false; {
 	case !r.job.Settings.Speed.Sparse:
+	case r.job.Approved != "":
+		r.log.say("What was approved may have been planned on a full checkout, so this one is full.")
 	case r.job.Settings.Setup.Submodules:
 		r.log.say("A checkout with submodules cannot be sparse, so this one is full.")
 	default:
 		err := checkout.Part(ctx, dir, env, r.job.Remote, m, r.part())
-		if _, conflict := errors.AsType[*checkout.Conflict](err); err == nil || conflict || ctx.Err() != nil {
+		if _, conflict := errors.AsType[*checkout.Conflict](err); err == nil || conflict || checkout.Gone(err) || ctx.Err() != nil {
 			r.sparse = err == nil
 			return err
 		}
@@ -99,14 +99,4 @@ func manifestsAbove(dir string) (paths []string) {
 		}
 	}
 	return paths
-}
-
-var lacksFile = regexp.MustCompile(`(?i)no such file|ENOENT|cannot (find|open)|can't open|not found|could not find|does not exist|no module named|no required module|no matching files`)
-
-// withSparseHint explains an error that may come from a file that was left out.
-func (r *runner) withSparseHint(err error) error {
-	if err == nil || !r.sparse || !lacksFile.MatchString(err.Error()) {
-		return err
-	}
-	return fmt.Errorf("%w\nThe checkout is sparse, and has only what the stack watches. If a file of the repository is missing, add it to `watch`, or remove `sparse`", err)
 }

@@ -11,20 +11,39 @@ import (
 	"strings"
 
 	"github.com/stackrun/stackrun/internal/backend"
-	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/pulumi"
+	"github.com/stackrun/stackrun/internal/standin"
 )
 
 // work takes the attempt from an empty folder to the end of its operation.
 func (r *runner) work(ctx context.Context, stop context.CancelCauseFunc) error {
+	if r.job.Merge != nil && !sharesMachine() {
+		// In local mode the launcher finds a task by its environment, so that stays readable.
+		if err := conceal(); err != nil {
+			return err
+		}
+	}
+	err := r.pass(ctx, stop)
+	if why := r.needsAll(err); why != "" && ctx.Err() == nil {
+		r.step(ctx, lifecycle.PhaseCheckout, "starting again on a full checkout, as %s in the sparse one", why)
+		if err := r.startOver(ctx); err != nil {
+			return err
+		}
+		err = r.pass(ctx, stop)
+	}
+	return r.withScratchHint(err)
+}
+
+// pass goes through the steps once, with the cache open.
+func (r *runner) pass(ctx context.Context, stop context.CancelCauseFunc) error {
 	r.openCache(ctx)
 	err := r.steps(ctx, stop)
-	r.reportReads()
+	r.reportReads(err)
 	early, stands := errors.AsType[*standstill](err)
 	r.closeCache(err == nil || (stands && early.verdict == lifecycle.VerdictPlanned))
-	return r.withSparseHint(err)
+	return err
 }
 
 func (r *runner) steps(ctx context.Context, stop context.CancelCauseFunc) error {
@@ -35,6 +54,14 @@ func (r *runner) steps(ctx context.Context, stop context.CancelCauseFunc) error 
 	if err := errors.Join(r.mountFiles(), r.clearLocks(ctx)); err != nil {
 		return err
 	}
+	if job.Repair.Restore != "" {
+		damage, err := r.workspace.Damage(ctx)
+		if err != nil {
+			return fmt.Errorf("reading the state: %w", err)
+		} else if damage != nil {
+			return r.replaceDamaged(ctx, stop, damage)
+		}
+	}
 	state, err := r.selectStack(ctx)
 	if err != nil {
 		return err
@@ -42,7 +69,11 @@ func (r *runner) steps(ctx context.Context, stop context.CancelCauseFunc) error 
 	if err := r.checkCreates(ctx, state); err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context) error{r.configure, r.install, r.fetchPacks} {
+	r.recallSecrets(ctx)
+	r.recallApplied(ctx, state)
+	r.refers = job.Operation == lifecycle.Up && r.mayRefer(ctx, state)
+	// The packs come first, as the credential that fetches them may not outlast a slow install.
+	for _, step := range []func(context.Context) error{r.checkOutPacks, r.configure, r.install, r.installPacks} {
 		if err := step(ctx); err != nil {
 			return err
 		}
@@ -64,55 +95,16 @@ func (r *runner) steps(ctx context.Context, stop context.CancelCauseFunc) error 
 			return err
 		}
 	}
-	operation, err := r.prepare(ctx, state)
-	if err != nil {
-		return err
-	}
-	step := "pulumi " + string(job.Operation)
-	if job.Operation == lifecycle.Mend {
-		step = "mending the state"
-	}
-	stages := map[lifecycle.Operation][2]config.Stage{
-		lifecycle.Up: {config.BeforeApply, config.AfterApply}, lifecycle.Destroy: {config.BeforeDestroy, config.AfterDestroy},
-	}[job.Operation]
-	if err := r.hooks(ctx, stages[0]); err != nil {
-		return err
-	}
-	if err := r.write(ctx, stop, state, step, operation); err != nil {
-		return err
-	}
-	if err := r.hooks(ctx, stages[1]); err != nil || job.Purpose != lifecycle.Removal {
-		return err
-	}
-	r.step(ctx, lifecycle.PhaseApply, "removing the empty stack")
-	return r.workspace.Remove(ctx)
-}
-
-// prepare returns what a writing run has to do, if nothing stands in its way.
-func (r *runner) prepare(ctx context.Context, state pulumi.State) (func() error, error) {
-	switch job := r.job; {
-	case job.Repair.Restore != "":
-		return r.prepareRestore(ctx, state)
-	case job.Repair.Settle:
-		return func() error { return r.settleCreates(ctx, state) }, nil
-	}
-	return func() error {
-		if err := r.settleOthers(ctx, state); err != nil || r.job.Operation == lifecycle.Mend {
-			return err
-		}
-		return r.apply(ctx)
-	}, r.guard(ctx, state)
+	return r.change(ctx, stop, state)
 }
 
 func (r *runner) open(ctx context.Context) (err error) {
 	job := r.job
-	for _, variable := range []string{config.PassphraseVariable, "PULUMI_ACCESS_TOKEN"} {
-		if name := job.Settings.Env[variable].Secret; slices.Contains(job.Withheld, name) && !job.Scratch {
-			return stopped("its state cannot be opened without the secret %s, which pull requests do not get; "+
-				"the operator can list that under previewSecrets of profile %s", name, job.Settings.Profile)
-		}
+	if name := job.Settings.Env["PULUMI_ACCESS_TOKEN"].Secret; slices.Contains(job.Withheld, name) && !job.Scratch {
+		return stopped("its state cannot be opened without the secret %s, which pull requests do not get; "+
+			"the operator can list that under previewSecrets of profile %s", name, job.Settings.Profile)
 	}
-	if err := r.checkOut(ctx); err != nil {
+	if err := r.checkOutOrSubstitute(ctx); err != nil {
 		return err
 	}
 	r.watchReads()
@@ -134,11 +126,16 @@ func (r *runner) open(ctx context.Context) (err error) {
 	if r.files != nil && r.files.Flat() {
 		env = append(env, protocol.FlatLayoutEnv()...)
 	}
+	return r.openWorkspace(ctx, env)
+}
+
+func (r *runner) openWorkspace(ctx context.Context, env []string) (err error) {
+	job := r.job
 	options := pulumi.Options{
 		Dir: r.projectDir(), Stack: job.PulumiStack, Version: job.Settings.Setup.PulumiVersion, SecretsProvider: job.Settings.SecretsProvider,
 		Env: env, Log: r.log, Redactor: r.redactor, Files: r.files,
 		// Pulumi uploads the whole state twice for each step, which is what compressing is for.
-		Compress: strings.HasPrefix(job.Backend, "s3://") && !job.Settings.Speed.Uncompressed && !r.files.Flat(),
+		Compress: strings.HasPrefix(job.Backend, "s3://") && !job.Settings.Speed.Uncompressed && r.files != nil && !r.files.Flat(),
 	}
 	if job.Operation.Writes() {
 		options.Announce, options.Creating = r.announce, r.noteCreating
@@ -152,18 +149,25 @@ func (r *runner) open(ctx context.Context) (err error) {
 // configure sets the stack's config. A secret that is withheld gets a stand-in, as a
 // program that lacks a value would not get far enough to show anything.
 func (r *runner) configure(ctx context.Context) error {
-	values := maps.Clone(r.job.Secrets)
+	values := map[string]string{}
 	for _, name := range r.job.Withheld {
-		if values == nil {
-			values = map[string]string{}
-		}
-		values[name] = "withheld-from-previews"
+		values[name] = standin.Opaque(name)
 	}
-	if len(r.job.Withheld) > 0 {
+	missed := r.job.Settings
+	if r.job.StandIns != nil {
+		maps.Copy(values, r.job.StandIns.Secrets)
+		r.standIns.count += len(r.job.StandIns.Secrets)
+	}
+	maps.Copy(values, r.job.Secrets)
+	if r.scratch != nil {
+		// The state has the same stand-ins, so the config's make no difference.
+		missed.Config = nil
+	}
+	if names := slices.DeleteFunc(slices.Clone(r.job.Withheld), func(name string) bool { return !missed.Uses(name) }); len(names) > 0 {
 		r.warn("this preview goes without the secret(s) %s, so what depends on them may show a false change or fail; "+
-			"the operator can list them under previewSecrets", strings.Join(r.job.Withheld, ", "))
+			"the operator can list them under previewSecrets", strings.Join(names, ", "))
 	}
-	if err := errors.Join(r.addEnvironments(), r.workspace.Configure(ctx, r.job.Settings.Config, values)); err != nil {
+	if err := errors.Join(r.addEnvironments(), r.workspace.Configure(ctx, r.configFile(), r.job.Settings.Config, values)); err != nil {
 		return fmt.Errorf("setting config: %w", err)
 	}
 	return nil

@@ -16,8 +16,11 @@ import (
 	"github.com/stackrun/stackrun/internal/protocol"
 )
 
-// parkedSuffix goes between the name of a work folder and the task that has put it aside.
-const parkedSuffix = ".warm-"
+// These go between the name of a work folder and the task that has put it aside.
+const (
+	parkedByWriter = ".warm-"
+	parkedByReader = ".preview-"
+)
 
 // task is all that outlasts an attempt, when a runner is kept warm.
 type task struct {
@@ -25,9 +28,9 @@ type task struct {
 	// first is the attempt that the task was launched for. It marks the processes of all.
 	first string
 	// dir is the work folder, whose path is in what has been installed there. Between
-	// attempts it is put aside, as the path of a writer's belongs to whoever has the slot.
-	dir    string
-	parked bool
+	// attempts it is put aside, as the path belongs to whichever attempt has its turn.
+	dir, suffix string
+	parked      bool
 	// temp is the attempt's own temporary folder, if it has one.
 	temp string
 	// secret is set while the task waits, which it does for keepWarm.
@@ -35,20 +38,23 @@ type task struct {
 	keepWarm time.Duration
 }
 
-func (t *task) parkedDir() string { return t.dir + parkedSuffix + t.first }
+func (t *task) parkedDir() string { return t.dir + t.suffix + t.first }
 
 // enter gives an attempt the folder that the last one left. leave undoes whatever it has
 // changed in the process.
 func (t *task) enter(r *runner) (leave func()) {
 	if t.parked {
-		r.dir = t.dir
 		r.warm = cache.Remove(r.dir) == nil && os.Rename(t.parkedDir(), r.dir) == nil
 	}
 	t.dir, t.parked, t.temp, t.secret, t.keepWarm = r.dir, false, "", "", r.job.KeepWarm
-	// Any folder that is still put aside is of a task that was killed or is leaving.
+	t.suffix = parkedByReader
+	if r.job.Operation.Writes() {
+		t.suffix = parkedByWriter
+	}
+	// A writer's folder that is still put aside is of a task that was killed or is leaving.
 	entries, _ := os.ReadDir(filepath.Dir(r.dir))
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), filepath.Base(r.dir)+parkedSuffix) {
+		if t.suffix == parkedByWriter && strings.HasPrefix(entry.Name(), filepath.Base(r.dir)+parkedByWriter) {
 			_ = cache.Remove(filepath.Join(filepath.Dir(r.dir), entry.Name()))
 		}
 	}
@@ -91,6 +97,8 @@ func setenv(name, value string) (restore func()) {
 
 // endProcesses returns once all that the attempt started is gone.
 func (t *task) endProcesses(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	if err := proc.KillAll(ctx, protocol.Mark(t.first)); err != nil || t.keepWarm == 0 {
 		return err
 	}

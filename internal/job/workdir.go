@@ -1,26 +1,91 @@
 package job
 
 import (
+	"cmp"
+	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path"
 	"path/filepath"
+	"sync"
+	"time"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 )
 
 // workDir is the same in each of a stack's runs, because paths find their way into
 // plans and state, where another one would show as a change.
-func workDir(job protocol.Job, attempt string) string {
+func workDir(job protocol.Job) string {
 	name := fmt.Sprintf("%s-%.6x", path.Base(job.Stack), sha256.Sum256([]byte(job.Stack)))
-	root := os.Getenv(protocol.EnvWorkDir)
-	if root == "" {
-		return filepath.Join(os.TempDir(), "stackrun", name)
-	}
-	// Runners that share a machine can meet, and only writers are kept apart by the slot.
-	if !job.Operation.Writes() {
-		name += "-" + attempt
-	}
-	return filepath.Join(root, name)
+	return filepath.Join(cmp.Or(os.Getenv(protocol.EnvWorkDir), filepath.Join(os.TempDir(), "stackrun")), name)
 }
+
+// sharesMachine reports whether other tasks run beside this one, as they do in local mode.
+func sharesMachine() bool { return os.Getenv(protocol.EnvWorkDir) != "" }
+
+// errGaveWay ends a preview that a writer's changes would make stale anyway.
+var errGaveWay = errors.New("a run that writes the stack needed its work folder")
+
+// turn is an attempt's hold on its work folder. Runners that share a machine take turns
+// with it: previews wait for each other, and give way to a writer.
+type turn struct{ end func() }
+
+const turnInterval = 50 * time.Millisecond
+
+func (r *runner) takeTurn(ctx context.Context, stop context.CancelCauseFunc) (turn, error) {
+	if !sharesMachine() {
+		return turn{func() {}}, nil
+	}
+	locks := filepath.Join(filepath.Dir(r.dir)+".locks", filepath.Base(r.dir))
+	if err := os.MkdirAll(filepath.Dir(locks), 0o700); err != nil {
+		return turn{}, err
+	}
+	// Whoever has the folder locks the first file. A writer also locks the second, before it waits.
+	folder, folderErr := os.OpenFile(locks, os.O_CREATE, 0o600)
+	writer, writerErr := os.OpenFile(locks+".writer", os.O_CREATE, 0o600)
+	watching, stopWatching := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	t := turn{sync.OnceFunc(func() {
+		stopWatching()
+		watcher.Wait()
+		_, _ = folder.Close(), writer.Close()
+	})}
+	writes := r.job.Operation.Writes()
+	noWriter := func() bool { return tryLock(writer, unix.LOCK_SH) && tryLock(writer, unix.LOCK_UN) }
+	take := func() bool {
+		if writes {
+			return tryLock(writer, unix.LOCK_EX) && tryLock(folder, unix.LOCK_EX)
+		}
+		return noWriter() && tryLock(folder, unix.LOCK_EX)
+	}
+	err := errors.Join(folderErr, writerErr)
+	for tries := 0; err == nil && !take(); tries++ {
+		if tries == 1 {
+			r.step(ctx, lifecycle.PhaseCheckout, "waiting for the stack's work folder, which another run has")
+		}
+		if !pause(ctx, turnInterval) {
+			err = context.Cause(ctx)
+		}
+	}
+	if err != nil {
+		t.end()
+		return t, err
+	}
+	if !writes {
+		watcher.Go(func() {
+			for pause(watching, turnInterval) {
+				if !noWriter() {
+					stop(errGaveWay)
+				}
+			}
+		})
+	}
+	return t, nil
+}
+
+func tryLock(file *os.File, how int) bool { return unix.Flock(int(file.Fd()), how|unix.LOCK_NB) == nil }

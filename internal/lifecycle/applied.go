@@ -18,11 +18,14 @@ type Applied struct {
 func (r *Run) noteApplied(a *Attempt, result Result) {
 	if result.Total || (a.Wrote && !result.Previewed) {
 		r.Applied = Applied{Changes: r.Changes, Diff: r.Diff}
+	} else if result.Verdict == VerdictPlanned {
+		// It may have applied a part before it planned again.
+		r.noteUnreported(a)
 	}
 }
 
-// noteUnreported marks an attempt that has crashed. Even one that sent a result cannot
-// say what became of the operations that were in flight.
+// noteUnreported marks an attempt whose report is not all that it changed. After a crash
+// not even a result can say what became of the operations that were in flight.
 func (r *Run) noteUnreported(a *Attempt) {
 	if a.Wrote && r.Kind().Deploys && r.Applied.Unreported == "" {
 		r.Applied.Unreported, r.Applied.Saved = a.ID, a.Saved

@@ -106,7 +106,7 @@ type Run struct {
 	Pull string `json:"pull,omitempty"`
 	// Delivery names the webhook deliveries that led to it, for the log.
 	Delivery string `json:"delivery,omitempty"`
-	// Share opens the run's diff to whoever has the link in a comment.
+	// Share is the key in a comment's link to the run's diff, where diffs are public.
 	Share string `json:"share,omitempty"`
 	// Inputs is the stack's when the run last started, and Secrets the versions of
 	// the secrets that it was given.

@@ -171,6 +171,7 @@ type Explanation struct {
 	Notes     []string   `json:"notes" doc:"What else bears on it: pauses, drift, schedules, warnings."`
 	Drift     *Drift     `json:"drift,omitempty"`
 	Schedules []Schedule `json:"schedules,omitempty"`
+	Watching
 	// Repository carries what is wrong with stackrun.yaml or with reading Git.
 	Repository Repository `json:"repository"`
 }

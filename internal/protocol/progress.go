@@ -29,5 +29,5 @@ type CommitRun struct {
 	Earlier   bool   `json:"earlier,omitempty" doc:"True when it had ended before the commit, which repeats its result."`
 	Upstream  string `json:"upstream,omitempty" doc:"The run whose new outputs started it."`
 	Successor string `json:"successor,omitempty" doc:"The run that took its place, or that tries again after it crashed."`
-	Again string `json:"again,omitempty" doc:"How to start it anew, in words, if it is earlier."`
+	Again     string `json:"again,omitempty" doc:"How to start it anew, in words, if it is earlier."`
 }

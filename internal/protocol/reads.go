@@ -34,3 +34,19 @@ type Watched struct {
 	From Origin `json:"from" enum:"project,watch,manifest,run"`
 	Run  string `json:"run,omitempty" doc:"The run that first read it."`
 }
+
+// Why says where the path came from, in words.
+func (w Watched) Why() string {
+	switch {
+	case w.From == FromProject:
+		return "the project's own"
+	case w.From == FromWatch:
+		return "listed under watch"
+	case w.From == FromManifest:
+		return "named by a manifest"
+	case selection.Path(w.Path).IsListing():
+		return "listed by run " + w.Run
+	default:
+		return "read by run " + w.Run
+	}
+}

@@ -75,6 +75,10 @@ type Job struct {
 	// Withheld names those that a pull request's code does not get.
 	Withheld       []string          `json:"withheld,omitempty"`
 	SecretVersions map[string]string `json:"-"`
+	// Rotated is true if the stack was last deployed with a secret's value that is not among Secrets.
+	Rotated bool `json:"rotated,omitempty"`
+	// StandIns is set for a preview that does without the passphrase.
+	StandIns *StandIns `json:"standIns,omitempty"`
 	// AWSConfig is an AWS config file with the profiles that the program may use.
 	AWSConfig string `json:"awsConfig,omitempty"`
 	// Masks are further values to keep out of the log.
@@ -116,6 +120,13 @@ type Job struct {
 	Suspects    []lifecycle.Create `json:"suspects,omitempty"`
 	Interrupted []lifecycle.Create `json:"interrupted,omitempty"`
 	Repair      lifecycle.Repair   `json:"repair,omitzero"`
+
+	// Again says how a person starts the run anew; see [lifecycle.Run.Again].
+	Again string `json:"again,omitempty"`
+	// Substitutes are tried in turn if the Git host no longer has Commit.
+	Substitutes []lifecycle.Substitute `json:"substitutes,omitempty"`
+	// Applied is what the run has changed before this attempt.
+	Applied lifecycle.Applied `json:"applied,omitzero"`
 
 	Heartbeat time.Duration `json:"heartbeat"`
 	// KeepWarm is how long the task may wait for another attempt.

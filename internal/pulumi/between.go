@@ -2,7 +2,6 @@ package pulumi
 
 import (
 	"reflect"
-	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
@@ -15,7 +14,7 @@ func (s State) Since(older State) change.Diff {
 	before, after := older.counted(), s.counted()
 	diff := change.Diff{Resources: []change.Resource{}, Outputs: []change.Property{}}
 	add := func(op change.Op, r apitype.ResourceV3) {
-		diff.Resources = append(diff.Resources, change.Resource{URN: string(r.URN), Type: string(r.Type), Op: op})
+		diff.Resources = append(diff.Resources, change.Resource{URN: string(r.URN), Type: string(r.Type), Op: op, Retained: op == change.Delete && r.Custom && r.RetainOnDelete})
 	}
 	for urn, r := range after {
 		old, existed := before[urn]
@@ -42,8 +41,7 @@ func (s State) Since(older State) change.Diff {
 func (s State) counted() map[string]apitype.ResourceV3 {
 	live := map[string]apitype.ResourceV3{}
 	for _, r := range s.deployment.Resources {
-		hidden := strings.HasPrefix(string(r.Type), providerPrefix) && strings.HasPrefix(r.URN.Name(), "default")
-		if !hidden && !r.Delete && !r.PendingReplacement && !r.External {
+		if !isDefaultProvider(string(r.Type), string(r.URN)) && !r.Delete && !r.PendingReplacement && !r.External {
 			live[string(r.URN)] = r
 		}
 	}

@@ -24,11 +24,20 @@ func (w *Workspace) readCheckpoint(ctx context.Context) []byte {
 		return nil
 	}
 	w.encodeAs(file.Encoding)
-	var versioned apitype.VersionedCheckpoint
+	return export(file.Data)
+}
+
+func decodeCheckpoint(file []byte) (versioned apitype.VersionedCheckpoint, err error) {
+	err = encoding.Compress(encoding.JSON, encoding.DetectCompression(file)).Unmarshal(file, &versioned)
+	return versioned, err
+}
+
+// export turns a state's file into an export, or returns nil.
+func export(file []byte) []byte {
 	var checkpoint struct {
 		Latest json.RawMessage `json:"latest"`
 	}
-	err = encoding.Compress(encoding.JSON, encoding.DetectCompression(file.Data)).Unmarshal(file.Data, &versioned)
+	versioned, err := decodeCheckpoint(file)
 	if err != nil || (versioned.Version != 3 && versioned.Version != 4) || json.Unmarshal(versioned.Checkpoint, &checkpoint) != nil || len(checkpoint.Latest) == 0 {
 		return nil
 	}

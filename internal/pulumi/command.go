@@ -44,8 +44,9 @@ type operation struct {
 // exitError is a Pulumi process that failed, with the end of what it said.
 type exitError struct {
 	command string
-	stderr  string
-	err     error
+	// unmasked is stderr as it came.
+	stderr, unmasked string
+	err              error
 }
 
 func (e *exitError) Error() string {
@@ -89,8 +90,8 @@ func (c *command) Run(
 		}
 		return "{}", "", 0, nil
 	}
-	if args[0] == "stack" && args[1] == "select" {
-		// Every command names its stack, and reading the state has shown that it exists.
+	if args[0] == "stack" && args[1] == "select" && slices.Contains(args, "--stack") {
+		// This is the API's. Every command names its stack, and reading the state has shown that it exists.
 		return "", "", 0, nil
 	}
 	if err := ctx.Err(); err != nil {
@@ -112,21 +113,21 @@ func (c *command) Run(
 	proc.NewGroup(cmd)
 
 	var answer bytes.Buffer
-	var complaints redact.Tail
+	var complaints, unmasked redact.Tail
 	out, errOut := c.redactor.Writer(c.log), c.redactor.Writer(&complaints)
 	cmd.Stdout = &answer
 	if c.operation != nil || args[0] == "install" {
 		errOut = c.redactor.Writer(io.MultiWriter(c.log, &complaints))
 		cmd.Stdout = out
 	}
-	cmd.Stderr = errOut
+	cmd.Stderr = io.MultiWriter(errOut, &unmasked)
 
 	if err = c.start(ctx, cmd, takesLock(args)); err == nil {
 		err = c.wait(ctx, cmd, args)
 	}
 	_, _ = out.Flush(), errOut.Flush()
 	if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
-		return answer.String(), string(complaints), cmd.ProcessState.ExitCode(), &exitError{args[0], string(complaints), err}
+		return answer.String(), string(complaints), cmd.ProcessState.ExitCode(), &exitError{args[0], string(complaints), string(unmasked), err}
 	}
 	return answer.String(), string(complaints), 0, nil
 }

@@ -11,7 +11,19 @@ import (
 )
 
 // Configure lays config over the stack's own file, in the checkout only.
-func (w *Workspace) Configure(ctx context.Context, values map[string]config.Value, secrets map[string]string) error {
+func (w *Workspace) Configure(ctx context.Context, file string, values map[string]config.Value, secrets map[string]string) error {
+	keys, paths, err := w.sortKeys(file, values)
+	if err != nil {
+		return err
+	}
+	if err := w.setKeys(ctx, keys, secrets); err != nil {
+		return err
+	}
+	return w.setPaths(ctx, file, paths, secrets)
+}
+
+// setKeys sets whole values, under keys that are taken as they are written.
+func (w *Workspace) setKeys(ctx context.Context, values map[string]config.Value, secrets map[string]string) error {
 	type setting struct {
 		Value  string          `json:"value"`
 		Object json.RawMessage `json:"objectValue,omitempty"`
@@ -19,7 +31,8 @@ func (w *Workspace) Configure(ctx context.Context, values map[string]config.Valu
 	settings := map[string]setting{}
 	for key, value := range values {
 		if value.JSON != nil {
-			settings[key] = setting{string(value.JSON), value.JSON}
+			// Pulumi takes the key of an object for a path.
+			settings[rootPath(key)] = setting{string(value.JSON), value.JSON}
 		} else if value.Secret == "" {
 			settings[key] = setting{Value: value.Text}
 		}

@@ -1,8 +1,6 @@
 package pulumi
 
 import (
-	"strings"
-
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/stackrun/stackrun/internal/change"
@@ -13,8 +11,7 @@ import (
 func (s State) Graph() []change.Node {
 	nodes, places := []change.Node{}, map[resource.URN]int{}
 	for _, r := range s.deployment.Resources {
-		implied := strings.HasPrefix(string(r.Type), providerPrefix) && strings.HasPrefix(r.URN.Name(), "default")
-		if r.Delete || implied || r.Type == resource.RootStackType {
+		if r.Delete || isDefaultProvider(string(r.Type), string(r.URN)) || r.Type == resource.RootStackType {
 			continue
 		}
 		node := change.Node{URN: string(r.URN), Type: string(r.Type), ID: string(r.ID), Component: !r.Custom, Protected: r.Protect}

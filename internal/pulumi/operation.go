@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optpreview"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optrefresh"
 	"github.com/pulumi/pulumi/sdk/v3/go/auto/optup"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/stackrun/stackrun/internal/change"
 	"github.com/stackrun/stackrun/internal/config"
@@ -33,6 +34,10 @@ type Flags struct {
 	Packs []Pack
 	// HideOld keeps the values that are in the state out of the report and the log.
 	HideOld bool
+	// From is the state that a preview starts from.
+	From State
+	// Undecryptable is called as soon as a referenced stack turns out to be so.
+	Undecryptable func(stack string)
 }
 
 // Pack is a policy pack on disk, with the file that configures it.
@@ -44,9 +49,28 @@ type Report struct {
 	Counts change.Counts
 	Diff   change.Diff
 	// Unsettled are the creates that began and were not seen to succeed or fail.
-	Unsettled []lifecycle.Create
-	// Undecryptable are the referenced stacks whose secrets the program did not get.
-	Undecryptable []string
+	Unsettled     []lifecycle.Create
+	Undecryptable []Undecryptable
+
+	recorder *recorder
+}
+
+// failure is an operation's error, in Pulumi's own diagnostics.
+type failure struct{ masked, unmasked string }
+
+func (f *failure) Error() string { return f.masked }
+
+// Unmasked returns an error's text with the end of what Pulumi said before secrets were
+// masked. It is for deciding what happened, as a mask can fall on any word, and never for showing.
+func Unmasked(err error) string {
+	text := err.Error()
+	if f, ok := errors.AsType[*failure](err); ok {
+		text += "\n" + f.unmasked
+	}
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		text += "\n" + exit.unmasked
+	}
+	return text
 }
 
 // Run carries out an operation. Its error is made of Pulumi's own diagnostics.
@@ -55,7 +79,7 @@ func (w *Workspace) Run(ctx context.Context, kind lifecycle.Operation, flags Fla
 	if kind == lifecycle.Up && !flags.Preview {
 		recorder.onCreating = w.options.Creating
 	}
-	recorder.hideOld = flags.HideOld
+	recorder.hideOld, recorder.references.onLocked = flags.HideOld, flags.Undecryptable
 	recorder.refreshing = kind == lifecycle.Refresh || kind == lifecycle.Drift
 	stream, started, ended, recorded := make(chan events.EngineEvent), make(chan struct{}), make(chan struct{}), make(chan struct{})
 	go func() {
@@ -85,17 +109,31 @@ func (w *Workspace) Run(ctx context.Context, kind lifecycle.Operation, flags Fla
 
 	if diagnostics := recorder.failure(); err != nil && diagnostics != "" && !Died(err) {
 		// What goes wrong outside the engine, as in saving the state, is in no event.
-		if exit, ok := errors.AsType[*exitError](err); ok && strings.Contains(exit.stderr, "error: ") {
-			diagnostics = exit.Error() + "\n" + diagnostics
+		said := &failure{diagnostics, string(recorder.said)}
+		if exit, ok := errors.AsType[*exitError](err); ok && strings.Contains(exit.unmasked, "error: ") {
+			said = &failure{exit.Error() + "\n" + said.masked, exit.unmasked + "\n" + said.unmasked}
 		}
-		if err = errors.New(diagnostics); recorder.providerDied {
+		err = said
+		if recorder.providerDied {
 			err = &providerDied{fmt.Errorf("a provider died: %w", err)}
 		}
 	}
-	if err == nil && flags.Preview && flags.Plan != "" {
-		err = recorder.addSecretOutputs(flags.Plan)
+	if err == nil && flags.Preview {
+		err = recorder.addPlan(flags.Plan, flags.From)
 	}
 	return recorder.report(), plain(err)
+}
+
+// addPlan adds what a preview's events do not show. file is empty if it saved no plan.
+func (r *recorder) addPlan(file string, from State) (err error) {
+	var plan apitype.DeploymentPlanV1
+	if file != "" {
+		plan, err = readPlan(file)
+	}
+	r.addSecretOutputs(plan)
+	r.compareOptions(from, r.plannedOptions(plan))
+	r.references.findUsers(plan, r.inputs)
+	return err
 }
 
 // arguments are passed around the API, which has no option for the permalink and

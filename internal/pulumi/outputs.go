@@ -8,7 +8,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -56,19 +55,11 @@ func masked(value any) any {
 }
 
 // HasSecretOutputs reports whether any output is or holds a secret.
-func (s State) HasSecretOutputs() bool {
-	outputs, _ := json.Marshal(s.outputs())
-	return strings.Contains(string(outputs), sig.Secret)
-}
+func (s State) HasSecretOutputs() bool { return holdsSecret(s.outputs()) }
 
 // addSecretOutputs adds the outputs that a saved plan updates and no event showed to
 // change, because each side of a secret looks the same there.
-func (r *recorder) addSecretOutputs(planFile string) error {
-	var plan apitype.DeploymentPlanV1
-	data, err := os.ReadFile(planFile)
-	if err == nil {
-		err = json.Unmarshal(data, &plan)
-	}
+func (r *recorder) addSecretOutputs(plan apitype.DeploymentPlanV1) {
 	for _, resource := range plan.ResourcePlans {
 		if resource.Goal == nil || resource.Goal.Type != stackType {
 			continue
@@ -81,7 +72,6 @@ func (r *recorder) addSecretOutputs(planFile string) error {
 			}
 		}
 	}
-	return err
 }
 
 // DigestOutputs identifies the values of the outputs. Secret ones have to be decrypted
@@ -105,7 +95,7 @@ func (w *Workspace) DigestOutputs(ctx context.Context, state State, key string) 
 func (s State) References(ownProject string) []string {
 	var names []string
 	for _, r := range s.deployment.Resources {
-		if parts := strings.Split(string(r.ID), "/"); r.Type == "pulumi:pulumi:StackReference" {
+		if parts := strings.Split(string(r.ID), "/"); r.Type == referenceType {
 			project := ownProject
 			if len(parts) == 3 {
 				project = parts[1]

@@ -52,7 +52,7 @@ func (r *recorder) properties(before, after values, changed []string) []change.P
 		}
 		differences := r.compare(key, before[key], after[key])
 		if len(differences) == 0 && slices.Contains(changed, key) {
-			differences = []change.Property{{Path: r.redactor.String(key), Op: change.Update, Old: r.show(before[key]), New: r.show(after[key])}}
+			differences = []change.Property{r.updated(key, before[key], after[key])}
 		}
 		found = append(found, differences...)
 	}
@@ -88,13 +88,21 @@ func (r *recorder) compare(path string, before, after any) []change.Property {
 	if bytes.Equal(oldJSON, newJSON) {
 		return nil
 	}
-	p := change.Property{Path: r.redactor.String(path), Op: change.Update, Old: r.show(before), New: r.show(after)}
+	p := r.updated(path, before, after)
 	if before == nil {
 		p.Op = change.Create
 	} else if after == nil {
 		p.Op = change.Delete
 	}
 	return []change.Property{p}
+}
+
+func (r *recorder) updated(path string, before, after any) change.Property {
+	p := change.Property{Path: r.redactor.String(path), Op: change.Update, Old: r.show(before), New: r.show(after)}
+	if p.Path != path {
+		p.RealPath = path
+	}
+	return p
 }
 
 // show returns a value as people may see it.

@@ -30,18 +30,28 @@ var ops = map[apitype.OpType]change.Op{
 
 // recorder builds a report from engine events.
 type recorder struct {
-	redactor      *redact.Redactor
-	resources     map[string]change.Resource
-	outputs       []change.Property
-	errors        []string
-	findings      []change.Finding
-	undecryptable []string
+	redactor   *redact.Redactor
+	resources  map[string]change.Resource
+	outputs    []change.Property
+	errors     []string
+	findings   []change.Finding
+	references references
+	// renamed holds the earlier URN of each resource that an alias has moved, and guarded
+	// the options that events show.
+	renamed map[string]string
+	guarded map[string]values
+	// inputs are those of the steps that follow an undecryptable reference.
+	inputs map[string]values
+	// said is the errors before they were masked.
+	said redact.Tail
 	// refreshing is true when it is outputs that change: a provider need not read inputs back.
 	refreshing bool
 	hideOld    bool
 	// leftovers are the old halves of replacements. One that an earlier run failed to
 	// delete goes with no other step, and then counts as a delete.
 	leftovers map[string]change.Resource
+	// replaced holds the resources whose new half has begun.
+	replaced map[string]bool
 	// stderr is what the program printed, which is where compilers and type
 	// checkers complain, some of them without any error event.
 	stderr redact.Tail
@@ -54,8 +64,13 @@ type recorder struct {
 	providerDied bool
 }
 
-// lostConnection is how gRPC says that the other end of a call has gone.
-var lostConnection = regexp.MustCompile(`error reading from server: |transport is closing|connection error: desc = "transport: `)
+// These are how gRPC says that the other end of a call has gone, and that it was gone
+// before the call. They count only as the engine's whole message, about a connection on
+// loopback: a provider that lives passes on the same words from connections of its own.
+var (
+	lostConnection = regexp.MustCompile(`^(diffing \S+: )?(transport is closing|error reading from server: (EOF|read tcp 127\.0\.0\.1:\d+->127\.0\.0\.1:\d+: .*))$`)
+	noConnection   = regexp.MustCompile(`^(diffing \S+: )?connection error: desc = "(transport: Error while dialing: dial tcp 127\.0\.0\.1:|error reading server preface: )`)
+)
 
 func (r *recorder) inFlight() []lifecycle.Create {
 	creates := []lifecycle.Create{}
@@ -84,7 +99,11 @@ func (r *recorder) track(step apitype.StepEventMetadata, begins bool) {
 }
 
 func newRecorder(redactor *redact.Redactor) *recorder {
-	return &recorder{redactor: redactor, resources: map[string]change.Resource{}, leftovers: map[string]change.Resource{}, creating: map[string]lifecycle.Create{}, orphaned: map[string]bool{}}
+	return &recorder{
+		redactor: redactor, resources: map[string]change.Resource{}, leftovers: map[string]change.Resource{}, replaced: map[string]bool{},
+		renamed: map[string]string{}, guarded: map[string]values{}, inputs: map[string]values{},
+		creating: map[string]lifecycle.Create{}, orphaned: map[string]bool{},
+	}
 }
 
 func (r *recorder) record(e apitype.EngineEvent) {
@@ -96,6 +115,7 @@ func (r *recorder) record(e apitype.EngineEvent) {
 		step := e.ResOutputsEvent.Metadata
 		r.step(step)
 		r.track(step, false)
+		r.references.read(step)
 		if step.Type == stackType && step.Op != apitype.OpRefresh {
 			r.outputs = r.properties(outputsOf(step.Old), outputsOf(step.New), nil)
 		}
@@ -115,18 +135,29 @@ func (r *recorder) record(e apitype.EngineEvent) {
 
 func (r *recorder) step(step apitype.StepEventMetadata) {
 	op, counted := ops[step.Op]
-	resource := change.Resource{URN: r.redactor.String(step.URN), Type: step.Type, Op: op}
+	resource := r.resource(step.URN, step.Type, op)
 	switch {
-	case strings.HasPrefix(step.Type, providerPrefix) && strings.HasPrefix(resource.Name(), "default"):
-		// Pulumi hides the providers that it makes by itself.
+	case isDefaultProvider(step.Type, step.URN):
+		return
+	case step.Op == apitype.OpCreateReplacement:
+		r.replaced[step.URN] = true
 		return
 	case step.Op == apitype.OpDeleteReplaced:
-		resource.Op = change.Delete
-		r.leftovers[step.URN] = resource
+		if _, begun := r.leftovers[step.URN]; !begun {
+			resource.Op, resource.Retained = change.Delete, isRetained(step.Old)
+			// The old half of an earlier run's replacement is already marked for deletion.
+			resource.DeleteFirst = !r.replaced[step.URN] && step.Old != nil && !step.Old.Delete
+			r.leftovers[step.URN] = resource
+		}
 		return
 	case !counted:
 		return
 	}
+	r.noteOptions(step)
+	if len(r.references.locked) > 0 {
+		r.inputs[step.URN] = inputsOf(step.New)
+	}
+	resource.Retained = (op == change.Delete || op == change.Replace) && !r.refreshing && isRetained(step.Old)
 	if op != change.Same && op != change.Delete {
 		side := inputsOf
 		if r.refreshing {
@@ -135,6 +166,24 @@ func (r *recorder) step(step apitype.StepEventMetadata) {
 		resource.Properties = r.properties(side(step.Old), side(step.New), step.Diffs)
 	}
 	r.resources[step.URN] = resource
+}
+
+// resource names a change, with any secret in its URN masked.
+func (r *recorder) resource(urn, kind string, op change.Op) change.Resource {
+	resource := change.Resource{URN: r.redactor.String(urn), Type: kind, Op: op}
+	if resource.URN != urn {
+		resource.RealURN = urn
+	}
+	return resource
+}
+
+// isDefaultProvider reports whether Pulumi has made a resource by itself. It hides those.
+func isDefaultProvider(kind, urn string) bool {
+	return strings.HasPrefix(kind, providerPrefix) && strings.HasPrefix(change.Resource{URN: urn}.Name(), "default")
+}
+
+func isRetained(old *apitype.StepEventStateMetadata) bool {
+	return old != nil && old.Custom && old.RetainOnDelete
 }
 
 func (r *recorder) finding(e apitype.PolicyEvent) {
@@ -148,12 +197,10 @@ func (r *recorder) finding(e apitype.PolicyEvent) {
 	}
 }
 
-// elided is all that Pulumi says when a stack reference yields {} for a secret.
-var elided = regexp.MustCompile(`eliding undecryptable secrets for stack reference '([^']*)'`)
-
 func (r *recorder) diagnostic(d apitype.DiagnosticEvent) {
-	if match := elided.FindStringSubmatch(d.Message); match != nil && !slices.Contains(r.undecryptable, match[1]) {
-		r.undecryptable = append(r.undecryptable, match[1])
+	r.references.hear(d.Message)
+	if d.Severity == "error" || d.Severity == "info#err" {
+		_, _ = r.said.Write([]byte(d.Message + "\n"))
 	}
 	switch d.Severity {
 	case "info#err":
@@ -163,6 +210,7 @@ func (r *recorder) diagnostic(d apitype.DiagnosticEvent) {
 		if lostConnection.MatchString(message) {
 			r.providerDied, r.orphaned[d.URN] = true, true
 		}
+		r.providerDied = r.providerDied || noConnection.MatchString(message)
 		if slices.Contains([]string{"update failed", "preview failed", "refresh failed", "destroy failed"}, message) {
 			return
 		}
@@ -181,21 +229,22 @@ func (r *recorder) failure() string {
 }
 
 func (r *recorder) report() Report {
-	report := Report{Unsettled: r.inFlight(), Diff: change.Diff{Resources: []change.Resource{}, Outputs: append([]change.Property{}, r.outputs...)}}
-	for _, urn := range slices.Sorted(maps.Keys(r.resources)) {
-		resource := r.resources[urn]
-		report.Counts.Add(resource.Op)
+	report := Report{Unsettled: r.inFlight(), Diff: change.Diff{Resources: []change.Resource{}, Outputs: append([]change.Property{}, r.outputs...)}, recorder: r}
+	for urn, resource := range r.resources {
+		resource.DeleteFirst = resource.Op == change.Replace && !resource.Retained && r.leftovers[urn].DeleteFirst
+		report.Counts.Add(resource)
 		if resource.Op != change.Same {
 			report.Diff.Resources = append(report.Diff.Resources, resource)
 		}
 	}
 	for urn, resource := range r.leftovers {
 		if r.resources[urn].Op != change.Replace {
-			report.Counts.Add(resource.Op)
+			resource.DeleteFirst = false
+			report.Counts.Add(resource)
 			report.Diff.Resources = append(report.Diff.Resources, resource)
 		}
 	}
-	report.Diff.Findings, report.Undecryptable = r.findings, r.undecryptable
+	report.Diff.Findings, report.Undecryptable = r.findings, r.references.undecryptable()
 	report.Diff.Sort()
 	return report
 }

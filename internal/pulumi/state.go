@@ -8,7 +8,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -66,6 +68,36 @@ func (s State) Project() string {
 	}
 	return string(s.deployment.Resources[0].URN.Project())
 }
+
+// Texts returns every string that the state holds in the clear, a line or more for each.
+func (s State) Texts() []byte {
+	var texts bytes.Buffer
+	var add func(value any)
+	add = func(value any) {
+		switch v := value.(type) {
+		case string:
+			texts.WriteString(v + "\n")
+		case float64:
+			texts.WriteString(strconv.FormatFloat(v, 'f', -1, 64) + "\n")
+		case []any:
+			for _, item := range v {
+				add(item)
+			}
+		case values:
+			for key, member := range v {
+				add(key)
+				add(member)
+			}
+		}
+	}
+	for _, r := range s.deployment.Resources {
+		add([]any{string(r.URN), string(r.ID), r.Inputs, r.Outputs})
+	}
+	return texts.Bytes()
+}
+
+// Written returns when Pulumi wrote the state.
+func (s State) Written() time.Time { return s.deployment.Manifest.Time }
 
 // Resources counts those that exist in a cloud.
 func (s State) Resources() int { return len(s.real()) }

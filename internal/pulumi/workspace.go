@@ -14,7 +14,6 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"path/filepath"
 	"regexp"
 	"slices"
 
@@ -52,6 +51,7 @@ type Workspace struct {
 	command   *command
 	workspace auto.Workspace
 	stack     auto.Stack
+	origin    origin
 }
 
 // Open prepares to work on a stack, without touching its backend.
@@ -94,7 +94,7 @@ func plain(err error) error {
 
 // Select opens the stack and returns its state, if it exists.
 func (w *Workspace) Select(ctx context.Context) (state State, exists bool, err error) {
-	if state, err = w.State(ctx); err != nil && noSuchStack.MatchString(err.Error()) {
+	if state, err = w.State(ctx); err != nil && noSuchStack.MatchString(Unmasked(err)) {
 		return state, false, nil
 	} else if err == nil {
 		w.stack, err = auto.SelectStack(ctx, w.options.Stack, w.workspace)
@@ -103,6 +103,12 @@ func (w *Workspace) Select(ctx context.Context) (state State, exists bool, err e
 }
 
 var noSuchStack = regexp.MustCompile(`no stack named .* found`)
+
+// MakeCurrent selects the stack for commands in the project's folder that name none.
+func (w *Workspace) MakeCurrent(ctx context.Context) error {
+	_, err := w.cli(ctx, nil, "stack", "select", w.options.Stack)
+	return err
+}
 
 // Remove removes the stack. Pulumi refuses if it has resources.
 func (w *Workspace) Remove(ctx context.Context) error {
@@ -117,17 +123,6 @@ func (w *Workspace) Create(ctx context.Context) (err error) {
 	}
 	w.stack, err = auto.NewStack(ctx, w.options.Stack, w.workspace)
 	return plain(err)
-}
-
-// CreateScratch creates the stack in a folder, in place of its backend. It is encrypted
-// with the passphrase, as a role that can only read may not be able to make a key.
-func (w *Workspace) CreateScratch(ctx context.Context, dir string) (err error) {
-	w.options.Files, w.options.Compress = nil, false
-	w.Setenv("PULUMI_BACKEND_URL", "file://"+filepath.ToSlash(dir))
-	if w.workspace, err = auto.NewLocalWorkspace(ctx, auto.WorkDir(w.options.Dir), auto.Pulumi(w.command)); err != nil {
-		return err
-	}
-	return w.Create(ctx)
 }
 
 // Tag gives the stack those of some tags that it lacks.

@@ -43,7 +43,7 @@ func New(secrets ...string) *Redactor {
 	return r
 }
 
-// Add adds values, which the writers that are made from now on mask too.
+// Add adds values, which every writer masks from its next write on.
 func (r *Redactor) Add(secrets ...string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -78,6 +78,16 @@ func (r *Redactor) Telling() (telling [][]byte) {
 		telling = append(telling, []byte(form))
 	}
 	return telling
+}
+
+// Found returns the forms of some secrets that a text has, other than very short ones.
+func Found(text []byte, secrets ...string) (found []string) {
+	for _, form := range New(secrets...).forms {
+		if len(form) >= shortestPart && bytes.Contains(text, form) {
+			found = append(found, string(form))
+		}
+	}
+	return found
 }
 
 func forms(secret string) []string {

@@ -9,6 +9,7 @@ import (
 // back only an end that may be the beginning of a secret. A Writer serves one
 // stream and is not safe for concurrent use.
 type Writer struct {
+	redactor *Redactor
 	known
 	out  io.Writer
 	held []byte
@@ -21,12 +22,13 @@ type Writer struct {
 
 // Writer returns a stream that writes to out. Call Flush at its end.
 func (r *Redactor) Writer(out io.Writer) *Writer {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return &Writer{known: r.known, out: out}
+	return &Writer{redactor: r, out: out}
 }
 
 func (w *Writer) Write(p []byte) (int, error) {
+	w.redactor.mu.Lock()
+	w.known = w.redactor.known
+	w.redactor.mu.Unlock()
 	w.held = append(w.held, p...)
 	w.secret = append(w.secret, make([]bool, len(p))...)
 	for _, form := range w.forms {

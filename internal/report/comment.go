@@ -106,7 +106,10 @@ func (r *Reporter) describe(ctx context.Context, entry *comment.Entry, id string
 	if !run.State.Final() && !run.Held() {
 		return nil
 	}
-	entry.Link = r.link(protocol.SharedPath(run.ID, run.Share))
+	entry.Link = r.link(protocol.RunPage(run.ID))
+	if r.Installation.Current().PublicDiffs {
+		entry.Link = r.link(protocol.SharedPath(run.ID, run.Share))
+	}
 	diff, err := objects.Diff(ctx, r.Artifacts, run.Diff)
 	if err != nil {
 		return err

@@ -26,6 +26,7 @@ func Installation() *Schema {
 		"artifactDays":  keyOr(90, "For how many days runs' logs and diffs are kept.", integer(1, 3650)),
 		"logDays":       keyOr(30, "For how many days the functions' and runners' own logs are kept.", oneOf(1, 3, 5, 7, 14, 30, 60, 90, 180, 365, 731, 1827, 3653)),
 		"signIn":        key("The OpenID Connect provider with which people sign in to the dashboard.", signIn()),
+		"publicDiffs":   keyOr(false, "Lets whoever can read a pull request's comment open the whole diff that it links to, with no sign-in.", boolean()),
 		"cloudWatch": key("The parts of monitoring that AWS charges for.", object(Keys{
 			"metrics":   keyOr(true, "Publishes runs' queue wait, start time, duration and outcome as metrics.", boolean()),
 			"dashboard": keyOr(true, "Makes a CloudWatch dashboard.", boolean()),
@@ -119,6 +120,7 @@ func profile(rules *Schema) *Schema {
 		"stacks":         keyOr(p.Stacks, "The project/stack patterns whose state it writes. Those of two profiles may not overlap.", list(text())),
 		"read":           key("Further stacks that it reads: patterns, or another profile's name.", list(text())),
 		"secrets":        keyOr(p.Secrets, "Patterns of the secrets that its stacks may use.", list(text())),
+		"previewConfig":  key("Patterns of the secret config keys whose real values pull requests get, or all.", list(text())),
 		"previewSecrets": key("Patterns of the secrets that pull requests get.", list(text())),
 		"newStacks":      keyOr(false, "Lets a pull request preview a stack that it adds.", boolean()),
 		"reviews":        keyOr(false, "Makes it the profile of review stacks.", boolean()),

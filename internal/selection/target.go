@@ -16,6 +16,8 @@ type Target struct {
 	// Dir and ConfigDir are the project's, with symbolic links followed.
 	Dir       string `json:"dir"`
 	ConfigDir string `json:"configDir"`
+	// ProgramDir is that of its main, for `explain`.
+	ProgramDir string `json:"programDir,omitempty"`
 	// Backend is the setting, else Pulumi.yaml's. Empty means the installation's.
 	Backend string `json:"backend,omitempty"`
 }
@@ -29,7 +31,7 @@ func NewTarget(s config.Stack, p Project) (Target, error) {
 	if len(s.Setup.Environments) > 0 && !config.IsServiceBackend(cmp.Or(s.Backend, p.Backend)) {
 		return Target{}, &Fault{Message: "environments are Pulumi ESC's, which only Pulumi's service has; set backend to https://api.pulumi.com, or remove them"}
 	}
-	return Target{Settings: s, Project: p.Name, Dir: p.Dir, ConfigDir: p.ConfigDir, Backend: cmp.Or(s.Backend, p.Backend)}, nil
+	return Target{Settings: s, Project: p.Name, Dir: p.Dir, ConfigDir: p.ConfigDir, ProgramDir: p.ProgramDir, Backend: cmp.Or(s.Backend, p.Backend)}, nil
 }
 
 // Name returns the stack's name in stackrun.

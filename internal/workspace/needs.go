@@ -1,14 +1,12 @@
 package workspace
 
 import (
-	"fmt"
 	"maps"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/selection"
 )
 
@@ -33,34 +31,6 @@ func (r *Repo) Needs(p selection.Project) []Need {
 		}
 		return needs
 	})
-}
-
-// Gap is a need with a file that a stack neither watches nor ignores.
-type Gap struct {
-	Pattern, File string
-}
-
-// Gaps returns where a stack's watch has fallen behind its project.
-func (r *Repo) Gaps(p selection.Project, s config.Stack) []Gap {
-	var gaps []Gap
-	patterns := slices.Concat(s.Watch, s.Ignore)
-	for _, need := range r.Needs(p) {
-		if slices.Contains(patterns, need.Pattern) {
-			continue
-		}
-		file := r.gaps.get(fmt.Sprintf("%q %q", need.Pattern, patterns), func() string {
-			for _, file := range r.filesOf(need) {
-				if !Covered(patterns, file) {
-					return file
-				}
-			}
-			return ""
-		})
-		if file != "" {
-			gaps = append(gaps, Gap{need.Pattern, file})
-		}
-	}
-	return gaps
 }
 
 // Covered reports whether any pattern of a watch or ignore list applies to a file.

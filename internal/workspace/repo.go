@@ -32,7 +32,6 @@ type Repo struct {
 
 	needs      memo[selection.Project, []Need]
 	files      memo[string, []string]
-	gaps       memo[string, string]
 	pulumi     memo[string, *pulumiFile]
 	packages   memo[string, *packageJSON]
 	nodeSpaces memo[string, *nodeWorkspace]

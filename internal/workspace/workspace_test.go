@@ -101,7 +101,6 @@ func TestNeeds(t *testing.T) {
 				patterns = append(patterns, need.Pattern)
 			}
 			require.Equal(t, c.want, strings.Join(patterns, " "))
-			require.Empty(t, repo.Gaps(project, config.Stack{Watch: []string{"**"}}))
 			if c.warning == "" {
 				require.Empty(t, repo.Warnings())
 			} else {

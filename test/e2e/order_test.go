@@ -88,11 +88,9 @@ func TestSecretOutputsAndReferences(t *testing.T) {
 	settings("dependsOn: base, env: {PULUMI_CONFIG_PASSPHRASE: {secret: own}}")
 	repo.Write("base/Pulumi.yaml", "name: base\nruntime: yaml\nconfig: {word: {type: string, secret: true}}\noutputs: {content: plain, word: '${word}'}\n")
 	repo.Write("user/Pulumi.yaml", refers("user", "base"))
-	commit := repo.Ship()
+	repo.Ship()
 	require.ElementsMatch(t, []string{"base", "user"}, ran())
-	const warning = "the secret outputs of organization/base/dev could not be decrypted"
-	require.Contains(t, l.Stackrun("explain", "user/dev"), "WARNING: "+warning)
-	require.Contains(t, l.Statuses("local/infra", commit)["stackrun/user/dev"].Description, warning)
+	require.Equal(t, []string{"plain"}, l.Cloud.Contents("user"), "a plain output needs no key")
 
 	set := func(value string, flags ...string) string {
 		cli := l.CLI
@@ -111,6 +109,14 @@ func TestSecretOutputsAndReferences(t *testing.T) {
 	settings("env: {PULUMI_CONFIG_PASSPHRASE: {secret: own}}")
 	repo.Ship()
 	require.Contains(t, l.Stackrun("explain", "user/dev"), "add `dependsOn: [base/dev]`")
+
+	// The second program does not spell the output's name.
+	for output, why := range map[string]string{`${base.outputs["word"]}`: "the program names word", `${base.outputs["\u0077ord"]}`: "file takes a secret from that reference"} {
+		repo.Write("user/Pulumi.yaml", strings.Replace(refers("user", "base"), `'${base.outputs["content"]}'`, `"`+strings.ReplaceAll(output, `"`, `\"`)+`"`, 1))
+		repo.Ship()
+		require.Contains(t, l.Ended("user/dev", lifecycle.Failed).Error, "the secret outputs of organization/base/dev could not be decrypted, and "+why)
+		require.Equal(t, []string{"plain"}, l.Cloud.Contents("user"))
+	}
 }
 
 func TestProdIsHeldWhileStagingIsRed(t *testing.T) {

@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -95,7 +97,8 @@ func TestARequestCannotTakeMoreThanItsStackHas(t *testing.T) {
 	s.repo.Write("new/Pulumi.yaml", harness.Program("new", "name: n, content: "+environ))
 	number := s.open(false)
 	report := s.report(number)
-	require.Contains(t, report, "without this request's changes to its approval, backend, env, policy, profile, secret config key")
+	require.Contains(t, report, "without this request's changes to its backend, env, profile, secret config key")
+	require.Contains(t, report, "**Weakens a guard:** `approval` (`from destructive to never`)")
 	require.Contains(t, report, "words/forbidden (mandatory) on file0: it says forbidden", "its plain config is previewed, under the default branch's pack")
 	require.Contains(t, report, "profile production does not allow stack app/dev", "its copy is validated")
 	require.Contains(t, report, "goes without the secret(s) private")
@@ -109,7 +112,7 @@ func TestARequestCannotTakeMoreThanItsStackHas(t *testing.T) {
 		}
 	}
 	require.Contains(t, listed, "SHARED=[secret]")
-	require.Contains(t, listed, "PULUMI_BACKEND_URL=s3://state")
+	require.Contains(t, listed, "PULUMI_BACKEND_URL=file://", "a copy of its state")
 	require.NotRegexp(t, "PRIVATE=|OTHER=|-value", listed+report, "nor does the old value show, which the state has in the clear")
 	require.Contains(t, added, "STACKRUN_STACK=new/prod")
 	require.Contains(t, added, "its profile may not read the state")
@@ -319,14 +322,35 @@ func TestAHugeAndHostilePreview(t *testing.T) {
 	require.Equal(t, 1, strings.Count(report, "@alice"))
 
 	link := regexp.MustCompile(`\[all of it\]\((.*?)\)`).FindStringSubmatch(report)[1]
-	status, all := harness.Request(t, http.MethodGet, link, nil)
-	require.Equal(t, http.StatusOK, status)
+	require.Equal(t, s.Info.URL+"/runs/"+s.Runs()[0].ID, link)
+	all := s.Stackrun("show", s.Runs()[0].ID)
 	require.Contains(t, all, `+ name: "m1999"`)
 	require.Contains(t, all, `~ content: "[secret]" => "[secret]"`)
 	require.Contains(t, all, `~ password: "[secret]" => "[secret]"`)
 	require.NotContains(t, report+all+s.Stackrun("logs", s.Runs()[0].ID)+fmt.Sprint(s.host.Statuses()), "5ecret")
-	status, _ = harness.Request(t, http.MethodGet, link[:len(link)-1], nil)
-	require.Equal(t, http.StatusNotFound, status)
+}
+
+func TestACommentsLinkNeedsSignInUnlessDiffsArePublic(t *testing.T) {
+	s := startSite(t, config.GitHub, "publicDiffs: true\nprofiles: {default: {newStacks: true}}")
+	s.ship()
+	s.branch("feature")
+	s.repo.Write("stackrun.yaml", s.Cloud.Settings("dir: app"))
+	program(s.repo, "name: a, content: proposed")
+	link := regexp.MustCompile(`\[preview\]\((.*?)\)`).FindStringSubmatch(s.report(s.open(false)))[1]
+	get := func(link string, header ...string) string {
+		status, text := harness.Request(t, http.MethodGet, link, nil, header...)
+		return fmt.Sprint(status, " ", text)
+	}
+	require.Regexp(t, `(?s)^200 .*"proposed"`, get(link))
+	require.Regexp(t, `^404 `, get(link[:len(link)-1]))
+
+	stop(t, s.Local)
+	installation, err := os.ReadFile(s.Installation())
+	require.NoError(t, err)
+	require.NoError(t, os.WriteFile(s.Installation(), bytes.Replace(installation, []byte("publicDiffs: true"), nil, 1), 0o600))
+	s.Start()
+	require.Regexp(t, `^401 .*sign in to the dashboard and open /runs/`, get(link))
+	require.Regexp(t, `(?s)^200 .*"proposed"`, get(link, "Authorization", "Bearer "+s.Info.Token))
 }
 
 func TestAReviewStackComesAndGoesWithItsRequest(t *testing.T) {

@@ -135,7 +135,7 @@ func TestRestoreListsWhatItOrphans(t *testing.T) {
 	l, repo := project(t, "", "name: a, content: one")
 	repo.Ship()
 	l.Ended(app, lifecycle.Succeeded)
-	require.Contains(t, l.Try("stackrun", "restore", app).Stderr, "saved a restore point")
+	require.Contains(t, l.Try("stackrun", "restore", app).String(), "a stack's first run saves none")
 	program(repo, "name: a, content: two", "name: b")
 	repo.Ship()
 	l.Ended(app, lifecycle.Succeeded)

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -44,4 +45,29 @@ func TestAPlainSSHRemoteWithASubmoduleDeploys(t *testing.T) {
 	l.Ended(app, lifecycle.Succeeded)
 	require.Equal(t, []string{"pinned"}, l.Cloud.Contents("a"))
 	require.Contains(t, l.Statuses("infra", commit), "stackrun/"+app)
+}
+
+func TestFilesInGitLFSArriveWhole(t *testing.T) {
+	harness.Tool(t, "git-lfs")
+	l, repo := project(t, "keepWarm: 10m", "name: a, content: {fn::readFile: ../assets/one.bin}", "name: b, content: {fn::readFile: copy of one.bin}")
+	repo.Git("lfs", "install", "--local")
+	repo.Git("lfs", "track", "*.bin")
+	ship := func(content string, flags ...string) {
+		repo.Write("assets/one.bin", content)
+		repo.Write("app/copy of one.bin", content)
+		repo.Commit()
+		repo.Push(append(flags, "HEAD")...)
+	}
+	for _, content := range []string{"small", strings.Repeat("large", 1000)} {
+		ship(content)
+		require.Contains(t, repo.Git("show", "HEAD:assets/one.bin"), "oid sha256:")
+		l.Ended(app, lifecycle.Succeeded)
+		require.Equal(t, [][]string{{content}, {content}}, [][]string{l.Cloud.Contents("a"), l.Cloud.Contents("b")})
+	}
+
+	ship("never uploaded", "--no-verify")
+	require.Contains(t, l.Ended(app, lifecycle.Failed).Error, `kept in Git LFS, and cannot be fetched: app/copy of one.bin, assets/one.bin: the server says "the object has not been pushed"`)
+	repo.Git("lfs", "push", "--all", "origin")
+	l.Stackrun("run", app, "up", "--wait")
+	require.Equal(t, []string{"never uploaded"}, l.Cloud.Contents("a"))
 }

@@ -100,7 +100,7 @@ func TestARunReportsAllThatItsAttemptsChanged(t *testing.T) {
 	crash(t, l, everything)
 	l.Ended(app, lifecycle.Queued)
 	outputs := l.Try("stackrun", "outputs", app)
-	require.Equal(t, []any{1, ""}, []any{outputs.Code, outputs.Stdout}, "the crashed run may have changed them")
+	require.Equal(t, []any{2, ""}, []any{outputs.Code, outputs.Stdout}, "the crashed run may have changed them")
 
 	l.Cloud.Release("go")
 	l.Stackrun("recover", app, "--forget", urn("file2"))

@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/base64"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -122,4 +123,37 @@ func TestProgramGetsOnlyTheAllowedEnvironment(t *testing.T) {
 		require.NotRegexp(t, `=(static|private)$|^STACKRUN_(CLAIM_CODE|URL|TOKEN)=`, variable)
 	}
 	require.Regexp(t, `(?s)app:count: "3".*app:tags:\s+ports:\s+- 80\s+team: core`, l.Cloud.Contents("config")[0])
+}
+
+func TestExportedAndEarlierSecretsStayMasked(t *testing.T) {
+	l, repo := project(t, `files: {key.txt: {secret: key}}, hooks: {afterInstall: [sh -x export, 'printf %s "$PEM" > pem']}`)
+	// The hook prints its secret before it exports it, and the secret has several lines.
+	repo.Write("app/export", `PEM=$(printf -- '-----BEGIN KEY-----\n%s\nc2Vjb25k==\n-----END KEY-----' "minted$(rev key.txt)")
+echo "PEM=$PEM" >> "$STACKRUN_SECRET_ENV"`)
+	l.SetSecret("key", "first-5ecret")
+	program(repo, "name: a, content: {fn::readFile: key.txt}", "name: b, content: {fn::readFile: pem}")
+	repo.Ship()
+	require.Contains(t, lastLog(l, app), "+ PEM=[secret]")
+	require.Equal(t, []string{"-----BEGIN KEY-----\nmintedterce5-tsrif\nc2Vjb25k==\n-----END KEY-----"}, l.Cloud.Contents("b"))
+
+	l.SetSecret("key", "second-5ecret")
+	l.Stackrun("run", app, "refresh", "--wait")
+	require.JSONEq(t, `{"content": "[secret]"}`, l.Stackrun("outputs", app))
+	program(repo, "name: a, content: plain", "name: b, content: plain")
+	repo.Ship()
+	require.Contains(t, l.Stackrun("show", l.Ended(app, lifecycle.Succeeded).ID), `~ content: "[secret]" => "plain"`)
+
+	// Without the note of earlier secrets, as after an upgrade, no old value is shown.
+	program(repo, "name: a, content: {fn::readFile: key.txt}")
+	repo.Ship()
+	l.Ended(app, lifecycle.Succeeded)
+	status, _ := harness.Request(t, http.MethodDelete, l.S3()+"/state/.pulumi/backups/app/dev/stackrun-masks", nil)
+	require.Equal(t, http.StatusNoContent, status)
+	l.SetSecret("key", "third-5ecret")
+	program(repo, "name: a, content: plain")
+	repo.Ship()
+	require.Contains(t, l.Stackrun("show", l.Ended(app, lifecycle.Succeeded).ID), `~ content: "[hidden]" => "plain"`)
+	for _, run := range l.Runs() {
+		require.NotRegexp(t, "5ecret|terce5|c2Vjb25k", l.Stackrun("show", run.ID, "--json")+l.Stackrun("logs", run.ID))
+	}
 }

@@ -158,6 +158,8 @@ func TestWatchWaitsForAGitHost(t *testing.T) {
 	w := watchIn(s.Local, s.repo)
 	s.repo.Write("stackrun.yaml", s.Cloud.Settings("dir: app", "dir: app, stack: prod, tag: 'v*'"))
 	program(s.repo, "name: a, content: one")
+	// The first reading came before the host's secrets were set, and its retry would find the push.
+	harness.Eventually(t, "the repository has been read", func() bool { return strings.Contains(s.Stackrun("repos", "--json"), `"read"`) })
 	s.repo.Ship()
 	watching := w.until("stackrun has yet to hear of")
 	s.host.Pushed("main")

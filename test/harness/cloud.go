@@ -59,11 +59,20 @@ func (c Cloud) Contents(name string) []string {
 	return contents
 }
 
-// Journal returns a line for the beginning and the end of each operation so far.
-func (c Cloud) Journal() string {
-	journal, _ := os.ReadFile(filepath.Join(c.Dir, ".journal"))
-	return string(journal)
+// Edit changes a resource behind Pulumi's back.
+func (c Cloud) Edit(name, content string) {
+	c.T.Helper()
+	require.NoError(c.T, os.WriteFile(c.Paths(name)[0], []byte(content), 0o600))
 }
+
+// Read returns a file that a hook has left in the cloud's folder, or "".
+func (c Cloud) Read(name string) string {
+	content, _ := os.ReadFile(filepath.Join(c.Dir, name))
+	return string(content)
+}
+
+// Journal returns a line for the beginning and the end of each operation so far.
+func (c Cloud) Journal() string { return c.Read(".journal") }
 
 // Await waits for a line of the journal, such as "begin create a".
 func (c Cloud) Await(line string) {

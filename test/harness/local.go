@@ -61,6 +61,16 @@ func (l *Local) Start(flags ...string) {
 	l.Env = append(Env(l.T.TempDir()), "STACKRUN_URL="+l.Info.URL, "STACKRUN_TOKEN="+l.Info.Token)
 }
 
+// Installation returns the path of the instance's installation file, or "".
+func (l *Local) Installation() string {
+	for _, arg := range l.args {
+		if path, found := strings.CutPrefix(arg, "--installation="); found {
+			return path
+		}
+	}
+	return ""
+}
+
 // Repo returns an empty repository whose origin is the instance.
 func (l *Local) Repo(name string) *Repo { return NewRepo(l.T, l.Info.Git+"/"+name+".git") }
 

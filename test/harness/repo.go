@@ -35,6 +35,14 @@ func (r *Repo) Write(path, content string) {
 	require.NoError(r.T, os.WriteFile(path, []byte(content), 0o644))
 }
 
+// Read returns a file of the work tree.
+func (r *Repo) Read(path string) string {
+	r.T.Helper()
+	content, err := os.ReadFile(filepath.Join(r.Dir, path))
+	require.NoError(r.T, err)
+	return string(content)
+}
+
 // Commit commits everything, and returns the commit.
 func (r *Repo) Commit() string {
 	r.T.Helper()

@@ -23,6 +23,7 @@ import (
 	"github.com/stackrun/stackrun/internal/forge/hook"
 	"github.com/stackrun/stackrun/internal/ingest"
 	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/objects"
 	"github.com/stackrun/stackrun/internal/report"
 	"github.com/stackrun/stackrun/internal/store"
 	"github.com/stackrun/stackrun/internal/table"
@@ -58,6 +59,11 @@ var (
 		}
 	}()
 )
+
+// expired is an artifact bucket that has kept nothing.
+type expired struct{}
+
+func (expired) Get(context.Context, string) ([]byte, error) { return nil, objects.ErrNotFound }
 
 // world is everything outside the handlers.
 type world struct {
@@ -110,7 +116,7 @@ func newWorld() *world {
 	w.dispatcher = &control.Dispatcher{Store: w.store, Installation: installation, Hosts: w, Git: w, Launcher: w}
 	w.runners = &control.Runners{Store: w.store, Installation: installation, Hosts: w, Secrets: vault{}}
 	w.router = &wake.Router{Store: w.store, Handlers: map[string]wake.Handler{
-		store.HandlerDispatch: w.dispatcher, store.HandlerStatus: &report.Reporter{Store: w.store, Installation: installation, Hosts: w},
+		store.HandlerDispatch: w.dispatcher, store.HandlerStatus: &report.Reporter{Store: w.store, Installation: installation, Hosts: w, Artifacts: expired{}},
 	}}
 	w.push(commit{contents: map[string]string{"a/dev": "0", "b/dev": "0", "c/dev": "0"}})
 	if err := w.dispatcher.Enrol(context.Background()); err != nil {

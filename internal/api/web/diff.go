@@ -32,6 +32,7 @@ type diffEntry struct {
 
 // fit returns as much of a resource as a page can hold, and its weight.
 func fit(r change.Resource) (e diffEntry, weight int) {
+	r.Properties, r.Options = r.Details(), nil
 	e.Resource, weight = r, len(r.URN)+len(r.Type)
 	for i, p := range r.Properties {
 		more := rowBytes + len(p.Path) + len(p.Old) + len(p.New)

@@ -1,0 +1,78 @@
+package pulumi
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/encoding"
+
+	"github.com/stackrun/stackrun/internal/backend"
+)
+
+// Damage is a state whose file is missing or cannot be read.
+type Damage struct {
+	Missing bool
+	// Digest changes if anyone writes the file.
+	Digest string
+}
+
+// Damage looks at the state's file, and returns nil if it is whole or only Pulumi can reach it.
+func (w *Workspace) Damage(ctx context.Context) (*Damage, error) {
+	if w.options.Files == nil {
+		return nil, nil
+	}
+	files, err := w.options.Files.Checkpoints(ctx)
+	if err != nil || slices.ContainsFunc(files, func(file backend.Checkpoint) bool { return whole(file.Data) }) {
+		return nil, err
+	}
+	h := sha256.New()
+	for _, file := range files {
+		h.Write(file.Data)
+	}
+	return &Damage{Missing: len(files) == 0, Digest: hex.EncodeToString(h.Sum(nil))}, nil
+}
+
+// whole reports whether a file is a state. One with no deployment is that of a new stack,
+// and one of a version that is not known here is left to Pulumi.
+func whole(file []byte) bool {
+	versioned, err := decodeCheckpoint(file)
+	if exported := export(file); exported != nil {
+		_, err = ParseState(exported)
+	}
+	return err == nil && versioned.Version > 0
+}
+
+// Newest returns the last to have been written of a state and of Pulumi's own copies
+// that are whole. known may be the zero value.
+func (w *Workspace) Newest(ctx context.Context, known State) (State, error) {
+	copies, err := w.options.Files.Copies(ctx)
+	for _, data := range copies {
+		state, err := ParseState(export(data))
+		if err == nil && (known.Exported == nil || state.deployment.Manifest.Time.After(known.deployment.Manifest.Time)) {
+			known = state
+		}
+	}
+	return known, err
+}
+
+// Overwrite puts a state in the place of a damaged one, and returns where that is kept.
+func (w *Workspace) Overwrite(ctx context.Context, attempt, project string, state State) ([]string, error) {
+	copied, err := state.Copy()
+	if err != nil {
+		return nil, err
+	}
+	checkpoint, err := copied.checkpoint(project, w.options.Stack)
+	if err != nil {
+		return nil, err
+	}
+	file, marshaler := backend.Checkpoint{Encoding: backend.Plain}, encoding.JSON
+	if w.options.Compress {
+		file.Encoding, marshaler = backend.Gzip, encoding.Gzip(marshaler)
+	}
+	if file.Data, err = marshaler.Marshal(checkpoint); err != nil {
+		return nil, err
+	}
+	return w.options.Files.Overwrite(ctx, attempt, file)
+}
