@@ -44,12 +44,27 @@ func TestWriteFixture(t *testing.T) {
 	repo.Write("app/Pulumi.yaml", stash("one"))
 	repo.Ship()
 	l.Ended(app, lifecycle.Succeeded)
-	// The state holds stack traces of the language host, with the folder that it was built in.
-	_, listing := harness.Request(t, http.MethodGet, l.S3()+"/state?list-type=2", nil)
+	withoutBuildPaths(t, l)
+	saveFixture(t, l)
+}
+
+// withoutBuildPaths clears the states of the folder that the language host was built in,
+// which they hold in stack traces.
+func withoutBuildPaths(t *testing.T, l *harness.Local) {
+	replaceInBucket(t, l, "state", `project://[^"]*/(pkg/mod|go/src)/`, "project:///")
+}
+
+func replaceInBucket(t *testing.T, l *harness.Local, bucket, pattern, replacement string) {
+	_, listing := harness.Request(t, http.MethodGet, l.S3()+"/"+bucket+"?list-type=2", nil)
 	for _, key := range regexp.MustCompile(`<Key>(.*?)</Key>`).FindAllStringSubmatch(listing, -1) {
-		_, content := harness.Request(t, http.MethodGet, l.S3()+"/state/"+key[1], nil)
-		harness.Request(t, http.MethodPut, l.S3()+"/state/"+key[1], regexp.MustCompile(`project://[^"]*/(pkg/mod|go/src)/`).ReplaceAll([]byte(content), []byte("project:///")))
+		address := l.S3() + "/" + bucket + "/" + key[1]
+		_, content := harness.Request(t, http.MethodGet, address, nil)
+		harness.Request(t, http.MethodPut, address, regexp.MustCompile(pattern).ReplaceAll([]byte(content), []byte(replacement)))
 	}
+}
+
+func saveFixture(t *testing.T, l *harness.Local) {
+	replaceInBucket(t, l, "artifacts", regexp.QuoteMeta(l.Data), "DIR")
 	stop(t, l)
 	// Compacting drops the free pages, with whatever they once held.
 	for _, name := range []string{"table.db", "s3.db"} {
@@ -65,14 +80,19 @@ func TestWriteFixture(t *testing.T) {
 	l.Run("tar", "-czf", *fixture, "-C", l.Data, "table.db", "s3.db", "secrets", "git")
 }
 
-func TestAFolderOfTheFirstFormatOpensWhole(t *testing.T) {
+// openFixture starts an instance on a folder that a release wrote.
+func openFixture(t *testing.T, name string, options ...string) *harness.Local {
 	t.Parallel()
-	l := harness.StartLocal(t)
+	l := harness.StartLocal(t, options...)
 	stop(t, l)
 	l.Data = t.TempDir()
-	l.Run("tar", "-xzf", filepath.Join("testdata", "format-1.tar.gz"), "--no-same-owner", "-C", l.Data)
+	l.Run("tar", "-xzf", filepath.Join("testdata", name), "--no-same-owner", "-C", l.Data)
 	l.Start()
+	return l
+}
 
+func TestAFolderOfTheFirstFormatOpensWhole(t *testing.T) {
+	l := openFixture(t, "format-1.tar.gz")
 	run := l.Ended(app, lifecycle.Succeeded)
 	runs := l.Runs()
 	require.Len(t, runs, 2, "opening it runs nothing")

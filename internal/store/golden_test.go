@@ -1,0 +1,31 @@
+package store
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/pull"
+	"github.com/stackrun/stackrun/test/golden"
+)
+
+func TestEachRecordKeepsItsFormat(t *testing.T) {
+	golden.Format[envelope[lifecycle.Stack]](t, "stack")
+	golden.Format[envelope[lifecycle.Run]](t, "run")
+	golden.Format[envelope[lifecycle.Act]](t, "act")
+	golden.Format[envelope[pull.Pull]](t, "pull")
+	golden.Format[envelope[Request]](t, "request")
+	golden.Format[envelope[Repository]](t, "repository")
+	golden.Format[envelope[Status]](t, "status")
+	golden.Format[envelope[Command]](t, "command")
+	golden.Format[envelope[CatalogEntry]](t, "catalog")
+	golden.Format[envelope[Delivery]](t, "delivery")
+	golden.Format[envelope[Outcome]](t, "outcome")
+	golden.Format[envelope[Token]](t, "token")
+	golden.Format[envelope[listedToken]](t, "listed-token")
+	golden.Format[envelope[pool]](t, "pool")
+	golden.Format[envelope[ticket]](t, "ticket")
+	golden.Format[envelope[signal]](t, "signal")
+	golden.Format[envelope[time.Time]](t, "quiet")
+	golden.Format[envelope[string]](t, "name")
+}
