@@ -26,17 +26,24 @@ type retaker struct {
 	*reading
 	// outdated holds, for a commit, the folders of the stacks that will be asked about it.
 	outdated map[string][]string
+	// sources are the folders of the stacks that others are promoted from.
+	sources []string
 
 	// mu guards the rest, and every tree.
 	mu sync.Mutex
 	// old are the commits whose trees only this has fetched, the last used at the end.
-	old  []string
-	gone map[string]bool
+	old []string
+	// gone are the commits that cannot be fetched, and prepared those whose trees have the
+	// manifests of their outdated stacks.
+	gone, prepared map[string]bool
 }
 
 func (r *reading) newRetaker(p *plan, known map[string]lifecycle.Stack) *retaker {
-	t := &retaker{reading: r, outdated: map[string][]string{}, gone: map[string]bool{}}
+	t := &retaker{reading: r, outdated: map[string][]string{}, gone: map[string]bool{}, prepared: map[string]bool{}}
 	for _, s := range p.sightings {
+		if len(s.promoted) > 0 {
+			t.sources = append(t.sources, s.entry.Dir)
+		}
 		for _, commit := range known[s.name].ToRetake() {
 			if s.Revision != nil {
 				t.outdated[commit] = append(t.outdated[commit], s.entry.Dir)
@@ -74,7 +81,7 @@ func (t *retaker) retake(ctx context.Context, stack lifecycle.Stack, head lifecy
 	}
 	retaken := map[string]string{}
 	for _, commit := range stack.ToRetake() {
-		uses, err := t.usesAt(ctx, commit, head.Target.Settings, stack.Paths())
+		uses, err := t.usesAt(ctx, commit, head.Target.Settings, stack.Paths(), nil)
 		if err != nil {
 			return nil, err
 		}
@@ -83,15 +90,20 @@ func (t *retaker) retake(ctx context.Context, stack lifecycle.Stack, head lifecy
 	return retaken, nil
 }
 
-func (t *retaker) usesAt(ctx context.Context, commit string, s config.Stack, learned []selection.Path) (string, error) {
+// usesAt returns an entry's Uses at a commit. The manifests of the projects in dirs are read
+// with its own, since a tree allows too few requests for each stack to make its own.
+func (t *retaker) usesAt(ctx context.Context, commit string, s config.Stack, learned []selection.Path, dirs []string) (string, error) {
 	tree, err := t.oldTree(ctx, commit)
 	if err != nil || t.gone[commit] {
 		return lifecycle.Unknown, err
 	}
-	if err := t.manifests.prepare(tree, t.outdated[commit]); err != nil {
+	if !t.prepared[commit] {
+		dirs = slices.Concat(dirs, t.outdated[commit])
+	}
+	if err := t.manifests.prepare(tree, dirs); err != nil {
 		return "", err
 	}
-	delete(t.outdated, commit)
+	t.prepared[commit] = true
 	uses, err := t.manifests.digest(tree, s, learned)
 	if isFault(err) {
 		return lifecycle.Unknown, nil
@@ -112,6 +124,7 @@ func (t *retaker) oldTree(ctx context.Context, commit string) (*selection.Tree, 
 	case len(t.old) == maxOldTrees:
 		delete(t.manifests, t.trees[t.old[0]])
 		delete(t.trees, t.old[0])
+		delete(t.prepared, t.old[0])
 		t.old = t.old[1:]
 	}
 	tree, err := t.tree(ctx, commit)
@@ -158,8 +171,8 @@ func (t *retaker) reprove(ctx context.Context, s sighting, stack lifecycle.Stack
 				}
 			}
 		}
-		// What the stack has at its own head is for its own run to prove.
-		if len(lost) == 0 || (head != nil && head.Proof() == needs) {
+		// A head that is deployed is proven as the stack hears of it, or run if its files differ.
+		if len(lost) == 0 || (head != nil && head.Proof() == needs && deployedButForUses(stack, *head)) {
 			continue
 		}
 		proofs, err := t.proveFromHistory(ctx, *s.entry, stack, code)
@@ -176,6 +189,14 @@ func (t *retaker) reprove(ctx context.Context, s sighting, stack lifecycle.Stack
 	return reproven, nil
 }
 
+func deployedButForUses(stack lifecycle.Stack, head lifecycle.Revision) bool {
+	if stack.Deployed == nil {
+		return false
+	}
+	head.Fingerprint.Uses = stack.Deployed.Fingerprint.Uses
+	return head.Fingerprint == stack.Deployed.Fingerprint
+}
+
 // proveFromHistory takes the proofs of some code again, at the commits that deployed it.
 func (t *retaker) proveFromHistory(ctx context.Context, s config.Stack, stack lifecycle.Stack, code string) ([]string, error) {
 	runs, err := t.Store.Runs(ctx, stack.Name, "", maxHistory)
@@ -189,7 +210,7 @@ func (t *retaker) proveFromHistory(ctx context.Context, s config.Stack, stack li
 		if !proves || slices.Contains(commits, revision.Commit) || len(commits) == maxProvers {
 			continue
 		}
-		uses, err := t.usesAt(ctx, revision.Commit, s, stack.Paths())
+		uses, err := t.usesAt(ctx, revision.Commit, s, stack.Paths(), t.sources)
 		if err != nil {
 			return nil, err
 		}

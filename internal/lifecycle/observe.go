@@ -212,7 +212,8 @@ func (s *State) pass(revision Revision) {
 	last, failure := s.lastDeploy(), s.Stack.failure()
 	switch {
 	case last.delivers(revision):
-		if last.State == Queued && last.Approval == nil {
+		// A run that needs no proof of its files must not take up later ones.
+		if last.State == Queued && last.Approval == nil && (last.ID != s.Stack.Excused || s.Stack.Settings.PromoteFrom == "") {
 			// Nothing has been made from the older commit, which a force push may have removed.
 			last.Revision = revision
 		}

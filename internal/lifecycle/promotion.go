@@ -24,6 +24,21 @@ func ParseProof(proof string) (code string, edition int) {
 	return code, edition
 }
 
+// doubted returns the proof of code that has succeeded with files which are not known. It
+// belongs to no edition, so a reading that needs it takes it again from the stack's runs.
+func doubted(code string) string { return Proof(code, 0, Unknown) }
+
+// doubt withdraws what was proven of a revision, which left out some of what it reads.
+func (s *Stack) doubt(revision Revision) {
+	replacements := map[string][]string{}
+	for _, proof := range s.Proven {
+		if _, edition := ParseProof(proof); proof == Proof(revision.Code, edition, revision.Fingerprint.Uses) {
+			replacements[proof] = []string{doubted(revision.Code)}
+		}
+	}
+	s.reprove(replacements)
+}
+
 // Proof returns what deploying the revision proves.
 func (r Revision) Proof() string { return Proof(r.Code, r.Edition, r.Fingerprint.Uses) }
 
@@ -34,15 +49,13 @@ func (s *Stack) prove(revision Revision) {
 	}
 	// Until it has been rechecked, the proof would hold for any content of a file that was
 	// only just found to be read.
-	withheld := false
+	proof := revision.Proof()
 	for i, check := range s.Rechecks {
 		if check.Commit == revision.Commit && check.Fingerprint == revision.Fingerprint {
-			s.Rechecks[i].Code, withheld = revision.Code, true
+			s.Rechecks[i].Code, proof = revision.Code, doubted(revision.Code)
 		}
 	}
-	if !withheld {
-		s.addProof(revision.Proof())
-	}
+	s.addProof(proof)
 }
 
 func (s *Stack) addProof(proof string) {
@@ -66,6 +79,14 @@ func (s *Stack) reprove(replacements map[string][]string) {
 	s.Proven = proven[max(0, len(proven)-maxProven):]
 }
 
+// hasCode reports whether a revision differs from what is deployed in its config at most.
+// The files are compared by fingerprint, which unlike a proof is kept to the present edition.
+func (s Stack) hasCode(revision Revision, excused bool) bool {
+	code, _ := ParseProof(s.Face().Proven)
+	return s.Deployed != nil && code == revision.Code &&
+		(excused || (!s.Outdated() && s.Deployed.Fingerprint.Uses == revision.Fingerprint.Uses))
+}
+
 // promotionGate holds an up until its code has succeeded on another stack.
 func promotionGate(s *State, r *Run) *Wait {
 	from, revision := s.Stack.Settings.PromoteFrom, r.Revision
@@ -87,7 +108,7 @@ func promotionGate(s *State, r *Run) *Wait {
 	}
 	source := s.peer(from)
 	proven := slices.ContainsFunc(source.Proven, func(proof string) bool { return meets(proof, revision.Needs) })
-	if proven || (s.Stack.Deployed != nil && meets(s.Stack.Face().Proven, revision.Proof())) {
+	if proven || s.Stack.hasCode(revision, excused) {
 		return nil
 	}
 	wait := &Wait{Gate: GatePromotion, On: from, Reason: fmt.Sprintf("the code of commit %s has not succeeded on %s yet", Short(revision.Commit), from)}

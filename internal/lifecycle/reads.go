@@ -117,11 +117,7 @@ func (s *State) noteOpened(r *Run, result Result) {
 		if lost || blind != stack.Blind {
 			stack.Oldest = stack.Edition()
 		}
-		// What was proven of this very code left out some of what it reads.
-		stack.Proven = slices.DeleteFunc(stack.Proven, func(proof string) bool {
-			_, edition := ParseProof(proof)
-			return proof == Proof(r.Revision.Code, edition, r.Revision.Fingerprint.Uses)
-		})
+		stack.doubt(r.Revision)
 	}
 	stack.Blind = blind
 	if changed || (r.Operation == Up && r.Revision.Edition != stack.Edition()) {

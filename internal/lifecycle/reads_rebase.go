@@ -127,6 +127,7 @@ func (s *State) retake(retaken map[string]string) {
 
 	for _, check := range checks {
 		if check.Code != "" {
+			stack.reprove(map[string][]string{doubted(check.Code): nil})
 			stack.addProof(Proof(check.Code, stack.Edition(), at(check.Fingerprint, check.Commit).Uses))
 		}
 	}

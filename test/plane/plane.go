@@ -44,6 +44,8 @@ type Plane struct {
 	installation *config.Installation
 	file         *bolt.Table
 	router       *wake.Router
+	// proposed is the head of the one pull request.
+	proposed string
 
 	mu    sync.Mutex
 	woken []table.Key
@@ -53,7 +55,7 @@ type Plane struct {
 // Open opens or creates a table for the repository at a URL, which may hold a password.
 func Open(file, repository, url string) (p *Plane, err error) {
 	profile := config.NewProfile(config.DefaultProfile)
-	profile.Branches = []string{"**"}
+	profile.Branches, profile.Tags = []string{"**"}, []string{"**"}
 	p = &Plane{repository: repository, remote: forge.Remote{URL: url}, installation: &config.Installation{
 		Hosts:        map[string]config.Host{hostName: {Name: hostName, Type: config.GitHub}},
 		Repositories: []config.Repository{{Name: repository, Host: hostName, Poll: config.DefaultPoll}},
@@ -127,22 +129,34 @@ func (p *Plane) Tick(ctx context.Context) error { return p.router.Tick(ctx) }
 // Succeed ends tasks as their runners would after a good deploy.
 func (p *Plane) Succeed(ctx context.Context, tasks []launch.Task) error {
 	err := p.Store.Each(len(tasks), func(i int) error {
-		task := tasks[i]
-		run, err := p.Store.Run(ctx, lifecycle.RunOf(task.Attempt))
-		if err != nil {
-			return err
-		}
-		token := store.HashToken(task.Code)
-		_, err = p.Store.UpdateStack(ctx, run.Stack, func(s *lifecycle.State) error {
-			if _, err := s.Claim(task.Attempt, task.Code, token, task.Attempt); err != nil {
-				return err
-			}
-			return s.Finish(task.Attempt, token, lifecycle.Result{Verdict: lifecycle.VerdictSucceeded, Unlocked: true})
-		})
-		return err
+		return p.Finish(ctx, tasks[i], lifecycle.Result{Verdict: lifecycle.VerdictSucceeded})
 	})
 	_, settleErr := p.Settle(ctx)
 	return errors.Join(err, settleErr)
+}
+
+// Finish ends a task with a result. What follows from that waits for [Plane.Settle].
+func (p *Plane) Finish(ctx context.Context, task launch.Task, result lifecycle.Result) error {
+	run, err := p.Store.Run(ctx, lifecycle.RunOf(task.Attempt))
+	if err != nil {
+		return err
+	}
+	token := store.HashToken(task.Code)
+	result.Unlocked = true
+	_, err = p.Store.UpdateStack(ctx, run.Stack, func(s *lifecycle.State) error {
+		if _, err := s.Claim(task.Attempt, task.Code, token, task.Attempt); err != nil {
+			return err
+		}
+		return s.Finish(task.Attempt, token, result)
+	})
+	return err
+}
+
+// Propose opens or updates request 1, whose head is a commit on top of main.
+func (p *Plane) Propose(ctx context.Context, head string) error {
+	p.proposed = head
+	_, err := p.Store.AddRequest(ctx, p.repository, store.Request{Pull: "1"})
+	return err
 }
 
 // Deploy brings every stack to the head at once, and returns how many that took a task.
@@ -172,11 +186,26 @@ func (edges) Describe(context.Context, string) (launch.Status, error) {
 
 func (edges) Stop(context.Context, string, string) error { return nil }
 
-func (e edges) Host(string) (forge.Host, error) { return host{remote: e.remote}, nil }
+func (e edges) Host(string) (forge.Host, error) {
+	return host{remote: e.remote, proposed: e.proposed}, nil
+}
 
 type host struct {
 	plain.Host
-	remote forge.Remote
+	remote   forge.Remote
+	proposed string
 }
 
 func (h host) Remote(context.Context, string) (forge.Remote, error) { return h.remote, nil }
+
+func (h host) Pull(_ context.Context, _ string, number int) (forge.Pull, error) {
+	return forge.Pull{Number: number, Open: true, Head: h.proposed, Branch: "main"}, nil
+}
+
+func (host) MergeBase(_ context.Context, _ string, _ forge.Pull, base string) (string, error) {
+	return base, nil
+}
+
+func (host) PutComment(context.Context, string, int, forge.Draft) (forge.Comment, error) {
+	return forge.Comment{ID: 1}, nil
+}
