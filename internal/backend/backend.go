@@ -42,11 +42,7 @@ type Stack struct {
 // Open returns a stack's files, or nil for a backend that only Pulumi can reach.
 // env is Pulumi's environment, so that both come with the same credentials.
 func Open(ctx context.Context, url, project, stack string, env []string) (*Stack, error) {
-	variables := map[string]string{}
-	for _, variable := range env {
-		name, value, _ := strings.Cut(variable, "=")
-		variables[name] = value
-	}
+	variables := byName(env)
 	s := &Stack{}
 	var err error
 	switch scheme, _, _ := strings.Cut(url, "://"); scheme {

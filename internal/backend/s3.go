@@ -13,8 +13,6 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	awsconfig "github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
 )
@@ -39,19 +37,7 @@ func openS3(ctx context.Context, address string, env map[string]string) (*s3Buck
 		value, _ := strconv.ParseBool(cmp.Or(query.Get(name), query.Get(older)))
 		return value
 	}
-	options := []func(*awsconfig.LoadOptions) error{awsconfig.WithRegion(cmp.Or(query.Get("region"), env["AWS_REGION"], env["AWS_DEFAULT_REGION"]))}
-	if file := env["AWS_CONFIG_FILE"]; file != "" {
-		options = append(options, awsconfig.WithSharedConfigFiles([]string{file}))
-	}
-	switch key := env["AWS_ACCESS_KEY_ID"]; {
-	case on("anonymous", ""):
-		options = append(options, awsconfig.WithCredentialsProvider(aws.AnonymousCredentials{}))
-	case key != "" && !query.Has("profile"):
-		options = append(options, awsconfig.WithCredentialsProvider(credentials.NewStaticCredentialsProvider(key, env["AWS_SECRET_ACCESS_KEY"], env["AWS_SESSION_TOKEN"])))
-	default:
-		options = append(options, awsconfig.WithSharedConfigProfile(cmp.Or(query.Get("profile"), env["AWS_PROFILE"])))
-	}
-	cfg, err := awsconfig.LoadDefaultConfig(ctx, options...)
+	cfg, err := awsConfig(ctx, query, env)
 	if err != nil {
 		return nil, err
 	}
@@ -60,11 +46,7 @@ func openS3(ctx context.Context, address string, env map[string]string) (*s3Buck
 		b.kmsKey = new(query.Get("kmskeyid"))
 	}
 	b.client = s3.NewFromConfig(cfg, func(o *s3.Options) {
-		if endpoint := cmp.Or(query.Get("endpoint"), env["AWS_ENDPOINT_URL_S3"], env["AWS_ENDPOINT_URL"]); strings.Contains(endpoint, "://") {
-			o.BaseEndpoint = &endpoint
-		} else if endpoint != "" {
-			o.BaseEndpoint = new("https://" + endpoint)
-		}
+		o.BaseEndpoint = cmp.Or(endpoint(query, env, "S3"), o.BaseEndpoint)
 		o.EndpointOptions.DisableHTTPS = on("disable_https", "disableSSL")
 		o.UsePathStyle = on("use_path_style", "s3ForcePathStyle") || on("hostname_immutable", "")
 		o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired

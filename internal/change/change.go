@@ -109,6 +109,8 @@ type Property struct {
 	New  json.RawMessage `json:"new,omitempty"`
 	// RealPath is set if a secret is masked in Path. It never leaves the runner.
 	RealPath string `json:"-"`
+	// RealOld is set if Old is hidden, which must not make two plans differ. It stays there too.
+	RealOld json.RawMessage `json:"-"`
 }
 
 // Resource is a change of one resource.

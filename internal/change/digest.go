@@ -41,6 +41,9 @@ func (d Diff) Digest() string {
 					}
 				}
 			}
+			if p.RealOld != nil {
+				p.Old = p.RealOld
+			}
 			_, _ = fmt.Fprintf(h, "\t%q %s %q %q\n", p.Path, p.Op, p.Old, value)
 		}
 	}

@@ -8,10 +8,16 @@ import (
 
 // Encrypted is the secrets of a Pulumi.<stack>.yaml.
 type Encrypted struct {
-	// Salt is set if the file names a passphrase's key, and Foreign if it names a key service.
-	Salt    string
-	Foreign bool
-	Values  []SecureValue
+	Lock
+	Values []SecureValue
+}
+
+// Lock names the key that a config file's or a state's secrets are encrypted with.
+type Lock struct {
+	// Salt is set for a passphrase's key.
+	Salt string
+	// Service is the URL of a key service, and EncryptedKey what it has to decrypt, in base64.
+	Service, EncryptedKey string
 }
 
 // SecureValue is a ciphertext with the config key that it stands under.
@@ -30,7 +36,11 @@ func ReadEncrypted(data []byte) (e Encrypted) {
 		case "encryptionsalt":
 			e.Salt = text
 		case "secretsprovider":
-			e.Foreign = !slices.Contains([]string{"", "passphrase", "default"}, text)
+			if text != "passphrase" && text != "default" {
+				e.Service = text
+			}
+		case "encryptedkey":
+			e.EncryptedKey = text
 		case "config":
 			for _, entry := range r.entries(f) {
 				for _, n := range ciphertexts(entry.value) {

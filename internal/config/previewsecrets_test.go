@@ -32,10 +32,10 @@ func TestWhichSecretsUnmergedCodeIsGiven(t *testing.T) {
 
 func TestAConfigFileIsPutUnderAnotherKey(t *testing.T) {
 	data := []byte("secretsprovider: awskms://alias/k\nencryptedkey: AQID\nconfig:\n  app:a: &same {secure: one}\n  app:b: {list: [*same, {secure: two}], secure: kept}\n")
-	require.Equal(t, Encrypted{Foreign: true, Values: []SecureValue{{"app:a", "one"}, {"app:b", "one"}, {"app:b", "two"}}}, ReadEncrypted(data))
+	require.Equal(t, Encrypted{Lock: Lock{Service: "awskms://alias/k", EncryptedKey: "AQID"}, Values: []SecureValue{{"app:a", "one"}, {"app:b", "one"}, {"app:b", "two"}}}, ReadEncrypted(data))
 	data, err := Reencrypted("f", data, "v1:salt", map[string]string{"one": "uno", "two": "dos", "kept": "lost"})
 	require.NoError(t, err)
-	require.Equal(t, Encrypted{Salt: "v1:salt", Values: []SecureValue{{"app:a", "uno"}, {"app:b", "uno"}, {"app:b", "dos"}}}, ReadEncrypted(data))
+	require.Equal(t, Encrypted{Lock: Lock{Salt: "v1:salt"}, Values: []SecureValue{{"app:a", "uno"}, {"app:b", "uno"}, {"app:b", "dos"}}}, ReadEncrypted(data))
 	require.Contains(t, string(data), "secure: kept")
 	require.NotContains(t, string(data), "AQID")
 }

@@ -133,19 +133,13 @@ func (c *Runners) StandIns(ctx context.Context, caller Caller, sealed protocol.S
 	}
 	inConfig, configErr := decrypt(passphrase, sealed.Config)
 	inState, stateErr := decrypt(passphrase, sealed.State)
-	for hash, plaintext := range inConfig {
-		// The caller's word for a secret's key would not do: a request can move a
-		// ciphertext from one key to another.
-		if len(profile.PreviewConfig) > 0 && slices.Contains(merge.Reveals, hash) {
-			maker.Show(plaintext)
-		}
+	// The caller's word for a secret's key would not do: a request can move a ciphertext
+	// from one key to another.
+	reveals := merge.Reveals
+	if len(profile.PreviewConfig) == 0 {
+		reveals = nil
 	}
-	for hash, plaintext := range inConfig {
-		inConfig[hash] = maker.Text(plaintext)
-	}
-	for hash, plaintext := range inState {
-		inState[hash] = maker.JSON(plaintext)
-	}
+	maker.Replace(inConfig, inState, reveals)
 	opened.Config = protocol.Opened{Locked: configErr != nil, StandIns: inConfig}
 	opened.State = protocol.Opened{Locked: stateErr != nil, StandIns: inState}
 	return opened, nil
@@ -174,13 +168,7 @@ func decrypt(passphrase string, sealed protocol.Sealed) (map[string]string, erro
 	if err != nil {
 		return nil, err
 	}
-	plaintexts := map[string]string{}
-	for _, ciphertext := range sealed.Ciphertexts {
-		if plaintext, err := key.Decrypt(ciphertext); err == nil {
-			plaintexts[standin.Hash(ciphertext)] = plaintext
-		}
-	}
-	return plaintexts, nil
+	return key.DecryptAll(sealed.Ciphertexts), nil
 }
 
 // keyring keeps keys, which are slow to derive by design. Only the right passphrase adds

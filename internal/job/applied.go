@@ -16,8 +16,6 @@ type applied struct {
 	begun bool
 	// fresh is true while the runner's report is of an operation that has yet to be added.
 	fresh bool
-	// shown is true while the runner's report is that of the last operation, and no plan.
-	shown bool
 }
 
 func (a *applied) add(report change.Report) {
@@ -92,13 +90,13 @@ func (r *runner) addApplied(before pulumi.State, after *pulumi.State) {
 		r.report = new(r.report.WithOptions(before, *after))
 	}
 	r.applied.add(change.Report{Counts: r.report.Counts, Diff: r.report.Diff})
-	r.applied.fresh, r.applied.shown = false, true
+	r.applied.fresh = false
 }
 
 // reported returns the changes that the attempt's result shows, if there are any.
-func (r *runner) reported() *change.Report {
+func (r *runner) reported(verdict lifecycle.Verdict) *change.Report {
 	switch {
-	case r.applied.shown:
+	case r.applied.begun && verdict != lifecycle.VerdictPlanned:
 		return &r.applied.total
 	case r.report != nil:
 		return &change.Report{Counts: r.report.Counts, Diff: r.report.Diff}

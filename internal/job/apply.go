@@ -27,7 +27,8 @@ func (r *runner) change(ctx context.Context, stop context.CancelCauseFunc, state
 	if err != nil {
 		return err
 	}
-	r.applying = true
+	// What the run is about to make is not someone else's work.
+	r.applying, r.job.Managed = true, job.Managed || state.Resources() == 0
 	step := "pulumi " + string(job.Operation)
 	if job.Operation == lifecycle.Mend {
 		step = "mending the state"
@@ -45,6 +46,7 @@ func (r *runner) change(ctx context.Context, stop context.CancelCauseFunc, state
 			return err
 		}
 		if err := r.guard(ctx, state); err != nil {
+			r.warn("its first plan was applied in part. %s", describeDone(r.applied.total))
 			return err
 		}
 		r.applying = true
@@ -89,7 +91,10 @@ func (r *runner) apply(ctx context.Context) error {
 	}
 	ctx, interrupt := context.WithCancelCause(ctx)
 	defer interrupt(nil)
-	flags.Undecryptable = r.interruptOnSecret(interrupt)
+	if r.binding != toValues {
+		// A plan that binds values is itself violated by a secret that has turned into {}.
+		flags.Undecryptable = r.interruptOnSecret(interrupt)
+	}
 	err := r.operate(ctx, flags)
 	r.applied.fresh = true
 	if cause, unforeseen := errors.AsType[*standstill](context.Cause(ctx)); unforeseen && !pulumi.Died(err) {

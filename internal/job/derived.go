@@ -1,12 +1,14 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/pulumi"
@@ -44,8 +46,9 @@ func (r *runner) deployedRunner() *runner {
 	job.Commit, job.Dir, job.ConfigDir, job.Settings.Config = deployed.Commit, deployed.Dir, deployed.ConfigDir, deployed.Config
 	job.Settings.Speed.Sparse, job.KeepWarm = false, 0
 	return &runner{
-		api: r.api, job: job, redactor: r.redactor, log: r.log, dir: r.dir, env: slices.Clone(r.env), commit: r.commit,
-		scratch: r.scratch, standIns: standIns{key: r.standIns.key},
+		api: r.api, job: job, redactor: r.redactor, log: r.log, dir: r.dir, commit: r.commit, scratch: r.scratch, earlier: r.earlier,
+		env:      append(slices.Clone(r.env), "STACKRUN_COMMIT="+deployed.Commit),
+		standIns: standIns{key: r.standIns.key, lock: r.standIns.lock, maker: r.standIns.maker, dataKeys: r.standIns.dataKeys},
 	}
 }
 
@@ -65,20 +68,24 @@ func (r *runner) fetchDeployed(ctx context.Context) {
 	}
 }
 
-// adoptDerived previews again if the first preview changed secrets that the request does not.
-func (r *runner) adoptDerived(ctx context.Context, state pulumi.State) error {
-	if !r.standIns.compares {
-		return nil
+// adoptDerived previews again if the first preview, which ended with failure, changed
+// secrets that the request does not.
+func (r *runner) adoptDerived(ctx context.Context, state pulumi.State, failure error) error {
+	// A false replacement of a protected resource fails the preview, which then saves no plan.
+	if !r.standIns.compares || (failure != nil && !strings.Contains(pulumi.Unmasked(failure), "marked for protection")) {
+		return failure
 	}
-	trial, err := r.standIns.state.Clone()
-	if err != nil {
-		return err
-	}
-	if changes, err := trial.Adopt(r.planFile(), r.standIns.key); err != nil || !changes {
-		return err
+	if failure == nil {
+		trial, err := r.standIns.state.Clone()
+		if err != nil {
+			return err
+		}
+		if changes, err := trial.Adopt(r.planFile(), r.standIns.key, r.earlier.texts); err != nil || !changes {
+			return err
+		}
 	}
 	adopted := false
-	err = r.standIns.noDeployed
+	err := r.standIns.noDeployed
 	if err == nil {
 		r.step(ctx, lifecycle.PhasePlan, "a secret differs, so the deployed code is previewed with the same stand-ins")
 		err = r.withDeployed(func() (err error) {
@@ -90,7 +97,10 @@ func (r *runner) adoptDerived(ctx context.Context, state pulumi.State) error {
 		r.warn("a change of a secret value in this preview may be false, as the deployed code could not be previewed for comparison: %v", err)
 	}
 	if !adopted {
-		return context.Cause(ctx)
+		return cmp.Or(context.Cause(ctx), failure)
+	}
+	if err := r.storeCopy(); err != nil {
+		return err
 	}
 	r.step(ctx, lifecycle.PhasePlan, "previewing the request again")
 	return r.runPreview(ctx, state)
@@ -103,7 +113,7 @@ func (r *runner) adoptFromDeployed(ctx context.Context) (adopted bool, err error
 	if err := deployed.openWorkspace(ctx, deployed.env); err != nil {
 		return false, err
 	}
-	if err := errors.Join(deployed.mountFiles(), deployed.replaceInConfig(ctx, r.standIns.salt)); err != nil {
+	if err := errors.Join(deployed.mountFiles(), deployed.replaceInConfig(ctx)); err != nil {
 		return false, err
 	}
 	state, _, err := deployed.workspace.Select(ctx)
@@ -114,19 +124,31 @@ func (r *runner) adoptFromDeployed(ctx context.Context) (adopted bool, err error
 	}
 	for range maxAdoptions {
 		if err == nil {
+			err = r.storeUnprotected()
+		}
+		if err == nil {
 			err = deployed.runPreview(ctx, state)
 		}
 		if err != nil {
 			return adopted, err
 		}
-		changed, err := r.standIns.state.Adopt(r.planFile(), r.standIns.key)
+		changed, err := r.standIns.state.Adopt(r.planFile(), r.standIns.key, r.earlier.texts)
 		if err != nil || !changed {
 			return adopted, err
 		}
 		adopted = true
-		if err := r.storeCopy(); err != nil || len(deployed.report.Diff.Unknowns()) == 0 {
-			return adopted, err
+		if len(deployed.report.Diff.Unknowns()) == 0 {
+			break
 		}
 	}
 	return adopted, nil
+}
+
+func (r *runner) storeUnprotected() error {
+	open, err := r.standIns.state.Clone()
+	if err != nil {
+		return err
+	}
+	open.Unprotect()
+	return open.Store(r.scratch.Scratch, r.job.Project, r.job.Settings.ShortName())
 }

@@ -199,6 +199,9 @@ func (r *runner) chooseInstaller(project config.Project, env []string) *installe
 		return byPulumi
 	}
 	how := &installer{dir, lock.file, lock.manager + " " + lock.arguments, byPulumi.env}
+	if lock.manager == "pnpm" {
+		how.env = append(how.env, r.apartFromWorkspace(dir)...)
+	}
 	if lock.manager == "uv" {
 		// At a workspace's root, uv would install the root's dependencies and not the member's.
 		how.dir = nearest(program, dir, "pyproject.toml")
@@ -207,6 +210,16 @@ func (r *runner) chooseInstaller(project config.Project, env []string) *installe
 		}
 	}
 	return how
+}
+
+// apartFromWorkspace returns the variable that has pnpm install a folder which lies in a
+// workspace and is no member. It would install the workspace instead, and report success.
+func (r *runner) apartFromWorkspace(dir string) []string {
+	root := nearest(dir, r.dir, "pnpm-workspace.yaml")
+	if !exists(root, "pnpm-lock.yaml") || covers(root, dir) {
+		return nil
+	}
+	return []string{"NPM_CONFIG_WORKSPACE_DIR=" + dir}
 }
 
 func (r *runner) virtualenv(project config.Project) string {

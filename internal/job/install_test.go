@@ -51,7 +51,7 @@ func installed(t *testing.T, setup config.Setup, files map[string]string) (strin
 		}
 	}
 	bin, journal := t.TempDir(), filepath.Join(r.dir, "journal")
-	script := `echo ".${PWD##*/` + filepath.Base(r.checkoutDir()) + `}: ${0##*/} $*${UV_PROJECT_ENVIRONMENT:+ into ${UV_PROJECT_ENVIRONMENT##*/}}" >>` + journal + `
+	script := `echo ".${PWD##*/` + filepath.Base(r.checkoutDir()) + `}: ${0##*/} $*${UV_PROJECT_ENVIRONMENT:+ into ${UV_PROJECT_ENVIRONMENT##*/}}${NPM_CONFIG_WORKSPACE_DIR:+ alone}" >>` + journal + `
 [ "$2" != build ] || { [ ! -e broken ] && mkdir -p dist && touch dist/index.js; }`
 	for program := range strings.FieldsSeq("node python3 npm pnpm yarn go uv") {
 		require.NoError(t, os.WriteFile(filepath.Join(bin, program), []byte("#!/bin/sh\n"+script), 0o700)) //nolint:gosec // It is a program.
@@ -71,6 +71,7 @@ func TestTheInstallDoesWhatTheProjectAsksFor(t *testing.T) {
 		{"nodejs", "app/yarn.lock app/package-lock.json", "./app: yarn install --frozen-lockfile"},
 		{"{name: nodejs, options: {packagemanager: npm}}", "app/yarn.lock app/package-lock.json", "./app: npm ci"},
 		{"{name: nodejs, options: {packagemanager: pnpm}}", "app/package-lock.json", "./app: pulumi install --no-plugins"},
+		{"nodejs", "pnpm-workspace.yaml pnpm-lock.yaml app/pnpm-lock.yaml", "./app: pnpm install --frozen-lockfile alone"},
 		{"hcl", "", "./app: pulumi install"},
 		{"nodejs\npackages: {c: ../c, aws: aws@7.0.0}", "app/package-lock.json app/sdks/c c/PulumiPlugin.yaml", "./app: npm ci; ./c: pulumi install --no-plugins"},
 		{"nodejs\npackages: {c: {source: ../c}}", "app/package-lock.json c/PulumiPlugin.yaml", "./app: pulumi install --no-plugins"},

@@ -133,9 +133,8 @@ func (r *runner) attempt(ctx context.Context, stop context.CancelCauseFunc) life
 func (r *runner) conclude(ctx context.Context, err error) lifecycle.Result {
 	result := r.result
 	result.Verdict, result.Warnings = lifecycle.VerdictSucceeded, result.Warnings[:min(len(result.Warnings), 5)]
-	if report := r.reported(); report != nil {
-		result.Changes, result.Unsettled = report.Counts, r.report.Unsettled
-		result.Total, result.Previewed = r.applied.shown, !r.applied.shown && r.job.Operation != lifecycle.Mend
+	if r.report != nil {
+		result.Unsettled = r.report.Unsettled
 	}
 	switch early, cause := (*standstill)(nil), context.Cause(ctx); {
 	case err == nil:
@@ -156,6 +155,10 @@ func (r *runner) conclude(ctx context.Context, err error) lifecycle.Result {
 	default:
 		result.Verdict, result.Message = lifecycle.VerdictFailed, withRemedy(err.Error())
 	}
+	if report := r.reported(result.Verdict); report != nil {
+		result.Changes, result.Total = report.Counts, report == &r.applied.total
+		result.Previewed = !result.Total && r.job.Operation != lifecycle.Mend
+	}
 	result.Message = lifecycle.Clip(r.redactor.String(result.Message), 4000)
 	result.Unsettled = result.Unsettled[:min(len(result.Unsettled), lifecycle.MaxCreates)]
 	return result
@@ -170,7 +173,7 @@ func (r *runner) deliver(result lifecycle.Result) error {
 		return fmt.Errorf("reporting the result: %w", err)
 	}
 	r.unlock(ctx, &result)
-	if report := r.reported(); report != nil {
+	if report := r.reported(result.Verdict); report != nil {
 		result.Diff = r.store(ctx, protocol.ArtifactDiff, encodeDiff(report.Diff))
 	}
 	if r.outputs != nil {

@@ -90,7 +90,7 @@ func (r *runner) missesSecrets() bool {
 func (r *runner) flags() pulumi.Flags {
 	return pulumi.Flags{
 		Parallel: r.job.Settings.Parallel, Refresh: r.refreshes(), Options: r.job.Options, Packs: r.packs,
-		HideOld: r.missesSecrets() || r.earlier.unknown,
+		HideOld: r.missesSecrets() || r.earlier.unknown || r.missesNote(),
 		Message: fmt.Sprintf("stackrun run %s at %s", r.job.Run, r.job.Commit),
 	}
 }
@@ -104,7 +104,7 @@ func (r *runner) operate(ctx context.Context, flags pulumi.Flags) error {
 	if r.job.Operation == lifecycle.Drift || r.job.Operation == lifecycle.Refresh {
 		r.result.Drift = report.Diff.Ignoring(r.job.DriftIgnore).Drifts()
 	}
-	r.report, r.applied.shown = &report, false
+	r.report = &report
 	return err
 }
 

@@ -82,7 +82,7 @@ func (r *runner) installPacks(ctx context.Context) error {
 			continue
 		}
 		r.step(ctx, lifecycle.PhaseInstall, "installing the dependencies of the policy pack %s", pack.Path)
-		if err := r.workspace.Install(ctx, ready.Path, nil); err != nil {
+		if err := r.workspace.Install(ctx, ready.Path, r.apartFromWorkspace(ready.Path)); err != nil {
 			return fmt.Errorf("policy pack %s: %w", pack.Path, err)
 		}
 	}

@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -52,9 +53,9 @@ func (r *runner) guard(ctx context.Context, state pulumi.State) error {
 
 	basis := fmt.Sprintf("%.16x", sha256.Sum256([]byte(state.Digest()+job.Basis)))
 	approved := parsePlanID(job.Approved)
-	// Though the state has not moved, the cloud that a refresh reads may have, and so may a
-	// pack, what a hook exports, or the key of a stack that is referred to.
-	settled := !r.refreshes() && len(r.packs) == 0 && !r.hasPlanHooks() && !r.refers
+	// Though the state has not moved, the cloud that a refresh reads may have, and so may
+	// a pack, or what a hook exports.
+	settled := !r.refreshes() && len(r.packs) == 0 && !r.hasPlanHooks()
 	if r.binding == toValues && job.SavedPlan != "" && approved.basis == basis && settled {
 		err := r.fetchPlan(ctx)
 		if err == nil {
@@ -138,8 +139,9 @@ func (r *runner) preview(ctx context.Context, state pulumi.State) error {
 		return err
 	}
 	err := r.runPreview(ctx, state)
-	if err == nil {
-		err = r.replan(ctx, state)
+	r.standIns.planned = err == nil
+	if err = r.adoptDerived(ctx, state, err); err == nil {
+		err = r.doubtSparse()
 	}
 	return r.judge(ctx, err)
 }
@@ -172,6 +174,11 @@ func (r *runner) runPreview(ctx context.Context, state pulumi.State) error {
 	// Each stack that a stateless one refers to is copied when Pulumi first misses it.
 	for err != nil && r.copyReference(ctx, err) {
 		err = r.operate(ctx, flags)
+	}
+	if err != nil && pulumi.CannotSavePlan(err) {
+		r.log.say("Pulumi cannot save a plan that migrates the state, so this one is compared and binds nothing.")
+		r.binding, flags.Plan = unbound, ""
+		err = errors.Join(os.WriteFile(r.planFile(), []byte("{}"), 0o600), r.operate(ctx, flags))
 	}
 	return err
 }

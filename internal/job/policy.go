@@ -28,10 +28,14 @@ func (r *runner) checkPolicy() error {
 				Message: r.redactor.String(fmt.Sprintf("it would be %s, and matches %s", fate, r.job.Policy.NeverDelete[i]))})
 		}
 	}
-	if finding, found := mandatory(diff.Findings); found {
+	switch finding, found := mandatory(diff.Findings); {
+	case !found:
+		return nil
+	case r.applied.begun:
+		return stopped("a policy stopped the run before any further change: %s", finding.Line())
+	default:
 		return stopped("a policy stopped the run before any change: %s", finding.Line())
 	}
-	return nil
 }
 
 func mandatory(findings []change.Finding) (change.Finding, bool) {

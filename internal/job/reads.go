@@ -157,6 +157,18 @@ func (r *runner) isSettled(p selection.Path) bool {
 	return slices.ContainsFunc(slices.Concat(settings.Watch, settings.Ignore, r.job.Derived), func(pattern string) bool { return selection.Covers(pattern, name) })
 }
 
+// watches returns a test of whether the stack is known to use a file of the repository.
+func (r *runner) watches() func(file string) bool {
+	own, patterns, learned := r.ownFolders(), slices.Concat(r.job.Settings.Watch, r.job.Derived), selection.Paths{}
+	for _, p := range r.job.Learned {
+		learned[p] = true
+	}
+	return func(file string) bool {
+		return slices.ContainsFunc(own, func(dir string) bool { return isUnder(dir, file) }) || learned.Covers(selection.Path(file)) ||
+			slices.ContainsFunc(patterns, func(pattern string) bool { return selection.Covers(pattern, file) })
+	}
+}
+
 // usedPaths returns what the stack is known to use besides its own folders and watch.
 func (r *runner) usedPaths() (paths, globs []string) {
 	if r.job.Blind {

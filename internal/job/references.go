@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"fmt"
+	"iter"
 	"os"
 	"path"
 	"path/filepath"
@@ -21,59 +22,98 @@ import (
 
 var referenceInCode = regexp.MustCompile(`(?i)stack_?reference`)
 
-// sourceExtensions are those of programs and their config.
+// sourceExtensions are those of programs.
 var sourceExtensions = strings.Fields(".ts .mts .cts .tsx .js .mjs .cjs .py .go .cs .fs .vb .java .kt .scala .yaml .yml .hcl .tf")
+
+// The ways in which each SDK reads one output of a reference. The submatch is its name, if
+// the source spells that out. Only a call with "details" or "value" returns a secret unmarked.
+var (
+	outputCall   = regexp.MustCompile(`(?i)\.(?:get|require)_?(?:string|id|int|float64)?_?(?:output_?(details|value)?|(value))(?:async)?\(\s*(?:(?:pulumi\.String\(\s*)?["']([\w.:/-]+)["']\s*\))?`)
+	outputMember = regexp.MustCompile(`\.[oO]utputs\b(?:\[\\?["']([\w.:/-]+)\\?["']\]|\.(\w+)[^\w(])?`)
+)
+
+// outputUse is what a program's source shows of the outputs that it reads.
+type outputUse struct {
+	named []string
+	// computed is true if it reads one whose name it does not spell out, and unmarked if it
+	// would then not be told that the value is a secret.
+	computed, unmarked bool
+}
+
+func readOutputUse(sources iter.Seq[string]) (use outputUse) {
+	note := func(name string, unmarked bool) {
+		if name == "" {
+			use.computed, use.unmarked = true, use.unmarked || unmarked
+		} else {
+			use.named = append(use.named, name)
+		}
+	}
+	for source := range sources {
+		for _, match := range outputCall.FindAllStringSubmatch(source, -1) {
+			// Many things have a getValue, so one counts only with a name.
+			if match[2] == "" || match[3] != "" {
+				note(match[3], match[1] != "")
+			}
+		}
+		for _, match := range outputMember.FindAllStringSubmatch(source, -1) {
+			note(match[1]+match[2], false)
+		}
+	}
+	// With no sign of any, it is a package that reads them.
+	use.computed = use.computed || len(use.named) == 0
+	return use
+}
 
 // mayRefer reports whether there is any sign that the program refers to another stack.
 func (r *runner) mayRefer(ctx context.Context, state pulumi.State) bool {
-	return len(r.job.Settings.DependsOn) > 0 || len(state.References(r.job.Project)) > 0 || r.mentions(ctx, referenceInCode)
-}
-
-// mentions reports whether the stack's source files have some text, or cannot be listed. It
-// opens none that the stack does not watch, which would count as read.
-func (r *runner) mentions(ctx context.Context, text *regexp.Regexp) bool {
-	files := r.reads.files
-	if files == nil || files.files == nil {
-		files = &tracked{}
-		if files.load(ctx, r.checkoutDir()) != nil {
-			return true
-		}
+	if len(r.job.Settings.DependsOn) > 0 || len(state.References(r.job.Project)) > 0 {
+		return true
 	}
-	own, patterns, learned := r.ownFolders(), slices.Concat(r.job.Settings.Watch, r.job.Derived), selection.Paths{}
-	for _, p := range r.job.Learned {
-		learned[p] = true
-	}
-	for name := range files.files {
-		if !slices.Contains(sourceExtensions, path.Ext(name)) || selection.IsSettings(name) || soughtByInstall(name) {
-			continue
-		}
-		watched := slices.ContainsFunc(own, func(dir string) bool { return isUnder(dir, name) }) || learned.Covers(selection.Path(name)) ||
-			slices.ContainsFunc(patterns, func(pattern string) bool { return selection.Covers(pattern, name) })
-		if !watched {
-			continue
-		}
-		if source, _ := os.ReadFile(filepath.Join(r.checkoutDir(), name)); text.Match(source) {
+	for source := range r.sources(ctx) {
+		if referenceInCode.MatchString(source) {
 			return true
 		}
 	}
 	return false
 }
 
+// sources yields the text of the stack's source files. It opens none that the stack does
+// not watch, which would count as read.
+func (r *runner) sources(ctx context.Context) iter.Seq[string] {
+	files := r.reads.files
+	if files == nil || files.files == nil {
+		files = &tracked{}
+		_ = files.load(ctx, r.checkoutDir())
+	}
+	watched := r.watches()
+	return func(yield func(string) bool) {
+		for name := range files.files {
+			if !slices.Contains(sourceExtensions, path.Ext(name)) || selection.IsSettings(name) || soughtByInstall(name) || !watched(name) {
+				continue
+			}
+			if source, _ := os.ReadFile(filepath.Join(r.checkoutDir(), name)); !yield(string(source)) {
+				return
+			}
+		}
+	}
+}
+
 // checkReferences stops a run whose preview may have used a secret that it did not get.
 // failure is the preview's.
 func (r *runner) checkReferences(ctx context.Context, failure error) error {
-	if !r.runsProgram() || ctx.Err() != nil {
+	if !r.runsProgram() || ctx.Err() != nil || len(r.report.Undecryptable) == 0 {
 		return nil
 	}
+	use := readOutputUse(r.sources(ctx))
 	for _, reference := range r.report.Undecryptable {
-		named := slices.IndexFunc(reference.Outputs, func(name string) bool {
-			return r.mentions(ctx, regexp.MustCompile(`(^|[^\w-])`+regexp.QuoteMeta(name)+`($|[^\w-])`))
-		})
+		named := slices.IndexFunc(reference.Outputs, func(name string) bool { return slices.Contains(use.named, name) })
 		switch {
 		case named >= 0:
 			return undecryptable(reference.Stack, fmt.Sprintf("the program names %s, which is one of them; nothing was changed", reference.Outputs[named]))
-		case len(reference.Users) > 0:
+		case use.computed && len(reference.Users) > 0:
 			return undecryptable(reference.Stack, fmt.Sprintf("%s takes a secret from that reference; nothing was changed", change.Resource{URN: reference.Users[0]}.Name()))
+		case use.unmarked:
+			return undecryptable(reference.Stack, "the program reads outputs whose names it does not spell out; nothing was changed")
 		case failure == nil:
 			r.log.say("The secret outputs of %s cannot be decrypted here, and the program uses none of them.", reference.Stack)
 			r.harmless = append(r.harmless, reference.Stack)

@@ -17,12 +17,8 @@ var (
 	errPartial = errors.New("a folder that the program lists is not whole")
 )
 
-// replan may correct the preview in r.report, after it has succeeded and before it is judged.
-func (r *runner) replan(ctx context.Context, state pulumi.State) error {
-	r.standIns.planned = true
-	if err := r.adoptDerived(ctx, state); err != nil {
-		return err
-	}
+// doubtSparse returns why the preview in r.report has to be made again on a full checkout, if it has.
+func (r *runner) doubtSparse() error {
 	// A program that lists a folder finds less in a sparse checkout, and does not fail.
 	switch {
 	case !r.sparse || !r.runsProgram():

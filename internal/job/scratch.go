@@ -10,6 +10,7 @@ import (
 	"github.com/stackrun/stackrun/internal/backend"
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/pulumi"
+	"github.com/stackrun/stackrun/internal/standin"
 )
 
 // scratch is a backend in the work folder. A preview works on one if its stack has no
@@ -101,7 +102,7 @@ func (r *runner) storeOutputs(ctx context.Context, state pulumi.State, project, 
 	if r.job.StandIns != nil {
 		// Secrets that the stack's passphrase does not open stay as they are, so the
 		// preview fails where the deploy would.
-		if _, err := r.replaceInState(ctx, copied); err != nil {
+		if _, err := r.replaceInState(ctx, copied, state.Lock()); err != nil {
 			return err
 		}
 	}
@@ -111,9 +112,12 @@ func (r *runner) storeOutputs(ctx context.Context, state pulumi.State, project, 
 // withScratchHint explains a failure that comes from what a scratch backend lacks.
 func (r *runner) withScratchHint(err error) error {
 	switch {
-	case err == nil || r.scratch == nil:
-		return err
-	case r.onService() && (unknownStack.MatchString(pulumi.Unmasked(err)) || foreignOrganization.MatchString(pulumi.Unmasked(err))):
+	case err == nil:
+		return nil
+	case r.job.StandIns != nil && r.scratch == nil && strings.Contains(err.Error(), standin.ErrLocked.Error()):
+		return stopped("a passphrase encrypts this stack on Pulumi's service, and pull requests do not get it; the operator can set `previewConfig: all` on profile %s",
+			r.job.Settings.Profile)
+	case r.scratch != nil && r.onService() && (unknownStack.MatchString(pulumi.Unmasked(err)) || foreignOrganization.MatchString(pulumi.Unmasked(err))):
 		return r.mustExist("it refers to another stack")
 	case r.standIns.count > 0 && !r.standIns.planned:
 		return fmt.Errorf("%w\n%s", err, r.standInRemedy())

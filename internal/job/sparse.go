@@ -23,7 +23,7 @@ func (r *runner) fetchCode(ctx context.Context, env []string, m checkout.Merge) 
 	case r.job.Settings.Setup.Submodules:
 		r.log.say("A checkout with submodules cannot be sparse, so this one is full.")
 	default:
-		err := checkout.Part(ctx, dir, env, r.job.Remote, m, r.part())
+		err := r.withoutOthersLFS(checkout.Part(ctx, dir, env, r.job.Remote, m, r.part()))
 		if _, conflict := errors.AsType[*checkout.Conflict](err); err == nil || conflict || checkout.Gone(err) || ctx.Err() != nil {
 			r.sparse = err == nil
 			return err
@@ -38,7 +38,7 @@ func (r *runner) fetchCode(ctx context.Context, env []string, m checkout.Merge) 
 			return err
 		}
 	}
-	return checkout.Merged(ctx, dir, env, r.job.Remote, m)
+	return r.withoutOthersLFS(checkout.Merged(ctx, dir, env, r.job.Remote, m))
 }
 
 // part returns what the stack watches, and what an install and its policies need besides.

@@ -69,7 +69,7 @@ func (r *runner) steps(ctx context.Context, stop context.CancelCauseFunc) error 
 	if err := r.checkCreates(ctx, state); err != nil {
 		return err
 	}
-	r.recallSecrets(ctx)
+	r.recallSecrets(ctx, state)
 	r.recallApplied(ctx, state)
 	r.refers = job.Operation == lifecycle.Up && r.mayRefer(ctx, state)
 	// The packs come first, as the credential that fetches them may not outlast a slow install.

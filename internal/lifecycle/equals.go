@@ -25,11 +25,13 @@ type Substitute struct {
 	Merge *Merge `json:"merge,omitempty"`
 }
 
+func sameFiles(a, b selection.Fingerprint) bool { return a.Files == b.Files && a.Uses == b.Uses }
+
 // noteEquals remembers a revision's commit for the runs whose files it has.
 func (s *State) noteEquals(revision Revision) {
 	note := func(commit string, fingerprint selection.Fingerprint) {
 		// A request's head is nothing without its merge.
-		if commit == revision.Commit || fingerprint.Files != revision.Fingerprint.Files || revision.Merge != nil {
+		if commit == revision.Commit || !sameFiles(fingerprint, revision.Fingerprint) || revision.Merge != nil {
 			return
 		}
 		equal := Equal{commit, revision.Head}
@@ -70,7 +72,7 @@ func (s Stack) Substitutes(r *Run) []Substitute {
 			}
 		}
 	}
-	if desired := s.Desired; desired.Fingerprint.Files == r.Revision.Fingerprint.Files {
+	if desired := s.Desired; sameFiles(desired.Fingerprint, r.Revision.Fingerprint) {
 		add(Substitute{desired.Head, desired.Merge})
 	}
 	slices.Reverse(found)

@@ -114,6 +114,8 @@ func (s *State) noteOpened(r *Run, result Result) {
 	changed := grown || blind != stack.Blind
 	if changed {
 		stack.Editions++
+		// Commits that were alike need not be so in the new paths.
+		stack.Equals = nil
 		if lost || blind != stack.Blind {
 			stack.Oldest = stack.Edition()
 		}

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -142,4 +143,26 @@ func TestSubstitutesAreBoundedAndAsTrustedAsTheCommit(t *testing.T) {
 	pinned.At = config.Source{Commit: pinned.Commit}
 	b.observe(pinned)
 	require.NotContains(t, b.substitutes(b.newest()), pinned.Commit)
+}
+
+func TestARunOfDeployedCodeHasTodaysTimeout(t *testing.T) {
+	b := newBench(t)
+	b.finish(b.write(b.push("a", "A")), VerdictSucceeded)
+	raised := revision("b", "A")
+	raised.Target.Settings.Timeout, raised.Target.Settings.Watch = 5*time.Hour, []string{"new"}
+	b.observe(raised)
+	check, err := b.Trigger(Drift, "")
+	require.NoError(t, err)
+	b.claim(check)
+	require.Equal(t, []any{"a", config.Stack{Timeout: 5 * time.Hour}}, []any{check.Revision.Commit, check.Revision.Target.Settings})
+}
+
+func TestACommitWithAnotherLibraryIsNoSubstitute(t *testing.T) {
+	b := newBench(t)
+	first := b.push("a", "A")
+	b.finish(b.write(first), VerdictSucceeded)
+	other := revision("b", "A")
+	other.Fingerprint.Uses = "another library"
+	b.observe(other)
+	require.Empty(t, b.substitutes(first))
 }

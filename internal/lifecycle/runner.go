@@ -47,6 +47,10 @@ func (s *State) Claim(attempt, code, tokenHash, task string) (*Run, error) {
 	a.State, a.TokenHash, a.Task = Claimed, tokenHash, task
 	a.Claimed, a.Heard, a.Check = now, now, now.Add(silenceLimit)
 	r.State, r.LaunchFailures = Running, 0
+	if settings := &r.Revision.Target.Settings; !s.Stack.Previews() {
+		// A new timeout starts no deploy, and yet has to reach the runs of the deployed code.
+		*settings = settings.WithCurrent(s.Stack.Settings)
+	}
 	if a.Warm() {
 		s.forgetWarm(func(w WarmTask) bool { return w.Offer == attempt })
 		s.record(r, "running attempt %d on a warm runner", a.Number)

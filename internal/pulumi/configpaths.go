@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -64,6 +65,10 @@ func (f configFiles) root(written string) (root stackconfig.Key, steps int) {
 // value returns what a key has in the stack's file, or else as the project's default.
 func (f configFiles) value(key stackconfig.Key) (stackconfig.Value, bool) {
 	if value, found := f.stack.Config[key]; found {
+		// Programs read JSON text as they do an object.
+		if text, _ := value.Value(nil); !value.Secure() && strings.ContainsAny(text[:min(len(text), 1)], "{[") && json.Valid([]byte(text)) {
+			return stackconfig.NewObjectValue(text), true
+		}
 		return value, true
 	}
 	for name, declared := range f.project.Config {
@@ -124,11 +129,14 @@ func (w *Workspace) setPaths(ctx context.Context, file string, paths map[string]
 		return err
 	}
 	var hidden []config.NestedSecret
-	// In this order an object comes before the paths into it.
-	for _, written := range slices.Sorted(maps.Keys(paths)) {
+	// In this order an object comes before the paths into it, and [9] before [10].
+	had := configFiles{files.project, &workspace.ProjectStack{Config: maps.Clone(files.stack.Config)}}
+	for _, written := range slices.SortedFunc(maps.Keys(paths), byIndexes) {
 		key, value := files.key(written), paths[written]
+		root, _ := files.root(written)
+		whole, _ := had.value(root)
 		switch err := files.set(written, value); {
-		case err != nil && key.Namespace() != string(files.project.Name):
+		case err != nil && (whole.Object() || key.Namespace() != string(files.project.Name)):
 			return fmt.Errorf("%s is no path into the stack's config (%w); for a key with that very name, write %s", written, err, rootPath(written))
 		case err != nil:
 			_, _ = fmt.Fprintf(w.options.Log, "stackrun: The config key %s is set under that very name, as it is no path into the stack's config.\n", w.options.Redactor.String(written))
@@ -152,6 +160,13 @@ func (w *Workspace) setPaths(ctx context.Context, file string, paths map[string]
 		}
 	}
 	return nil
+}
+
+var listIndex = regexp.MustCompile(`\[\d+\]`)
+
+func byIndexes(a, b string) int {
+	pad := func(index string) string { return fmt.Sprintf("[%20s", index[1:]) }
+	return strings.Compare(listIndex.ReplaceAllStringFunc(a, pad), listIndex.ReplaceAllStringFunc(b, pad))
 }
 
 // set puts a value at a path, with "" in the place of each secret.

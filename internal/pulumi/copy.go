@@ -11,6 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
 
+	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/standin"
 )
 
@@ -62,12 +63,39 @@ func (c *Copy) KeepOutputs() {
 	c.Deployment = values{"manifest": c.Deployment["manifest"], "secrets_providers": c.Deployment["secrets_providers"], "resources": roots}
 }
 
-// Salt returns the salt of a state that a passphrase encrypts, or "".
-func (c *Copy) Salt() string {
-	provider, _ := c.Deployment["secrets_providers"].(values)
-	state, _ := provider["state"].(values)
-	salt, _ := state["salt"].(string)
-	return salt
+// Lock names the key of the state's secrets.
+func (s State) Lock() config.Lock {
+	var provider struct{ Salt, URL, EncryptedKey string }
+	if s.deployment.SecretsProviders != nil {
+		_ = json.Unmarshal(s.deployment.SecretsProviders.State, &provider)
+	}
+	if provider.EncryptedKey == "" {
+		// Pulumi's service has a URL too.
+		return config.Lock{Salt: provider.Salt}
+	}
+	return config.Lock{Service: provider.URL, EncryptedKey: provider.EncryptedKey}
+}
+
+// Unprotect takes protect off every resource.
+func (c *Copy) Unprotect() {
+	for _, resource := range c.resources() {
+		delete(resource, "protect")
+	}
+}
+
+// EchoInputs gives a secret output its plain input's value in place of a stand-in, as with
+// additionalSecretOutputs. Providers compare the program's inputs with the old outputs.
+func (c *Copy) EchoInputs(key *standin.Key) {
+	for _, resource := range c.resources() {
+		inputs, _ := resource["inputs"].(values)
+		outputs, _ := resource["outputs"].(values)
+		for name, input := range inputs {
+			if isSecret(outputs[name]) && !holdsSecret(input) {
+				plaintext, _ := json.Marshal(input)
+				outputs[name] = values{sig.Key: sig.Secret, "ciphertext": key.Encrypt(string(plaintext))}
+			}
+		}
+	}
 }
 
 func isSecret(value any) bool {
@@ -112,13 +140,14 @@ func (c *Copy) Reencrypt(salt string, replacements map[string]string) {
 
 // Adopt takes from a saved plan the value of each secret that the plan would change, as if
 // the state had had it all along. It reports whether there was one. key encrypts both.
-func (c *Copy) Adopt(planFile string, key *standin.Key) (bool, error) {
+// A program can also store a secret in the clear. noted are those that are known.
+func (c *Copy) Adopt(planFile string, key *standin.Key, noted []string) (bool, error) {
 	plan, err := readPlan(planFile)
 	goals := map[string]*apitype.GoalV1{}
 	for urn, resource := range plan.ResourcePlans {
 		goals[string(urn)] = resource.Goal
 	}
-	a := adoption{key: key}
+	a := adoption{key: key, noted: noted}
 	for _, resource := range c.resources() {
 		urn, _ := resource["urn"].(string)
 		switch goal := goals[urn]; {
@@ -136,6 +165,7 @@ func (c *Copy) Adopt(planFile string, key *standin.Key) (bool, error) {
 
 type adoption struct {
 	key     *standin.Key
+	noted   []string
 	changed bool
 }
 
@@ -159,6 +189,13 @@ func (a *adoption) value(old, planned any) any {
 		return values{sig.Key: sig.Secret, "ciphertext": a.key.Encrypt(now)}
 	}
 	switch planned := planned.(type) {
+	case string:
+		was, isText := old.(string)
+		derived := strings.Contains(planned, standin.Prefix) || slices.ContainsFunc(a.noted, func(secret string) bool { return strings.Contains(was, secret) })
+		if isText && derived && planned != was && planned != unknownValue {
+			a.changed = true
+			return planned
+		}
 	case values:
 		a.members(old, planned)
 	case []any:

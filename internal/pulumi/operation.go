@@ -119,20 +119,24 @@ func (w *Workspace) Run(ctx context.Context, kind lifecycle.Operation, flags Fla
 		}
 	}
 	if err == nil && flags.Preview {
-		err = recorder.addPlan(flags.Plan, flags.From)
+		err = recorder.addPlan(flags)
 	}
 	return recorder.report(), plain(err)
 }
 
-// addPlan adds what a preview's events do not show. file is empty if it saved no plan.
-func (r *recorder) addPlan(file string, from State) (err error) {
+// addPlan adds what a preview's events do not show.
+func (r *recorder) addPlan(flags Flags) (err error) {
 	var plan apitype.DeploymentPlanV1
-	if file != "" {
-		plan, err = readPlan(file)
+	if flags.Plan != "" {
+		plan, err = readPlan(flags.Plan)
 	}
 	r.addSecretOutputs(plan)
-	r.compareOptions(from, r.plannedOptions(plan))
 	r.references.findUsers(plan, r.inputs)
+	if len(flags.Targets) > 0 {
+		// The plan has the program's options even for the resources that are left alone.
+		plan.ResourcePlans = nil
+	}
+	r.compareOptions(flags.From, r.plannedOptions(plan))
 	return err
 }
 

@@ -86,6 +86,10 @@ func (r *recorder) compareOptions(before State, after map[string]values) {
 			earlier = urn
 		}
 		old, existed := live[earlier]
+		if !existed && changed.Op == change.Same {
+			// That is a create which is not among the targets.
+			continue
+		}
 		if owner := string(old.DeletedWith); changed.Op == change.Delete && !changed.Retained && !r.refreshing && r.resources[owner].Op == change.Delete {
 			changed.DeletedWith = r.redactor.String(owner)
 		}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"regexp"
+	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 )
@@ -54,3 +55,8 @@ var violation = regexp.MustCompile(`violates plan|is not allowed by the plan|exp
 
 // ViolatedPlan reports whether an up ended because it departed from its plan.
 func ViolatedPlan(err error) bool { return violation.MatchString(Unmasked(err)) }
+
+// CannotSavePlan reports whether a preview failed only because it was to save a plan.
+func CannotSavePlan(err error) bool {
+	return strings.Contains(Unmasked(err), "while generating an update plan")
+}

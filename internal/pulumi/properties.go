@@ -61,7 +61,7 @@ func (r *recorder) properties(before, after values, changed []string) []change.P
 		if p.Old != nil && bytes.Contains(p.New, []byte(redact.Mask)) {
 			found[i].Old = json.RawMessage(strconv.Quote(redact.Mask))
 		} else if p.Old != nil && r.hideOld {
-			found[i].Old = json.RawMessage(`"[hidden]"`)
+			found[i].Old, found[i].RealOld = json.RawMessage(`"[hidden]"`), p.Old
 		}
 	}
 	return found

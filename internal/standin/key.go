@@ -64,6 +64,11 @@ func derive(passphrase string, salt []byte) (*Key, error) {
 	if err != nil {
 		return nil, err
 	}
+	return DataKey(key)
+}
+
+// DataKey returns the key that a key service has decrypted. It has no salt.
+func DataKey(key []byte) (*Key, error) {
 	block, err := aes.NewCipher(key)
 	if err != nil {
 		return nil, err
@@ -100,4 +105,15 @@ func (k *Key) Decrypt(ciphertext string) (string, error) {
 	}
 	plaintext, err := k.aead.Open(nil, nil, append(nonce, sealed...), nil)
 	return string(plaintext), err
+}
+
+// DecryptAll returns the plaintexts by the hashes of their ciphertexts, without any that is damaged.
+func (k *Key) DecryptAll(ciphertexts []string) map[string]string {
+	plaintexts := map[string]string{}
+	for _, ciphertext := range ciphertexts {
+		if plaintext, err := k.Decrypt(ciphertext); err == nil {
+			plaintexts[Hash(ciphertext)] = plaintext
+		}
+	}
+	return plaintexts
 }

@@ -13,6 +13,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -76,6 +77,33 @@ func (m *Maker) JSON(secret string) string {
 		return strconv.Quote(word(m.hash(secret)))
 	}
 	return string(rewrite(json.RawMessage(secret), m.Text))
+}
+
+// Replace turns the plaintexts of a config file and of a state into their stand-ins. Both
+// are by the hashes of their ciphertexts, and the config's that are among reveals stay real.
+func (m *Maker) Replace(config, state map[string]string, reveals []string) {
+	for hash, plaintext := range config {
+		if slices.Contains(reveals, hash) {
+			m.Show(plaintext)
+		}
+	}
+	for hash, plaintext := range config {
+		config[hash] = m.Text(plaintext)
+	}
+	for hash, plaintext := range state {
+		state[hash] = m.JSON(plaintext)
+	}
+}
+
+// HasBoolean reports whether a stand-in for config is or holds one, which is always false.
+func HasBoolean(standIn string) (found bool) {
+	if structured(standIn) {
+		rewrite(json.RawMessage(standIn), func(leaf string) string {
+			found = found || leaf == "false"
+			return leaf
+		})
+	}
+	return found || standIn == "false"
 }
 
 // Opaque returns a stand-in for a secret that nobody here can decrypt.

@@ -63,8 +63,10 @@ func TestPlansShowWhatOptionsDoAndHowTheyChange(t *testing.T) {
 	require.Contains(t, run.Waiting, "it takes protect or retainOnDelete off 1 resource(s)")
 	const options = `(?s)~ options before-renamed .*~ option alias: ".*::before" => ".*::before-renamed".*~ options guarded .*~ option protect: true => false.*~ options tuned .*\+ option ignoreChanges: \["content"\]`
 	require.Regexp(t, options, l.Stackrun("show", run.ID))
+	l.Stackrun("run", app, "preview", "--target", urn("owner"), "--expect-no-changes", "--wait")
 	l.Stackrun("approve", run.ID)
-	require.Equal(t, change.Counts{Same: 8, Options: 3}, l.Ended(app, lifecycle.Succeeded).Changes)
+	l.Wait()
+	require.Equal(t, change.Counts{Same: 8, Options: 3}, l.Show(run.ID).Changes)
 	require.Regexp(t, options, l.Stackrun("show", run.ID))
 
 	resources(repo, others...)
@@ -81,16 +83,13 @@ func TestAPlanThatNobodyApprovedBindsOnlyItsSteps(t *testing.T) {
 	l, repo := project(t, "approval: destructive, hooks: {beforeApply: cp -r late/. .}", "name: a, content: {fn::readFile: moving}", "name: b")
 	repo.Write("app/moving", "planned")
 	repo.Write("app/late/moving", "applied")
+	repo.Write("app/late/Pulumi.yaml", harness.Program("app", "name: a, content: {fn::readFile: moving}", "name: b", `name: c, content: "${file0.content}"`))
 	repo.Ship()
-	require.NotContains(t, lastLog(l, app), "planned and judged again")
-	require.Equal(t, []string{"applied"}, l.Cloud.Contents("a"))
+	require.Equal(t, 1, strings.Count(lastLog(l, app), "planned and judged again"))
+	require.Equal(t, change.Counts{Create: 4}, l.Runs()[0].Changes)
+	require.Equal(t, []string{"applied"}, l.Cloud.Contents("c"))
 
-	repo.Write("app/late/Pulumi.yaml", harness.Program("app", "name: a, content: more", "name: b", `name: c, content: "${file0.content}"`))
-	repo.Ship()
-	require.Contains(t, lastLog(l, app), "planned and judged again")
-	require.Equal(t, change.Counts{Create: 1, Update: 1, Same: 2}, l.Runs()[0].Changes)
-
-	program(repo, "name: a, content: last", "name: b", "name: c, content: more")
+	program(repo, "name: a, content: last", "name: b", "name: c, content: applied")
 	repo.Write("app/late/Pulumi.yaml", harness.Program("app", "name: a, content: last", "name: b"))
 	repo.Ship()
 	require.Contains(t, l.Ended(app, lifecycle.AwaitingApproval).Waiting, "it deletes or replaces 1 resource(s)")
@@ -99,16 +98,18 @@ func TestAPlanThatNobodyApprovedBindsOnlyItsSteps(t *testing.T) {
 
 func TestAConfigKeyCanBeAPath(t *testing.T) {
 	l, repo := project(t, `create: true, config: {worker.release: 42, "worker.ports[1]": 443, worker.ratio: 0.5, worker.key: {secret: key}, sizes.large: {cpu: 4}, `+
-		`example.com: literal, plain.sub: literal, "aws:defaultTags.tags.team": core, 'lib:["a.b"]': literal}, `+
+		`text.a: 2, "list[10]": b, "list[9]": a, example.com: literal, plain.sub: literal, "aws:defaultTags.tags.team": core, 'lib:["a.b"]': literal}, `+
 		`hooks: {afterApply: ['pulumi config --json --show-secrets > $TESTCLOUD_DIR/config', 'pulumi stack output content > $TESTCLOUD_DIR/output']}`, "name: a, content: one")
 	l.SetSecret("key", "nested-secret")
 	repo.Write("app/Pulumi.yaml", repo.Read("app/Pulumi.yaml")+"config: {sizes: {value: {small: 1}}}\n")
-	repo.Write("app/Pulumi.dev.yaml", "config:\n  app:worker: {release: '41', zone: north, ports: [80, 8080], ratio: 1}\n  example.com: committed\n  plain: text\n")
+	repo.Write("app/Pulumi.dev.yaml", "config:\n  app:worker: {release: '41', zone: north, ports: [80, 8080], ratio: 1}\n  example.com: committed\n  plain: text\n  text: '{\"a\": 1, \"b\": 1}'\n  list: [0, 1, 2, 3, 4, 5, 6, 7, 8]\n")
 	repo.Ship()
 	l.Ended(app, lifecycle.Succeeded)
 	seen := harness.Decode[map[string]struct{ Value string }](t, l.Cloud.Read("config"))
 	require.JSONEq(t, `{"release": "42", "zone": "north", "ports": [80, 443], "ratio": 0.5, "key": "nested-secret"}`, seen["app:worker"].Value)
 	require.JSONEq(t, `{"small": 1, "large": {"cpu": 4}}`, seen["app:sizes"].Value)
+	require.JSONEq(t, `{"a": 2, "b": 1}`, seen["app:text"].Value)
+	require.JSONEq(t, `[0, 1, 2, 3, 4, 5, 6, 7, 8, "a", "b"]`, seen["app:list"].Value)
 	require.JSONEq(t, `{"tags": {"team": "core"}}`, seen["aws:defaultTags"].Value)
 	for key, value := range map[string]string{
 		"app:worker.release": "42", "app:sizes.large": `{"cpu":4}`, "app:example.com": "literal", "app:example": "", "app:plain": "text", "app:plain.sub": "literal", "lib:a.b": "literal", "aws:defaultTags.tags.team": "",

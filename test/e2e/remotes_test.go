@@ -67,7 +67,15 @@ func TestFilesInGitLFSArriveWhole(t *testing.T) {
 
 	ship("never uploaded", "--no-verify")
 	require.Contains(t, l.Ended(app, lifecycle.Failed).Error, `kept in Git LFS, and cannot be fetched: app/copy of one.bin, assets/one.bin: the server says "the object has not been pushed"`)
+
+	// Files that the stack does not use hold nothing up.
 	repo.Git("lfs", "push", "--all", "origin")
+	repo.Write(".lfsconfig", "[lfs]\nfetchexclude = huge.bin,/videos\n")
+	repo.Write("videos/excluded.bin", "excluded")
+	repo.Write("design/missing.bin", "missing")
+	repo.Commit()
+	repo.Push("--no-verify", "HEAD")
 	l.Stackrun("run", app, "up", "--wait")
 	require.Equal(t, []string{"never uploaded"}, l.Cloud.Contents("a"))
+	require.Contains(t, l.Runs()[0].Warnings[0], "cannot be fetched: design/missing.bin: ")
 }

@@ -2,10 +2,14 @@ package e2e
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -31,9 +35,10 @@ config:
 resources:
   base: {type: pulumi:pulumi:StackReference, properties: {name: organization/base/dev}}
   file0: {type: testcloud:File, properties: {name: direct, content: "${committed}"}}
-  file1: {type: testcloud:File, properties: {name: "named-${stored}", content: '${base.outputs["key"]}'}}
+  file1: {type: testcloud:File, options: {protect: true}, properties: {name: {fn::toBase64: "named-${stored}"}, content: '${base.outputs["key"]}'}}
   file2: {type: testcloud:File, properties: {name: built, content: {fn::toBase64: "${host} ${committed} ${token}"}}}
   file3: {type: testcloud:File, properties: {name: plain, content: ` + plain + `}}
+  file4: {type: testcloud:File, options: {additionalSecretOutputs: [content]}, properties: {name: echoed, content: plain}}
 outputs:
   url: "https://${stored}@${host}"
 `
@@ -115,7 +120,7 @@ func TestARequestSeesNoSecretAndShowsOnlyItsOwnChanges(t *testing.T) {
 		require.False(t, bytes.Contains(memory, []byte(secret)), "a process holds %s", secret)
 	}
 	s.Cloud.Release("go")
-	require.Contains(t, s.report(number), `"one" => "two"`)
+	require.Contains(t, s.report(number), `=> "two"`)
 	changed := func() (names []string) {
 		run := s.Show(s.Ended(app, lifecycle.Succeeded).ID)
 		for _, resource := range run.Diff.Resources {
@@ -170,4 +175,51 @@ func TestAPreviewThatNeedsARealSecretSaysHowToAllowIt(t *testing.T) {
 	s.ship()
 	require.Regexp(t, "(?s)401 Unauthorized.*stand-in.*under previewConfig of profile default", s.Ended(app, lifecycle.Failed).Error)
 	require.Equal(t, change.Counts{Update: 1, Same: 2}, s.Ended("app/open", lifecycle.Succeeded).Changes)
+}
+
+func TestARequestShowsNoFalseChangeUnderKMSOrOfASecretInTheClear(t *testing.T) {
+	// This KMS encrypts nothing, and answers only while it is allowed to.
+	var denied atomic.Bool
+	kms := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var in struct{ Plaintext, CiphertextBlob string }
+		_ = json.NewDecoder(r.Body).Decode(&in)
+		if denied.Load() {
+			http.Error(w, `{"__type": "AccessDeniedException"}`, http.StatusBadRequest)
+			return
+		}
+		_ = json.NewEncoder(w).Encode(map[string]string{"Plaintext": in.CiphertextBlob, "CiphertextBlob": in.Plaintext})
+	}))
+	t.Cleanup(kms.Close)
+	s := startSite(t, config.GitHub, "")
+	s.repo.Write("stackrun.yaml", s.Cloud.Settings("dir: app, hooks: {beforePlan: 'pulumi config get committed > $TESTCLOUD_DIR/seen'}",
+		"dir: app, stack: clear, hooks: {afterInstall: 'pulumi config get committed > clear'}"))
+	write := func(content string) {
+		s.repo.Write("app/clear", "")
+		s.repo.Write("app/Pulumi.yaml", harness.Program("app", "name: a, content: {fn::readFile: clear}", "name: b, content: '${committed}'", "name: c, content: "+content)+
+			"config: {committed: {type: string, secret: true}}\n")
+	}
+	write("one")
+	stock := pulumi(s.Local, s.repo)
+	stock.Run("pulumi", "stack", "init", "dev", "--secrets-provider", "awskms://alias/key?region=us-east-1&anonymous=true&endpoint="+kms.URL)
+	stock.Run("pulumi", "config", "set", "--secret", "committed", `{"port": "real-value"}`)
+	stock.Run("pulumi", "stack", "init", "clear")
+	stock.Run("pulumi", "config", "set", "--secret", "committed", "real-value")
+	s.ship()
+	s.Ended("app/clear", lifecycle.Succeeded)
+
+	s.branch("feature")
+	write("two")
+	report := s.report(s.open(false))
+	require.Regexp(t, `^\{"port":"standin\w+"\}`, s.Cloud.Read("seen"))
+	for _, stack := range []string{app, "app/clear"} {
+		run := s.Ended(stack, lifecycle.Succeeded)
+		require.Equal(t, change.Counts{Update: 1, Same: 3}, run.Changes, stack)
+		require.NotContains(t, report+s.Stackrun("show", run.ID)+s.Stackrun("logs", run.ID), "real-value")
+	}
+
+	denied.Store(true)
+	write("three")
+	s.ship()
+	require.Equal(t, change.Counts{Update: 1, Same: 3}, s.Ended(app, lifecycle.Succeeded).Changes)
+	require.Regexp(t, `^standin\w+`, s.Cloud.Read("seen"))
 }

@@ -42,6 +42,7 @@ HTTP_PORT = %s
 ROOT_URL = %s/
 DISABLE_SSH = true
 OFFLINE_MODE = true
+LFS_START_SERVER = true
 [database]
 DB_TYPE = sqlite3
 [security]

@@ -28,6 +28,8 @@ type Server struct {
 	URL, Key, KnownHosts string
 	// Old makes it a server without protocol v2, and Filters one that allows filters.
 	Old, Filters atomic.Bool
+	// LFS is its answer to git-lfs-authenticate for a download, by repository.
+	LFS map[string]string
 	// Open counts the connections.
 	Open atomic.Int32
 
@@ -127,6 +129,11 @@ func (s *Server) session(channel ssh.Channel, requests <-chan *ssh.Request) {
 				exit.Status = 1
 			}
 			_, _ = channel.SendRequest("exit-status", false, ssh.Marshal(exit))
+			return
+		case request.Type == "exec" && strings.HasPrefix(run.Command, "git-lfs-authenticate '") && strings.HasSuffix(run.Command, "' download"):
+			_ = request.Reply(true, nil)
+			_, _ = io.WriteString(channel, s.LFS[strings.Split(run.Command, "'")[1]])
+			_, _ = channel.SendRequest("exit-status", false, make([]byte, 4))
 			return
 		default:
 			_ = request.Reply(false, nil)

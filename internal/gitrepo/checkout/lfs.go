@@ -31,24 +31,87 @@ const (
 	lfsDownloads = 8
 )
 
+// Unfetched is the error of a checkout that is whole but for some files in Git LFS. Each of
+// those is a link to nowhere, so that no program takes a pointer for its content.
+type Unfetched struct {
+	Files []string
+	cause error
+}
+
+func (u *Unfetched) Error() string {
+	return fmt.Sprintf("these files are kept in Git LFS, and cannot be fetched: %s: %v; upload them with `git lfs push --all origin`, and check that the host's credential may read them",
+		some(u.Files), u.cause)
+}
+
 // fetchLFS puts its content in the place of each pointer file that is checked out.
 func (c clone) fetchLFS(ctx context.Context, from source) error {
 	pointers, err := c.pointers(ctx)
 	if err != nil || len(pointers) == 0 {
 		return err
 	}
-	server, err := c.lfsServer(ctx, from)
-	for batch := range slices.Chunk(slices.Collect(maps.Keys(pointers)), lfsBatch) {
-		if err == nil {
-			err = c.downloadLFS(ctx, server, batch, pointers)
+	if err := c.leaveOut(ctx, pointers); err != nil || len(pointers) == 0 {
+		return err
+	}
+	server, cause := c.lfsServer(ctx, from)
+	if cause == nil {
+		for batch := range slices.Chunk(slices.Collect(maps.Keys(pointers)), lfsBatch) {
+			cause = cmp.Or(cause, c.downloadLFS(ctx, server, batch, pointers))
 		}
 	}
-	if err == nil {
+	if cause == nil {
 		return nil
 	}
-	left, _ := c.pointers(context.WithoutCancel(ctx))
-	return fmt.Errorf("these files are kept in Git LFS, and cannot be fetched: %s: %w; upload them with `git lfs push --all origin`, and check that the host's credential may read them",
-		some(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(left))...)))), err)
+	left, err := c.pointers(ctx)
+	files := slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(left))...)))
+	for _, name := range files {
+		err = cmp.Or(err, c.unlink(name))
+	}
+	if err != nil {
+		return err
+	}
+	return &Unfetched{files, cause}
+}
+
+func (c clone) unlink(name string) error {
+	file := filepath.Join(c.dir, name)
+	return errors.Join(os.Remove(file), os.Symlink("/not-fetched-from-git-lfs", file))
+}
+
+// leaveOut takes the files out of pointers that .lfsconfig tells every clone to do without.
+func (c clone) leaveOut(ctx context.Context, pointers map[lfs.Pointer][]string) (err error) {
+	matching := func(key string) (set bool, files []string) {
+		patterns := strings.FieldsFunc(c.lfsSetting(ctx, key), func(r rune) bool { return r == ',' })
+		for i, pattern := range patterns {
+			patterns[i] = strings.TrimPrefix(strings.TrimSpace(pattern), "/")
+		}
+		if len(patterns) == 0 {
+			return false, nil
+		}
+		listing, listErr := c.git(ctx, append([]string{"ls-files", "-z", "--"}, patterns...)...)
+		err = cmp.Or(err, listErr)
+		return true, slices.Sorted(strings.SplitSeq(listing, "\x00"))
+	}
+	limited, included := matching("lfs.fetchinclude")
+	_, excluded := matching("lfs.fetchexclude")
+	for pointer, names := range pointers {
+		pointers[pointer] = slices.DeleteFunc(names, func(name string) bool {
+			_, in := slices.BinarySearch(included, name)
+			_, out := slices.BinarySearch(excluded, name)
+			unwanted := out || (limited && !in)
+			if unwanted {
+				err = cmp.Or(err, c.unlink(name))
+			}
+			return unwanted
+		})
+	}
+	maps.DeleteFunc(pointers, func(_ lfs.Pointer, names []string) bool { return len(names) == 0 })
+	return err
+}
+
+// lfsSetting returns a key of .lfsconfig, or "".
+func (c clone) lfsSetting(ctx context.Context, key string) string {
+	value, _ := c.git(ctx, "config", "--no-includes", "--file", ".lfsconfig", key)
+	return strings.TrimSpace(value)
 }
 
 // pointers returns the files that stand for each object.
@@ -75,13 +138,10 @@ func (c clone) lfsServer(ctx context.Context, from source) (lfs.Action, error) {
 	if from.Password != "" {
 		own.Header = map[string]string{"Authorization": basic(from.Remote)}
 	}
-	// A sparse checkout has this file too.
-	named, _ := os.Stat(filepath.Join(c.dir, ".lfsconfig"))
-	if named != nil {
-		if address, err := c.git(ctx, "config", "--no-includes", "--file", ".lfsconfig", "lfs.url"); err == nil && strings.TrimSpace(address) != own.Href {
-			// The repository chose this address, so it gets no credential.
-			return lfs.Action{Href: strings.TrimRight(strings.TrimSpace(address), "/")}, nil
-		}
+	plain := strings.NewReplacer(".git/info/lfs", "/info/lfs").Replace
+	if named := strings.TrimRight(c.lfsSetting(ctx, "lfs.url"), "/"); named != "" && plain(named) != plain(own.Href) {
+		// The repository chose this address, so it gets no credential.
+		return lfs.Action{Href: named}, nil
 	}
 	if from.SSH == nil {
 		return own, nil

@@ -2,11 +2,24 @@ package job
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"strings"
 
 	"github.com/stackrun/stackrun/internal/gitrepo/checkout"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 )
+
+// withoutOthersLFS lets a checkout pass that lacks only files of Git LFS which the stack is
+// not known to use. A program that does open one fails.
+func (r *runner) withoutOthersLFS(err error) error {
+	unfetched, isLFS := errors.AsType[*checkout.Unfetched](err)
+	if !isLFS || slices.ContainsFunc(unfetched.Files, r.watches()) {
+		return err
+	}
+	r.warn("%v", err)
+	return nil
+}
 
 // withSubmodules extends a checkout to its submodules if the stack asks for them. If
 // it does not, an empty folder in the project is explained before it breaks a build.
