@@ -3,7 +3,6 @@ package config
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -87,19 +86,4 @@ func CheckURN(urn string) (string, error) {
 		return "", fmt.Errorf("%q is not a URN; write urn:pulumi:..., or a pattern such as **::name", clip(urn))
 	}
 	return urn, nil
-}
-
-func (r *reader) withOptions(known fields, o *Options) fields {
-	maps.Copy(known, fields{
-		"targets":          func(f field) { o.Targets = r.list(f, CheckURN) },
-		"targetDependents": func(f field) { o.TargetDependents = r.boolean(f) },
-		"replace":          func(f field) { o.Replace = r.list(f, CheckURN) },
-		"continueOnError":  func(f field) { o.ContinueOnError = r.boolean(f) },
-		"expectNoChanges":  func(f field) { o.ExpectNoChanges = r.boolean(f) },
-		"runProgram":       func(f field) { o.RunProgram = r.boolean(f) },
-		"verbosity":        func(f field) { o.Verbosity = r.integer(f, 0, 9) },
-		"retries":          func(f field) { o.Retries = r.integer(f, 0, 5) },
-		"retryBackoff":     func(f field) { o.Backoff = r.duration(f, time.Second, time.Hour) },
-	})
-	return known
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/stackrun/stackrun/internal/forge"
+	"github.com/stackrun/stackrun/internal/gitrepo"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/pull"
 	"github.com/stackrun/stackrun/internal/store"
@@ -92,7 +93,7 @@ func (r *pullReading) look(ctx context.Context) (err error) {
 }
 
 func (r *pullReading) read(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, ReadingTimeout)
+	ctx, cancel := context.WithTimeout(gitrepo.ForOneReading(ctx), ReadingTimeout)
 	defer cancel()
 	if err := r.look(ctx); err != nil {
 		return err

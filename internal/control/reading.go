@@ -15,6 +15,7 @@ import (
 
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/forge"
+	"github.com/stackrun/stackrun/internal/gitrepo"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/selection"
 	"github.com/stackrun/stackrun/internal/store"
@@ -91,7 +92,7 @@ func (r *reading) update(ctx context.Context, change func(*store.Repository), no
 }
 
 func (r *reading) read(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, ReadingTimeout)
+	ctx, cancel := context.WithTimeout(gitrepo.ForOneReading(ctx), ReadingTimeout)
 	defer cancel()
 	host, err := r.Hosts.Host(r.repository.Name)
 	if err != nil {

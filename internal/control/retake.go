@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/gitrepo"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/selection"
 )
@@ -127,6 +128,8 @@ func (t *retaker) oldTree(ctx context.Context, commit string) (*selection.Tree, 
 		delete(t.prepared, t.old[0])
 		t.old = t.old[1:]
 	}
+	// Few of these are held at once, so they do not count towards the heads' limit.
+	ctx = gitrepo.ForOneReading(ctx)
 	tree, err := t.tree(ctx, commit)
 	if err != nil {
 		if _, refsErr := t.Git.Refs(ctx, t.remote); refsErr != nil {

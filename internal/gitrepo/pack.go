@@ -13,7 +13,7 @@ import (
 
 	"github.com/go-git/go-git/v6/plumbing"
 	"github.com/go-git/go-git/v6/plumbing/format/packfile"
-	"github.com/go-git/go-git/v6/storage/memory"
+	"github.com/go-git/go-git/v6/storage"
 )
 
 // A pack of a few kilobytes can unpack to gigabytes, and a function that runs out of
@@ -64,7 +64,7 @@ func allowanceOf(ctx context.Context) *allowance {
 // measured is a storage that unpacks a pack only once it knows that the contents fit.
 // go-git would make each object in memory before it tells a storage the size.
 type measured struct {
-	*memory.Storage
+	storage.Storer
 	*allowance
 }
 
@@ -100,7 +100,7 @@ func (s *spool) Close() error {
 	if err := s.into.spend(size); err != nil {
 		return err
 	}
-	return packfile.UpdateObjectStorage(s.into.Storage, io.NewSectionReader(s.file, 0, s.size))
+	return packfile.UpdateObjectStorage(s.into.Storer, io.NewSectionReader(s.file, 0, s.size))
 }
 
 // unpackedSize returns the memory that a pack's objects take. It stops as soon as that is more than most.

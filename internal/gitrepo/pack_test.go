@@ -3,6 +3,7 @@ package gitrepo
 import (
 	"bytes"
 	"compress/zlib"
+	"context"
 	"crypto/sha1"
 	"encoding/binary"
 	"fmt"
@@ -89,3 +90,6 @@ func TestASmallPackThatUnpacksHugelyIsRefusedFirst(t *testing.T) {
 		require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(16<<20), what)
 	}
 }
+
+// LeaveRoom sets what the trees of a reading may still unpack to, and returns what that was.
+func LeaveRoom(ctx context.Context, size int64) int64 { return allowanceOf(ctx).left.Swap(size) }

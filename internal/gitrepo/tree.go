@@ -32,6 +32,8 @@ type fetcher struct {
 	// session is kept only over HTTP, where it holds nothing open.
 	session transport.Session
 	storage *memory.Storage
+	// room is what its packs may still unpack to.
+	room    *allowance
 	commit  plumbing.Hash
 	entries []selection.Entry
 	visited int
@@ -41,7 +43,7 @@ type fetcher struct {
 // without history or file contents, and one for the few contents that matter.
 // The tree may fetch again, so it is usable only while ctx is.
 func (Reader) Tree(ctx context.Context, remote forge.Remote, commit string) (*selection.Tree, error) {
-	f := &fetcher{remote: remote, storage: memory.NewStorage(), commit: plumbing.NewHash(commit)}
+	f := &fetcher{remote: remote, storage: memory.NewStorage(), room: allowanceOf(ctx), commit: plumbing.NewHash(commit)}
 	if err := f.load(ctx); err != nil {
 		return nil, fmt.Errorf("reading commit %.7s of %s: %w", commit, remote.URL, err)
 	}
@@ -107,7 +109,7 @@ func (f *fetcher) fetchCommit(ctx context.Context, filter packp.Filter) error {
 			return err
 		}
 		request.Filter = filter
-		return session.Fetch(ctx, f.storage, request)
+		return session.Fetch(ctx, measured{f.storage, f.room}, request)
 	})
 }
 
@@ -132,7 +134,7 @@ func (f *fetcher) fetchBlobs(ctx context.Context, into storage.Storer, entries [
 	}
 	plumbing.HashesSort(wants)
 	request := &transport.FetchRequest{Wants: slices.Compact(wants)}
-	return f.use(ctx, func(session transport.Session) error { return session.Fetch(ctx, into, request) })
+	return f.use(ctx, func(session transport.Session) error { return session.Fetch(ctx, measured{into, f.room}, request) })
 }
 
 func (f *fetcher) walk(hash plumbing.Hash, prefix string, depth int) error {

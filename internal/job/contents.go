@@ -3,8 +3,9 @@ package job
 import (
 	"context"
 	"errors"
+	"os"
+	"path"
 	"slices"
-	"strings"
 
 	"github.com/stackrun/stackrun/internal/gitrepo/checkout"
 	"github.com/stackrun/stackrun/internal/lifecycle"
@@ -22,7 +23,8 @@ func (r *runner) withoutOthersLFS(err error) error {
 }
 
 // withSubmodules extends a checkout to its submodules if the stack asks for them. If
-// it does not, an empty folder in the project is explained before it breaks a build.
+// it does not, each of their folders gets a link to nowhere, on which a program that
+// archives or copies the folder fails. It would otherwise deploy it empty.
 func (r *runner) withSubmodules(ctx context.Context, env []string, checkOut func() error) func() error {
 	return func() error {
 		if err := checkOut(); err != nil {
@@ -35,12 +37,19 @@ func (r *runner) withSubmodules(ctx context.Context, env []string, checkOut func
 		if !exists(r.checkoutDir(), ".gitmodules") {
 			return nil
 		}
+		root, err := os.OpenRoot(r.checkoutDir())
+		if err != nil {
+			return err
+		}
+		defer root.Close()
 		links, err := checkout.Links(ctx, r.checkoutDir(), env)
+		watched := r.watches()
 		for _, link := range links {
-			if r.job.Dir == "." || strings.HasPrefix(link.Path, r.job.Dir+"/") {
-				r.log.say("%q is a submodule, and is left empty. If the program needs it, set `submodules: true` in stackrun.yaml.", link.Path)
-				break
+			if watched(link.Path) {
+				r.log.say("%q is a submodule, and is not checked out. If the program needs it, set `submodules: true` in stackrun.yaml.", link.Path)
 			}
+			// A sparse checkout may lack the folder, and a warm one have the link.
+			_ = root.Symlink("nowhere", path.Join(link.Path, "set-submodules-true-in-stackrun-yaml"))
 		}
 		return err
 	}

@@ -101,8 +101,11 @@ func (r *runner) sources(ctx context.Context) iter.Seq[string] {
 // checkReferences stops a run whose preview may have used a secret that it did not get.
 // failure is the preview's.
 func (r *runner) checkReferences(ctx context.Context, failure error) error {
-	if !r.runsProgram() || ctx.Err() != nil || len(r.report.Undecryptable) == 0 {
+	if !r.runsProgram() || len(r.report.Undecryptable) == 0 {
 		return nil
+	}
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
 	}
 	use := readOutputUse(r.sources(ctx))
 	for _, reference := range r.report.Undecryptable {

@@ -37,7 +37,8 @@ func (s *State) noteEquals(revision Revision) {
 		equal := Equal{commit, revision.Head}
 		if !slices.Contains(s.Stack.Equals, equal) {
 			others := slices.DeleteFunc(slices.Clone(s.Stack.Equals), func(e Equal) bool { return e.Commit == commit })
-			s.Stack.Equals = append(others[max(0, len(others)+1-maxEquals):], equal)
+			others = append(others, equal)
+			s.Stack.Equals = others[max(0, len(others)-maxEquals):]
 		}
 	}
 	for _, outcome := range []*Outcome{s.Stack.Deployed, s.Stack.Attempted} {

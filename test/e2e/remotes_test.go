@@ -24,8 +24,9 @@ func TestAPlainSSHRemoteWithASubmoduleDeploys(t *testing.T) {
 	sshgit.Link(repo, "app/lib", "../lib.git", lib.Ship())
 	lib.Write("text", "later")
 	lib.Ship()
-	program(repo, "name: a, content: {fn::readFile: ./lib/text}")
-	repo.Write("stackrun.yaml", l.Cloud.Settings("dir: app"))
+	program(repo, "name: a, content: {fn::readFile: ./bundle}")
+	const bundles = "dir: app, hooks: {afterInstall: 'cp -rL lib copy; find copy -name text -exec cat {} + > bundle'}"
+	repo.Write("stackrun.yaml", l.Cloud.Settings(bundles))
 	repo.Ship()
 
 	l.SetSecret("key", server.Key)
@@ -37,7 +38,7 @@ func TestAPlainSSHRemoteWithASubmoduleDeploys(t *testing.T) {
 	require.Contains(t, answer, "takes no webhooks")
 
 	// Nothing announces this push, so it is the next poll that finds it.
-	repo.Write("stackrun.yaml", l.Cloud.Settings("dir: app, submodules: true"))
+	repo.Write("stackrun.yaml", l.Cloud.Settings(bundles+", submodules: true"))
 	commit := repo.Ship()
 	stop(t, l)
 	l.Start("--clock", time.Now().Add(2*time.Hour).UTC().Format(time.RFC3339))
