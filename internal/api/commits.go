@@ -99,13 +99,13 @@ func (s *Server) listStatuses(ctx context.Context, in *statusQuery) ([]protocol.
 	statuses, err := s.Store.Statuses(ctx, repository.Name, cmp.Or(in.Commit, repository.Head))
 	views := statusViews(ctx, statuses)
 	if i := slices.IndexFunc(statuses, func(status store.Status) bool { return status.Pull > 0 }); i >= 0 && in.Previews {
-		return s.addPreviews(ctx, views, repository.Name, statuses[i].Notice)
+		return s.addPreviews(ctx, views, repository.Name, statuses[i].CommitStatus)
 	}
 	return views, err
 }
 
 // addPreviews adds the runs behind a request's status, unless it has moved on to another commit.
-func (s *Server) addPreviews(ctx context.Context, views []protocol.CommitStatus, repository string, summary lifecycle.Notice) ([]protocol.CommitStatus, error) {
+func (s *Server) addPreviews(ctx context.Context, views []protocol.CommitStatus, repository string, summary lifecycle.CommitStatus) ([]protocol.CommitStatus, error) {
 	p, err := s.Store.Pull(ctx, repository, strconv.Itoa(summary.Pull))
 	if err != nil || p.Head != summary.Commit {
 		return views, err

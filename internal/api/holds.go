@@ -37,7 +37,7 @@ func (s *Server) rollBack(ctx context.Context, in *body[protocol.Rollback]) (pro
 		return protocol.Run{}, err
 	}
 	return s.queue(ctx, in.Body.Stack, func(state *lifecycle.State) (*lifecycle.Run, error) {
-		return state.Rollback(to, lifecycle.Order{By: personOf(ctx), Emergency: in.Body.Emergency})
+		return state.Rollback(to, lifecycle.RunRequest{By: personOf(ctx), Emergency: in.Body.Emergency})
 	})
 }
 

@@ -132,7 +132,7 @@ func (s *Server) setSecret(ctx context.Context, in *secretInput) (set protocol.S
 	}
 	for _, stack := range set.Stale {
 		run, err := s.queue(ctx, stack, func(state *lifecycle.State) (*lifecycle.Run, error) {
-			return state.Start(lifecycle.Up, lifecycle.Order{By: personOf(ctx), Because: "secret " + in.Name + " changed"})
+			return state.Start(lifecycle.Up, lifecycle.RunRequest{By: personOf(ctx), Because: "secret " + in.Name + " changed"})
 		})
 		if refusal, refused := errors.AsType[*lifecycle.Refusal](err); refused {
 			set.Refused = append(set.Refused, refusal.Reason)

@@ -112,7 +112,7 @@ func (s *Server) startRun(ctx context.Context, in *body[protocol.NewRun]) (proto
 		}
 	}
 	return s.queue(ctx, in.Body.Stack, func(state *lifecycle.State) (*lifecycle.Run, error) {
-		return state.Start(in.Body.Operation, lifecycle.Order{By: personOf(ctx), Options: in.Body.Options, Emergency: in.Body.Emergency})
+		return state.Start(in.Body.Operation, lifecycle.RunRequest{By: personOf(ctx), Options: in.Body.Options, Emergency: in.Body.Emergency})
 	})
 }
 

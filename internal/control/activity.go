@@ -86,7 +86,7 @@ func (a *activity) stack(ctx context.Context, stack lifecycle.Stack) error {
 	if !a.sight.sees(stack.Name) {
 		return nil
 	}
-	a.traces = append(a.traces, fmt.Sprint(stack.Name, stack.Open, stack.Writes, stack.Face()))
+	a.traces = append(a.traces, fmt.Sprint(stack.Name, stack.Open, stack.Writes, stack.PeerView()))
 	runs, err := a.store.RunsByID(ctx, stack.Open)
 	if err != nil {
 		return err

@@ -213,7 +213,7 @@ func (d *Dispatcher) Resume(ctx context.Context) error {
 		return err
 	}
 	for _, repository := range d.Installation.Current().Repositories {
-		err := d.Store.UpdateRepository(ctx, repository.Name, func(r *store.Repository) ([]lifecycle.Notice, error) {
+		err := d.Store.UpdateRepository(ctx, repository.Name, func(r *store.Repository) ([]lifecycle.CommitStatus, error) {
 			r.Busy = time.Time{}
 			r.Request()
 			return nil, nil
@@ -241,7 +241,7 @@ func (d *Dispatcher) Resume(ctx context.Context) error {
 // one works before, or without, its first webhook.
 func (d *Dispatcher) Enrol(ctx context.Context) error {
 	for _, repository := range d.Installation.Current().Repositories {
-		err := d.Store.UpdateRepository(ctx, repository.Name, func(r *store.Repository) ([]lifecycle.Notice, error) {
+		err := d.Store.UpdateRepository(ctx, repository.Name, func(r *store.Repository) ([]lifecycle.CommitStatus, error) {
 			if r.Next.IsZero() && !r.Behind() {
 				r.Request()
 			}

@@ -51,10 +51,10 @@ func (c *Runners) job(ctx context.Context, state *lifecycle.State, run *lifecycl
 		job.Settings.Config, job.Settings.Setup = nil, config.Setup{PulumiVersion: job.Settings.Setup.PulumiVersion}
 	}
 	if run.Purpose == lifecycle.Revert {
-		job.Unmoved = cmp.Or(stack.Digest, "unknown")
+		job.ExpectedDigest = cmp.Or(stack.Digest, "unknown")
 	}
 	// What has to go must not stay because its code has stopped working.
-	job.Bare = run.Kind().TearsDown && stack.Teardown.Failures%2 == 1
+	job.WithoutCode = run.Kind().TearsDown && stack.Teardown.Failures%2 == 1
 	if job.Merge != nil && job.Merge.Way == config.Added {
 		job.Scratch = !profile.Reads(target.Project + "/" + target.Settings.ShortName())
 	}

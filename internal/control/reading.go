@@ -81,8 +81,8 @@ func (d *Dispatcher) serveRepository(ctx context.Context, name string) error {
 }
 
 // update changes the repository's record, unless another reading has come after this one.
-func (r *reading) update(ctx context.Context, change func(*store.Repository), notices ...lifecycle.Notice) error {
-	return r.Store.UpdateRepository(ctx, r.before.Name, func(record *store.Repository) ([]lifecycle.Notice, error) {
+func (r *reading) update(ctx context.Context, change func(*store.Repository), notices ...lifecycle.CommitStatus) error {
+	return r.Store.UpdateRepository(ctx, r.before.Name, func(record *store.Repository) ([]lifecycle.CommitStatus, error) {
 		if record.Observation != max(r.number, r.before.Observation) {
 			return nil, store.ErrOvertaken
 		}
@@ -205,7 +205,7 @@ func (r *reading) tellStacks(ctx context.Context, heard bool) error {
 	}
 	head, _ := r.refs.Head(config.Source{})
 	problems := p.problems[:min(len(p.problems), maxProblems)]
-	var notices []lifecycle.Notice
+	var notices []lifecycle.CommitStatus
 	// A repository that has never had a stackrun.yaml is not doing anything wrong.
 	if head.Commit != "" && (len(known.Stacks) > 0 || !p.unconfigured) {
 		notices = append(notices, settingsNotice(head.Commit, problems))
@@ -222,8 +222,8 @@ func (r *reading) tellStacks(ctx context.Context, heard bool) error {
 	}, notices...)
 }
 
-func settingsNotice(commit string, problems config.Problems) lifecycle.Notice {
-	notice := lifecycle.Notice{Commit: commit, Context: lifecycle.SettingsContext, Status: lifecycle.StatusFailure}
+func settingsNotice(commit string, problems config.Problems) lifecycle.CommitStatus {
+	notice := lifecycle.CommitStatus{Commit: commit, Context: lifecycle.SettingsContext, Status: lifecycle.StatusFailure}
 	switch n := len(problems); n {
 	case 0:
 		notice.Status, notice.Description = lifecycle.StatusSuccess, "The settings are valid"

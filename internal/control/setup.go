@@ -59,7 +59,7 @@ func (s *Setup) Connect(ctx context.Context, request protocol.NewConnection) (pr
 }
 
 func (s *Setup) requestReading(ctx context.Context, repository config.Repository) error {
-	return s.Store.UpdateRepository(ctx, repository.Name, func(r *store.Repository) ([]lifecycle.Notice, error) {
+	return s.Store.UpdateRepository(ctx, repository.Name, func(r *store.Repository) ([]lifecycle.CommitStatus, error) {
 		r.Request()
 		return nil, nil
 	})

@@ -69,7 +69,7 @@ func TestAnOfferLapsesWithoutATick(t *testing.T) {
 	require.Equal(t, protocol.Next{Pause: warmPause}, idle)
 
 	_, err = records.UpdateStack(ctx, name, func(s *lifecycle.State) error {
-		_, err := s.Start(lifecycle.Up, lifecycle.Order{By: "someone"})
+		_, err := s.Start(lifecycle.Up, lifecycle.RunRequest{By: "someone"})
 		return err
 	})
 	require.NoError(t, err)

@@ -20,7 +20,7 @@ type Host interface {
 	Remote(ctx context.Context, repository string) (Remote, error)
 	// PostStatus sets a commit status, or a check run if it acts as a GitHub App.
 	// Posting the same one again is harmless.
-	PostStatus(ctx context.Context, repository string, notice lifecycle.Notice) error
+	PostStatus(ctx context.Context, repository string, notice lifecycle.CommitStatus) error
 	// Connected reports whether the repository sends its pushes to the hook's URL.
 	Connected(ctx context.Context, repository string, hook Hook) (bool, error)
 	// Connect creates the webhook, or corrects the one that has its URL.
@@ -114,7 +114,7 @@ func Pause(err error, failures int) time.Duration {
 // Describe returns a notice's description as one line of at most limit
 // characters, ending with its run's ID. GitHub refuses characters outside the
 // Basic Multilingual Plane, so no host gets them.
-func Describe(notice lifecycle.Notice, limit int) string {
+func Describe(notice lifecycle.CommitStatus, limit int) string {
 	suffix := ""
 	if notice.Run != "" {
 		suffix = " (run " + notice.Run + ")"
@@ -137,7 +137,7 @@ func Describe(notice lifecycle.Notice, limit int) string {
 
 // Link returns a notice's link, or nil if it has none or one that GitLab would refuse
 // the whole status for.
-func Link(notice lifecycle.Notice) *string {
+func Link(notice lifecycle.CommitStatus) *string {
 	if notice.Link == "" || len(notice.Link) > 255 {
 		return nil
 	}

@@ -41,7 +41,7 @@ func (r *runner) change(ctx context.Context, stop context.CancelCauseFunc, state
 	// this plan, so the rules can just as well judge another for what is left.
 	for plans := 1; err != nil && r.binding == toSteps && pulumi.ViolatedPlan(err) && plans < maxPlans && ctx.Err() == nil; plans++ {
 		r.log.say("The program did something that its plan did not have, so the rest is planned and judged again.")
-		r.job.Unmoved, r.applying = "", false
+		r.job.ExpectedDigest, r.applying = "", false
 		if state, err = r.workspace.State(ctx); err != nil {
 			return err
 		}

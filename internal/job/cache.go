@@ -64,7 +64,7 @@ func (r *runner) openCache(ctx context.Context) {
 func (r *runner) guess() {
 	for kind, key := range r.job.Cache.Keys {
 		// A warm task has something newer than a guess.
-		if !r.warm && !r.job.Bare {
+		if !r.warm && !r.job.WithoutCode {
 			r.request(protocol.CacheRead{CacheEntry: protocol.CacheEntry{Kind: protocol.CacheKind(kind), Key: key}})
 		}
 	}

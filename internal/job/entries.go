@@ -61,7 +61,7 @@ func (r *runner) toolsDir() string {
 // cacheEntries returns what the program can have from the cache, dependencies first, and
 // points its tools at where that will be. how is nil if nothing is installed.
 func (r *runner) cacheEntries(ctx context.Context, project config.Project, how *installer) (entries []*entry) {
-	if r.job.Bare || (r.job.Settings.Speed.NoCache && r.job.KeepWarm == 0) {
+	if r.job.WithoutCode || (r.job.Settings.Speed.NoCache && r.job.KeepWarm == 0) {
 		return nil
 	}
 	providers, versions := r.yamlPlugins(project)

@@ -129,7 +129,7 @@ func (r *runner) find(program string) string {
 // the stack's code has nothing to run hooks on.
 func (r *runner) setup() config.Setup {
 	setup := r.job.Settings.Setup
-	if r.job.Bare {
+	if r.job.WithoutCode {
 		setup.Hooks, setup.Install = nil, config.InstallNone
 	}
 	return setup

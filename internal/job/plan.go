@@ -37,7 +37,7 @@ func (r *runner) guard(ctx context.Context, state pulumi.State) error {
 	first := up && !job.Managed && state.Resources() > 0
 	judgesSteps := job.Rule.When != config.Never || len(job.Policy.NeverDelete) > 0 || first || (up && (job.Options.ExpectNoChanges || r.sparse))
 	switch {
-	case job.Unmoved != "" && job.Unmoved != state.Digest():
+	case job.ExpectedDigest != "" && job.ExpectedDigest != state.Digest():
 		return &standstill{verdict: lifecycle.VerdictWithdrawn, reason: "the state was written after the drift was found, which may be someone's hotfix"}
 	case !up && job.Operation != lifecycle.Destroy,
 		!judgesSteps && job.Policy.Empty() && !r.hasPlanHooks() && !r.refers:

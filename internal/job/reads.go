@@ -45,7 +45,7 @@ func (r *runner) watchReads() {
 	}
 	r.reads = reading{}
 	job, dir := r.job, r.checkoutDir()
-	if job.Merge != nil || job.Bare || (job.Operation != lifecycle.Up && job.Operation != lifecycle.Preview) {
+	if job.Merge != nil || job.WithoutCode || (job.Operation != lifecycle.Up && job.Operation != lifecycle.Preview) {
 		return
 	}
 	r.reads = reading{files: &tracked{}, own: r.ownFolders(), work: map[access]bool{}, setup: map[access]bool{}}

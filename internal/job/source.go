@@ -45,7 +45,7 @@ func (r *runner) checkOut(ctx context.Context) error {
 		return fmt.Errorf("making the work folder: %w", err)
 	}
 	r.guess()
-	if job.Bare {
+	if job.WithoutCode {
 		r.log.say("The last try failed, so this one destroys the stack from its state alone.")
 		return r.emptyProject()
 	}
@@ -54,7 +54,7 @@ func (r *runner) checkOut(ctx context.Context) error {
 
 func (r *runner) checkOutCode(ctx context.Context) error {
 	job, dir := r.job, r.checkoutDir()
-	if err := r.fetch(ctx); err != nil || r.job.Bare {
+	if err := r.fetch(ctx); err != nil || r.job.WithoutCode {
 		return err
 	}
 	if job.KeepWarm > 0 {
@@ -123,7 +123,7 @@ func (r *runner) tearsDown() bool {
 // emptyProject writes a project with no program. A destroy needs only the state, and what
 // has to go must not stay because its branch went first.
 func (r *runner) emptyProject() error {
-	r.job.Options.RunProgram, r.job.Bare = false, true
+	r.job.Options.RunProgram, r.job.WithoutCode = false, true
 	return errors.Join(os.RemoveAll(r.checkoutDir()), os.MkdirAll(r.projectDir(), 0o700),
 		os.WriteFile(filepath.Join(r.projectDir(), config.ProjectFileNames[0]), config.EmptyProject(r.job.Project), 0o600))
 }

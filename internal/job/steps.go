@@ -86,7 +86,7 @@ func (r *runner) steps(ctx context.Context, stop context.CancelCauseFunc) error 
 		r.step(ctx, lifecycle.PhasePlan, "pulumi preview")
 		return r.preview(ctx, state)
 	}
-	if _, pending := state.Pending(); pending && job.Managed && job.Operation != lifecycle.Mend && job.Unmoved == "" {
+	if _, pending := state.Pending(); pending && job.Managed && job.Operation != lifecycle.Mend && job.ExpectedDigest == "" {
 		// Settling changes the state, so it comes before anything is planned from that.
 		if err := r.write(ctx, stop, state, "clearing up after an earlier run", func() error { return r.settleOthers(ctx, state) }); err != nil {
 			return err

@@ -16,7 +16,7 @@ func (r *runner) checkOutOrSubstitute(ctx context.Context) error {
 		next := r.job.Substitutes[0]
 		r.log.say("The Git host no longer has %s, and %s has the same files.", lifecycle.Short(r.job.Commit), lifecycle.Short(next.Commit))
 		r.job.Commit, r.job.Ref, r.job.Merge, r.job.Substitutes = next.Commit, next.At.Ref(), next.Merge, r.job.Substitutes[1:]
-		if err = r.checkOutCode(ctx); err == nil && !r.job.Bare {
+		if err = r.checkOutCode(ctx); err == nil && !r.job.WithoutCode {
 			_, err = r.api.progress(ctx, lifecycle.Progress{Substitute: next.Commit, Commit: r.commit})
 		}
 	}

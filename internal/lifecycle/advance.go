@@ -70,7 +70,7 @@ func (s *State) supersedeStale() []*Run {
 
 // stale says why a deploy is no longer wanted, or returns "".
 func (s *State) stale(r *Run) string {
-	purpose, _ := s.doom()
+	purpose, _ := s.destroyReason()
 	switch desired, last := s.Stack.Desired, s.lastDeploy(); {
 	case r.Purpose == Removal && !s.Stack.Held(Removed),
 		r.Purpose == Expiry && (purpose != Expiry || (last != nil && last.Operation == Up && last.ID > r.ID)):

@@ -96,7 +96,7 @@ func (s Stack) Repeatable(r *Run) error {
 		r.showsPreview() && r.Revision.Fingerprint != s.Desired.Fingerprint:
 		why = "it is not the latest of stack " + s.Name
 	default:
-		return s.refuseStart(r.Operation, Order{Options: r.Options})
+		return s.refuseStart(r.Operation, RunRequest{Options: r.Options})
 	}
 	return refuse("run %s cannot be repeated: %s; to start it anew, %s", r.ID, why, r.Again())
 }
@@ -125,7 +125,7 @@ func (s *State) Rerun(last *Run, by string) (*Run, error) {
 			return nil, refuse("run %s cannot be repeated while run %s is open; wait for that, or cancel it", last.ID, other.ID)
 		}
 	}
-	r, err := s.Start(last.Operation, Order{By: by, Options: last.Options, cause: Cause{Kind: CausePerson, Run: last.ID}})
+	r, err := s.Start(last.Operation, RunRequest{By: by, Options: last.Options, cause: Cause{Kind: CausePerson, Run: last.ID}})
 	if err == nil && len(r.Commits) > 0 {
 		for _, commit := range last.Commits {
 			s.follow(r, commit)

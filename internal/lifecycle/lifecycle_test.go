@@ -72,7 +72,7 @@ func (b bench) finish(attempt string, verdict Verdict) {
 }
 
 func (b bench) status(commit string) Status {
-	for _, n := range b.Notices {
+	for _, n := range b.Statuses {
 		if n.Commit == commit {
 			return n.Status
 		}
@@ -82,7 +82,7 @@ func (b bench) status(commit string) Status {
 
 func (b bench) start(operation Operation) *Run {
 	b.t.Helper()
-	r, err := b.Start(operation, Order{By: "someone"})
+	r, err := b.Start(operation, RunRequest{By: "someone"})
 	require.NoError(b.t, err)
 	return r
 }
@@ -140,7 +140,7 @@ func TestAQueuedRunMovesToTheNewestEqualCommit(t *testing.T) {
 	require.Equal(t, fmt.Sprint("amended", 3*maxCommits-1), queued.Revision.Commit)
 	b.finish(attempt, VerdictSucceeded)
 	b.finish(b.write(queued), VerdictSucceeded)
-	for _, n := range b.Notices {
+	for _, n := range b.Statuses {
 		require.Contains(t, []Status{StatusSuccess, StatusSkipped}, n.Status, "no commit stays pending")
 	}
 }

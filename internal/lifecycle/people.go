@@ -7,8 +7,8 @@ import (
 	"github.com/stackrun/stackrun/internal/config"
 )
 
-// Order is a person's request for a run.
-type Order struct {
+// RunRequest is a person's request for a run.
+type RunRequest struct {
 	By string
 	// Because is the run's reason, if there is more to say than who started it.
 	Because string
@@ -32,7 +32,7 @@ type Pause struct {
 }
 
 // Start queues a run that a person asked for.
-func (s *State) Start(operation Operation, order Order) (*Run, error) {
+func (s *State) Start(operation Operation, order RunRequest) (*Run, error) {
 	if err := s.Stack.refuseStart(operation, order); err != nil {
 		return nil, err
 	}
@@ -62,7 +62,7 @@ func (s *State) Start(operation Operation, order Order) (*Run, error) {
 }
 
 // refuseStart says why a person cannot start an operation now, or returns nil.
-func (s Stack) refuseStart(operation Operation, order Order) error {
+func (s Stack) refuseStart(operation Operation, order RunRequest) error {
 	switch {
 	case operation == Drift && s.Deployed == nil && !s.Settings.PreviewOnly:
 		return refuse("stack %s is not deployed, so it cannot have drifted", s.Name)
@@ -74,7 +74,7 @@ func (s Stack) refuseStart(operation Operation, order Order) error {
 }
 
 // refuseOrder says why the stack takes no run of a kind now, or returns nil.
-func (s Stack) refuseOrder(operation Operation, purpose Purpose, order Order) error {
+func (s Stack) refuseOrder(operation Operation, purpose Purpose, order RunRequest) error {
 	kind := KindOf(operation, purpose)
 	// A commit that breaks the project is a good reason to roll back.
 	lacksProgram := s.Held(Removed) || (s.Held(Broken) && !kind.Redeploys)
@@ -108,7 +108,7 @@ func (s *State) takeOver(r *Run) {
 	}
 }
 
-func (s *State) order(operation Operation, purpose Purpose, revision *Revision, order Order) (*Run, error) {
+func (s *State) order(operation Operation, purpose Purpose, revision *Revision, order RunRequest) (*Run, error) {
 	if err := s.Stack.refuseOrder(operation, purpose, order); err != nil {
 		return nil, err
 	}
@@ -165,7 +165,7 @@ func (s *State) cancel(r *Run, by string) {
 
 // Rollback queues an up of an earlier run's commit and config, which waits for
 // approval, and pins the stack.
-func (s *State) Rollback(to *Run, order Order) (*Run, error) {
+func (s *State) Rollback(to *Run, order RunRequest) (*Run, error) {
 	if to.Stack != s.Stack.Name || !to.Delivered() {
 		return nil, refuse("run %s did not deploy all of stack %s; choose an up that succeeded from `stackrun runs %[2]s`", to.ID, s.Stack.Name)
 	}

@@ -28,8 +28,8 @@ const (
 
 const maxPhases = 60
 
-// Mark is the beginning of a phase, which lasts until the next or the run's end.
-type Mark struct {
+// PhaseStart is the beginning of a phase, which lasts until the next or the run's end.
+type PhaseStart struct {
 	Phase Phase     `json:"phase"`
 	At    time.Time `json:"at"`
 }
@@ -43,7 +43,7 @@ func (s *State) enter(r *Run, phase Phase) {
 	if len(r.Phases) >= maxPhases {
 		r.Phases = slices.Delete(r.Phases, maxPhases/4, maxPhases/4+1)
 	}
-	r.Phases = append(r.Phases, Mark{phase, s.Env.Now})
+	r.Phases = append(r.Phases, PhaseStart{phase, s.Env.Now})
 }
 
 // phase returns that of a state in which no runner says what it is, or "".

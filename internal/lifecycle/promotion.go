@@ -82,7 +82,7 @@ func (s *Stack) reprove(replacements map[string][]string) {
 // hasCode reports whether a revision differs from what is deployed in its config at most.
 // The files are compared by fingerprint, which unlike a proof is kept to the present edition.
 func (s Stack) hasCode(revision Revision, excused bool) bool {
-	code, _ := ParseProof(s.Face().Proven)
+	code, _ := ParseProof(s.PeerView().Proven)
 	return s.Deployed != nil && code == revision.Code &&
 		(excused || (!s.Outdated() && s.Deployed.Fingerprint.Uses == revision.Fingerprint.Uses))
 }

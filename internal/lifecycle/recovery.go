@@ -238,7 +238,7 @@ func (s *State) RestoreLatest(last *Run, by string) (*Run, error) {
 }
 
 func (s *State) restore(repair Repair, by string) (*Run, error) {
-	r, err := s.order(Mend, "", s.Stack.Desired, Order{By: by, Because: by + " asked for the state from before run " + RunOf(repair.Restore)})
+	r, err := s.order(Mend, "", s.Stack.Desired, RunRequest{By: by, Because: by + " asked for the state from before run " + RunOf(repair.Restore)})
 	if err == nil {
 		r.Repair = repair
 		s.Advance()

@@ -18,7 +18,7 @@ var everyOption = config.RunOptions{
 	ExpectNoChanges: new(true), RunProgram: new(true), Verbosity: new(3), Retries: new(2), Backoff: new(time.Minute),
 }
 
-func (b bench) startWith(operation Operation, order Order) *Run {
+func (b bench) startWith(operation Operation, order RunRequest) *Run {
 	b.t.Helper()
 	order.By = "someone"
 	r, err := b.Start(operation, order)
@@ -28,7 +28,7 @@ func (b bench) startWith(operation Operation, order Order) *Run {
 
 func (b bench) rollBack(to *Run, emergency string) *Run {
 	b.t.Helper()
-	r, err := b.Rollback(to, Order{By: "someone", Emergency: emergency})
+	r, err := b.Rollback(to, RunRequest{By: "someone", Emergency: emergency})
 	require.NoError(b.t, err)
 	return r
 }
@@ -45,7 +45,7 @@ func TestEachOptionIsHonouredOrRefused(t *testing.T) {
 			options := config.RunOptions{Targets: everyOption.Targets, Retries: everyOption.Retries}
 			reflect.ValueOf(&options).Elem().FieldByName(field.Name).Set(value)
 			b, _ := deployedTwice(t)
-			r, err := b.Start(operation, Order{By: "someone", Options: options})
+			r, err := b.Start(operation, RunRequest{By: "someone", Options: options})
 			if err != nil {
 				require.Regexp(t, "^--.* is only for .*up.*; leave it out$", err.Error())
 				got = append(got, field.Name)
@@ -57,9 +57,9 @@ func TestEachOptionIsHonouredOrRefused(t *testing.T) {
 	}
 
 	b, _ := deployedTwice(t)
-	_, err := b.Start(Destroy, Order{Options: config.RunOptions{TargetDependents: new(true)}})
+	_, err := b.Start(Destroy, RunRequest{Options: config.RunOptions{TargetDependents: new(true)}})
 	require.ErrorContains(t, err, "add --target", "it would destroy everything")
-	_, err = b.Start(Up, Order{Options: config.RunOptions{Backoff: new(time.Minute)}})
+	_, err = b.Start(Up, RunRequest{Options: config.RunOptions{Backoff: new(time.Minute)}})
 	require.ErrorContains(t, err, "add --retries")
 }
 
@@ -68,7 +68,7 @@ func TestAnOptionThatIsGivenWinsEvenAsZero(t *testing.T) {
 	all := config.Options{}.With(everyOption)
 	b.finish(b.write(b.pushWith("a", func(s *config.Stack) { s.Options = all })), VerdictSucceeded)
 	require.Equal(t, all, b.newest().OptionsInForce())
-	r := b.startWith(Up, Order{Options: config.RunOptions{
+	r := b.startWith(Up, RunRequest{Options: config.RunOptions{
 		TargetDependents: new(false), ContinueOnError: new(false), ExpectNoChanges: new(false), RunProgram: new(false),
 		Verbosity: new(0), Retries: new(0), Backoff: new(time.Duration(0)),
 	}})
@@ -81,7 +81,7 @@ func TestEachRepeatKeepsTheOptions(t *testing.T) {
 	options := everyOption
 	options.Targets, options.TargetDependents, options.Retries, options.Backoff = nil, nil, new(0), nil
 	b, _ := deployedTwice(t)
-	first := b.startWith(Up, Order{Options: options})
+	first := b.startWith(Up, RunRequest{Options: options})
 	b.finish(b.claim(first), VerdictStopped)
 	b.push("unrelated", b.Stack.Desired.Fingerprint.Files)
 	require.Contains(t, b.Stack.Decision.Reason, "--expect-no-changes")
@@ -104,16 +104,16 @@ func TestWhatReRunRefusesNamesTheCommand(t *testing.T) {
 	}
 	for want, start := range map[string]func(bench, *Run) *Run{
 		"run app/dev destroy --retries=0": func(b bench, _ *Run) *Run {
-			return b.startWith(Destroy, Order{Options: config.RunOptions{Retries: new(0)}})
+			return b.startWith(Destroy, RunRequest{Options: config.RunOptions{Retries: new(0)}})
 		},
 		"run app/dev up --target '**::web' --target-dependents": func(b bench, _ *Run) *Run {
-			return b.startWith(Up, Order{Options: config.RunOptions{Targets: everyOption.Targets, TargetDependents: new(true)}})
+			return b.startWith(Up, RunRequest{Options: config.RunOptions{Targets: everyOption.Targets, TargetDependents: new(true)}})
 		},
 		"run app/dev up --target URN... --expect-no-changes": func(b bench, _ *Run) *Run {
-			return b.startWith(Up, Order{Options: config.RunOptions{Targets: many, ExpectNoChanges: new(true)}})
+			return b.startWith(Up, RunRequest{Options: config.RunOptions{Targets: many, ExpectNoChanges: new(true)}})
 		},
-		`run app/dev up --emergency --reason 'it'\''s down'`: func(b bench, _ *Run) *Run { return b.startWith(Up, Order{Emergency: "it's down"}) },
-		"run app/dev up --emergency --reason WHY":            func(b bench, _ *Run) *Run { return b.startWith(Up, Order{Emergency: "`a`"}) },
+		`run app/dev up --emergency --reason 'it'\''s down'`: func(b bench, _ *Run) *Run { return b.startWith(Up, RunRequest{Emergency: "it's down"}) },
+		"run app/dev up --emergency --reason WHY":            func(b bench, _ *Run) *Run { return b.startWith(Up, RunRequest{Emergency: "`a`"}) },
 		"rollback app/dev FIRST":                             func(b bench, first *Run) *Run { return b.rollBack(first, "") },
 		"rollback app/dev FIRST --emergency --reason fire":   func(b bench, first *Run) *Run { return b.rollBack(first, "fire") },
 		"restore app/dev FIRST": func(b bench, first *Run) *Run {
@@ -162,11 +162,11 @@ func TestAnEmergencyPassesWhateverAPlainRunDoes(t *testing.T) {
 	b.Pause("someone", "")
 	held := b.push("c", "C")
 	for _, operation := range []Operation{Up, Destroy} {
-		_, err := b.Start(operation, Order{By: "someone", Emergency: "fire"})
+		_, err := b.Start(operation, RunRequest{By: "someone", Emergency: "fire"})
 		require.ErrorContains(t, err, "an emergency does not override")
 	}
 	for _, operation := range []Operation{Preview, Drift, Refresh} {
-		b.finish(b.claim(b.startWith(operation, Order{Emergency: "fire"})), VerdictSucceeded)
+		b.finish(b.claim(b.startWith(operation, RunRequest{Emergency: "fire"})), VerdictSucceeded)
 	}
 	require.Equal(t, GatePaused, held.Wait.Gate)
 	b.finish(b.write(b.rollBack(first, "fire")), VerdictSucceeded)
@@ -184,7 +184,7 @@ func TestRejectingAnEmergencyBringsBackTheDeployThatItDisplaced(t *testing.T) {
 		waiting := b.push("c", "C")
 		waiting.By = starter
 		b.finish(b.claim(waiting), VerdictPlanned)
-		urgent := b.startWith(Up, Order{Emergency: "fire"})
+		urgent := b.startWith(Up, RunRequest{Emergency: "fire"})
 		require.Equal(t, urgent.ID, waiting.Successor())
 		b.finish(b.claim(urgent), VerdictPlanned)
 		require.NoError(t, b.Reject(urgent.ID, Approver{Name: "someone"}))
@@ -211,7 +211,7 @@ func TestRepeatingAPreviewRepairsTheStatusOfAStackThatIsOnlyPreviewed(t *testing
 
 	b.finish(b.claim(b.pushWith("b", previewOnly)), VerdictFailed)
 	require.ErrorContains(t, b.Stack.Repeatable(failed), "not the latest")
-	b.finish(b.claim(b.startWith(Preview, Order{Options: config.RunOptions{Targets: everyOption.Targets}})), VerdictSucceeded)
+	b.finish(b.claim(b.startWith(Preview, RunRequest{Options: config.RunOptions{Targets: everyOption.Targets}})), VerdictSucceeded)
 	require.Equal(t, StatusFailure, b.status("b"), "a part is not the whole")
 	b.finish(b.claim(b.start(Preview)), VerdictSucceeded)
 	require.Equal(t, StatusSuccess, b.status("b"))

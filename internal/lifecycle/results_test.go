@@ -49,7 +49,7 @@ func TestARetryIsToldWhatTheCrashedRunChanged(t *testing.T) {
 	require.Equal(t, Applied{Changes: change.Counts{Delete: 1}, Diff: reported, Unreported: killed, Saved: true}, retry.Applied)
 
 	b.finishWith(b.write(retry), Result{Verdict: VerdictSucceeded, Changes: change.Counts{Delete: 1, Create: 1}, Total: true})
-	require.Equal(t, "Deployed: 1 delete, 1 create", b.Notices[0].Description)
+	require.Equal(t, "Deployed: 1 delete, 1 create", b.Statuses[0].Description)
 }
 
 func TestOutputsAreThoseOfTheLastWriterOrUnknown(t *testing.T) {

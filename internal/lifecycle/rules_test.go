@@ -55,7 +55,7 @@ func TestAnOldPlanIsNeverApplied(t *testing.T) {
 
 func TestARejectedRollbackLeavesNoPin(t *testing.T) {
 	b, first := deployedTwice(t)
-	r, err := b.Rollback(first, Order{By: "someone"})
+	r, err := b.Rollback(first, RunRequest{By: "someone"})
 	require.NoError(t, err)
 	b.finish(b.claim(r), VerdictPlanned)
 	require.Equal(t, r, b.push("c", "C"))
@@ -138,7 +138,7 @@ func TestAReviewStackExpiresAndComesBack(t *testing.T) {
 	}
 	require.True(t, b.Stack.Gone)
 	require.Zero(t, b.Due())
-	require.Empty(t, b.Notices)
+	require.Empty(t, b.Statuses)
 	propose("b")
 	require.Equal(t, []any{false, Up, Starting}, []any{b.Stack.Gone, b.newest().Operation, b.newest().State})
 }
@@ -162,7 +162,7 @@ func deployedTwice(t *testing.T) (bench, *Run) {
 
 func TestARollbackThatIsPlanningGivesWayToResume(t *testing.T) {
 	b, first := deployedTwice(t)
-	r, _ := b.Rollback(first, Order{})
+	r, _ := b.Rollback(first, RunRequest{})
 	attempt := b.claim(r)
 	b.Resume("someone")
 	b.finish(attempt, VerdictPlanned)
@@ -172,7 +172,7 @@ func TestARollbackThatIsPlanningGivesWayToResume(t *testing.T) {
 func TestAHeadThatWasPlanningIsDeployedAfterARejectedRollback(t *testing.T) {
 	b, first := deployedTwice(t)
 	attempt := b.claim(b.push("c", "C"))
-	r, _ := b.Rollback(first, Order{})
+	r, _ := b.Rollback(first, RunRequest{})
 	b.finish(attempt, VerdictPlanned)
 	b.finish(b.claim(r), VerdictPlanned)
 	require.NoError(t, b.Reject(r.ID, Approver{}))
@@ -258,7 +258,7 @@ func TestAnEmergencySettlesTheStatusOfEachUpThatItOvertakes(t *testing.T) {
 	b.push("b", "b")
 	b.push("c", "b")
 	b.start(Up)
-	r, err := b.Start(Up, Order{By: "ops", Emergency: "it is down"})
+	r, err := b.Start(Up, RunRequest{By: "ops", Emergency: "it is down"})
 	require.NoError(t, err)
 	b.finish(first, VerdictFailed)
 	b.finish(b.write(r), VerdictSucceeded)

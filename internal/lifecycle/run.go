@@ -145,12 +145,12 @@ type Run struct {
 	Applied Applied       `json:"applied,omitzero"`
 	Changes change.Counts `json:"changes"`
 	// Diff and Outputs name the attempts that stored the run's.
-	Diff     string   `json:"diff,omitempty"`
-	Outputs  string   `json:"outputs,omitempty"`
-	Warnings []string `json:"warnings,omitempty"`
-	Error    string   `json:"error,omitempty"`
-	Events   []Event  `json:"events"`
-	Phases   []Mark   `json:"phases,omitempty"`
+	Diff     string       `json:"diff,omitempty"`
+	Outputs  string       `json:"outputs,omitempty"`
+	Warnings []string     `json:"warnings,omitempty"`
+	Error    string       `json:"error,omitempty"`
+	Events   []Event      `json:"events"`
+	Phases   []PhaseStart `json:"phases,omitempty"`
 	// Commit is what the runner found the revision's commit to say.
 	Commit CommitInfo `json:"commit,omitzero"`
 

@@ -88,7 +88,7 @@ func (s *State) schedule(operation Operation, cause CauseKind, starter string) (
 	default:
 		revision = s.deployedRevision()
 	}
-	return s.order(operation, Scheduled, revision, Order{Because: "started by " + starter, cause: Cause{Kind: cause}})
+	return s.order(operation, Scheduled, revision, RunRequest{Because: "started by " + starter, cause: Cause{Kind: cause}})
 }
 
 // windowGate lets a deploy begin only within one of the stack's windows.

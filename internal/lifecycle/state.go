@@ -2,7 +2,7 @@
 //
 // Each event is a method of [State] that records the facts and then walks the
 // open runs through the gates. Nothing here does I/O or reads a clock. What
-// should happen outside is part of the state ([State.Actions], [State.Notices]),
+// should happen outside is part of the state ([State.Actions], [State.Statuses]),
 // so it is stored in the same transaction as its cause and a crash cannot lose
 // it. Every event tolerates being repeated or arriving late.
 package lifecycle
@@ -44,8 +44,8 @@ type State struct {
 	// Runs are the runs that were open when the state was loaded, oldest first,
 	// and those created since.
 	Runs []*Run
-	// Notices are the commit statuses that the events so far call for.
-	Notices []Notice
+	// Statuses are the commit statuses that the events so far call for.
+	Statuses []CommitStatus
 	// Announcements are for notifications, and Moved the runs that their request's
 	// comment has to hear of.
 	Announcements []Announcement

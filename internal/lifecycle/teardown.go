@@ -34,8 +34,8 @@ func (s *State) restartTTL() {
 	}
 }
 
-// doom says whether the stack should be destroyed, and why.
-func (s *State) doom() (Purpose, string) {
+// destroyReason says whether the stack should be destroyed, and why.
+func (s *State) destroyReason() (Purpose, string) {
 	stack := s.Stack
 	switch expires := stack.Expires(); {
 	case stack.Gone, stack.Settings.PreviewOnly:
@@ -50,7 +50,7 @@ func (s *State) doom() (Purpose, string) {
 // tearDown sees to it that a stack which should be destroyed has a run for that.
 func (s *State) tearDown() {
 	stack := &s.Stack
-	purpose, why := s.doom()
+	purpose, why := s.destroyReason()
 	switch {
 	case stack.Held(Removed) && (stack.Hold.Shared || stack.untouched()):
 		// Whatever its state holds is not this stack's to destroy.
@@ -96,7 +96,7 @@ func (s *State) tornDown(r *Run) {
 
 // teardownDue returns when [State.tearDown] has something to do, or zero.
 func (s *State) teardownDue() time.Time {
-	purpose, _ := s.doom()
+	purpose, _ := s.destroyReason()
 	switch {
 	case s.lastDeploy() != nil || s.Stack.Teardown.Halted || s.Stack.Gone:
 		return time.Time{}

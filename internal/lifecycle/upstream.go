@@ -13,8 +13,8 @@ const (
 	maxProven    = 50
 )
 
-// Face is what other stacks' gates see of a stack. They are woken when it changes.
-type Face struct {
+// PeerView is what other stacks' gates see of a stack. They are woken when it changes.
+type PeerView struct {
 	Deploying, Failed, Outputs, Proven string
 	Inputs                             int64
 	Heard                              int
@@ -22,16 +22,16 @@ type Face struct {
 	Holds bool
 }
 
-// Face returns the stack as others see it.
-func (s Stack) Face() Face {
-	face := Face{Deploying: s.Deploying, Outputs: s.OutputsDigest, Inputs: s.Inputs, Heard: len(s.Seen), Holds: s.Exists() || s.Slot != ""}
+// PeerView returns the stack as others see it.
+func (s Stack) PeerView() PeerView {
+	view := PeerView{Deploying: s.Deploying, Outputs: s.OutputsDigest, Inputs: s.Inputs, Heard: len(s.Seen), Holds: s.Exists() || s.Slot != ""}
 	if failure := s.failure(); failure != nil {
-		face.Failed = failure.Run
+		view.Failed = failure.Run
 	}
 	if len(s.Proven) > 0 {
-		face.Proven = s.Proven[len(s.Proven)-1]
+		view.Proven = s.Proven[len(s.Proven)-1]
 	}
-	return face
+	return view
 }
 
 // Exists reports whether the stack may have resources of stackrun's making.
@@ -139,7 +139,7 @@ func dependentsGate(s *State, r *Run) *Wait {
 		return nil
 	}
 	for _, name := range s.Env.Watchers() {
-		if other := s.peer(name); slices.Contains(other.Settings.DependsOn, s.Stack.Name) && other.Face().Holds {
+		if other := s.peer(name); slices.Contains(other.Settings.DependsOn, s.Stack.Name) && other.PeerView().Holds {
 			return &Wait{Gate: GateUpstream, On: name, Reason: name + " depends on it, and has to be destroyed first"}
 		}
 	}

@@ -90,8 +90,8 @@ type Job struct {
 	Managed bool `json:"managed,omitempty"`
 	// Formerly is the <project>/<stack> under which it was deployed, if that is another.
 	Formerly string `json:"formerly,omitempty"`
-	// Bare is true for a destroy that is to do without the stack's code.
-	Bare bool `json:"bare,omitempty"`
+	// WithoutCode is true for a destroy that is to do without the stack's code.
+	WithoutCode bool `json:"bare,omitempty"`
 	// Scratch is true when the profile may not read the stack's state.
 	Scratch bool `json:"scratch,omitempty"`
 
@@ -112,8 +112,8 @@ type Job struct {
 	Reads
 
 	DriftIgnore []string `json:"driftIgnore,omitempty"`
-	// Unmoved is the digest that the state has to have for a revert to go on.
-	Unmoved string `json:"unmoved,omitempty"`
+	// ExpectedDigest is the digest that the state has to have for a revert to go on.
+	ExpectedDigest string `json:"unmoved,omitempty"`
 
 	// Writers, Suspects and Interrupted are the stack's; see [lifecycle.Stack].
 	Writers     []lifecycle.Writer `json:"writers,omitempty"`

@@ -169,7 +169,7 @@ func (p *Pull) HasReviews() bool {
 
 // Summary returns the request's status. It is green when no stack is touched, so
 // that it can be a required check.
-func (p *Pull) Summary() lifecycle.Notice {
+func (p *Pull) Summary() lifecycle.CommitStatus {
 	var all, open, cancelled int
 	var failed []string
 	for _, row := range p.Rows {
@@ -185,14 +185,14 @@ func (p *Pull) Summary() lifecycle.Notice {
 			cancelled++
 		}
 	}
-	notice := func(status lifecycle.Status, format string, args ...any) lifecycle.Notice {
+	notice := func(status lifecycle.Status, format string, args ...any) lifecycle.CommitStatus {
 		own, settings := []string{fmt.Sprintf(format, args...)}, p.settingSentences()
 		// Hosts show only the first words, and a green status is the one that gets merged.
 		sentences := slices.Concat(own, settings)
 		if status == lifecycle.StatusSuccess {
 			sentences = slices.Concat(settings, own)
 		}
-		return lifecycle.Notice{Commit: p.Head, Context: Context, Status: status, Description: strings.Join(sentences, ". "), Pull: p.Number()}
+		return lifecycle.CommitStatus{Commit: p.Head, Context: Context, Status: status, Description: strings.Join(sentences, ". "), Pull: p.Number()}
 	}
 	switch {
 	case len(p.Problems) > 0:

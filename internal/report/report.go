@@ -140,7 +140,7 @@ func (r *Reporter) post(ctx context.Context, message *store.Status) error {
 	if message.Comment != nil {
 		return r.comment(ctx, host, message.Repository, message.Comment)
 	}
-	notice, page := message.Notice, protocol.CommitPage(message.Repository, message.Commit)
+	notice, page := message.CommitStatus, protocol.CommitPage(message.Repository, message.Commit)
 	if notice.Run != "" {
 		page = protocol.RunPage(notice.Run)
 	}

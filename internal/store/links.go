@@ -27,8 +27,8 @@ func (t *tx) putSignal(stack string, s signal) error {
 
 // neighbours is one round's view of other stacks.
 type neighbours struct {
-	// face and watched are the stack's own, as it was loaded.
-	face    lifecycle.Face
+	// view and watched are the stack's own, as it was loaded.
+	view    lifecycle.PeerView
 	watched []string
 	// versions holds each other stack's as it was first read.
 	versions map[string]int64
@@ -37,7 +37,7 @@ type neighbours struct {
 
 // meet lets a state read other stacks and its own past runs.
 func (t *tx) meet(ctx context.Context, state *lifecycle.State) {
-	n := &neighbours{face: state.Stack.Face(), watched: state.Stack.Watched(), versions: map[string]int64{}}
+	n := &neighbours{view: state.Stack.PeerView(), watched: state.Stack.Watched(), versions: map[string]int64{}}
 	t.neighbours = n
 	failed := func(err error) {
 		if !errors.Is(err, ErrNotFound) {
@@ -81,7 +81,7 @@ func (t *tx) saveLinks(ctx context.Context, state *lifecycle.State) error {
 			t.check(signalKey(name))
 		}
 	}
-	face := stack.Face()
+	view := stack.PeerView()
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(n.watched, watched)))) {
 		was, is := slices.Contains(n.watched, name), slices.Contains(watched, name)
 		if was != is {
@@ -93,11 +93,11 @@ func (t *tx) saveLinks(ctx context.Context, state *lifecycle.State) error {
 			}
 		}
 		// An upstream that is going away waits for this one.
-		if was != is || face.Holds != n.face.Holds {
+		if was != is || view.Holds != n.view.Holds {
 			raise(name, true)
 		}
 	}
-	if face != n.face && !stack.Previews() {
+	if view != n.view && !stack.Previews() {
 		raise(stack.Name, false)
 	}
 	// A stack that holds a run must not have changed, and been served, before the

@@ -165,7 +165,7 @@ func (t *tx) fold(ctx context.Context, repository string, request Request, deliv
 			return nil
 		})
 	default:
-		err = t.updateRepository(ctx, repository, func(r *Repository) ([]lifecycle.Notice, error) {
+		err = t.updateRepository(ctx, repository, func(r *Repository) ([]lifecycle.CommitStatus, error) {
 			r.Request()
 			ticket, r.Deliveries = r.Requested, r.Deliveries.Add(deliveries, r.Requested, r.Served)
 			return nil, nil
@@ -181,11 +181,11 @@ func (s *Store) Repository(ctx context.Context, name string) (Repository, error)
 
 // UpdateRepository changes or creates a repository's record, together with the
 // commit statuses that decide returns.
-func (s *Store) UpdateRepository(ctx context.Context, name string, decide func(*Repository) ([]lifecycle.Notice, error)) error {
+func (s *Store) UpdateRepository(ctx context.Context, name string, decide func(*Repository) ([]lifecycle.CommitStatus, error)) error {
 	return s.update(ctx, func(t *tx) error { return t.updateRepository(ctx, name, decide) })
 }
 
-func (t *tx) updateRepository(ctx context.Context, name string, decide func(*Repository) ([]lifecycle.Notice, error)) error {
+func (t *tx) updateRepository(ctx context.Context, name string, decide func(*Repository) ([]lifecycle.CommitStatus, error)) error {
 	repository, _, err := load[Repository](ctx, t, repositoryKey(name))
 	if err != nil {
 		return err

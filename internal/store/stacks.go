@@ -143,7 +143,7 @@ func (t *tx) saveState(ctx context.Context, state *lifecycle.State) error {
 			return err
 		}
 	}
-	for _, notice := range state.Notices {
+	for _, notice := range state.Statuses {
 		if err := t.notify(telemetry.WithRun(ctx, state.Run(notice.Run)), stack.Repository, notice); err != nil {
 			return err
 		}
@@ -186,7 +186,7 @@ func (t *tx) saveReread(ctx context.Context, stack lifecycle.Stack) error {
 	if !stack.Reread {
 		return nil
 	}
-	return t.updateRepository(ctx, stack.Repository, func(r *Repository) ([]lifecycle.Notice, error) {
+	return t.updateRepository(ctx, stack.Repository, func(r *Repository) ([]lifecycle.CommitStatus, error) {
 		r.Request()
 		r.Recheck = r.Requested
 		return nil, nil

@@ -18,7 +18,7 @@ const statusRetention = 90 * 24 * time.Hour
 // has a comment or an event, it is the latest status of one context on one commit.
 type Status struct {
 	Repository string `json:"repository"`
-	lifecycle.Notice
+	lifecycle.CommitStatus
 	Comment *Comment `json:"comment,omitempty"`
 	Event   *Event   `json:"event,omitempty"`
 	// Delivery names the webhook deliveries that led to the notice, for the log.
@@ -47,12 +47,12 @@ func (t *tx) putStatus(status Status) error {
 	}
 }
 
-func (t *tx) notify(ctx context.Context, repository string, notice lifecycle.Notice) error {
+func (t *tx) notify(ctx context.Context, repository string, notice lifecycle.CommitStatus) error {
 	status, _, err := load[Status](ctx, t, statusKey(repository, notice.Commit, notice.Context))
-	if err != nil || status.Notice == notice {
+	if err != nil || status.CommitStatus == notice {
 		return err
 	}
-	status.Repository, status.Notice, status.Delivery = repository, notice, telemetry.From(ctx).Delivery
+	status.Repository, status.CommitStatus, status.Delivery = repository, notice, telemetry.From(ctx).Delivery
 	status.Wanted++
 	return t.putStatus(status)
 }

@@ -25,7 +25,7 @@ func open(t *testing.T) *Store {
 func observe(t *testing.T, s *Store, repository, stack, profile string, hold *lifecycle.Hold) error {
 	o := lifecycle.Observation{Revision: &lifecycle.Revision{}, Hold: hold}
 	o.Revision.Commit, o.Revision.Target.Settings.Profile = "abc", profile
-	require.NoError(t, s.UpdateRepository(t.Context(), repository, func(r *Repository) ([]lifecycle.Notice, error) {
+	require.NoError(t, s.UpdateRepository(t.Context(), repository, func(r *Repository) ([]lifecycle.CommitStatus, error) {
 		r.Observation++
 		o.Number = r.Observation
 		return nil, nil
@@ -58,7 +58,7 @@ func TestAFullPoolIsAQueueInWhichWritersGoFirst(t *testing.T) {
 		require.NoError(t, observe(t, s, "r", stack, "wide", nil))
 		cancel(t, s, stack)
 		state, err := s.UpdateStack(t.Context(), stack, func(state *lifecycle.State) error {
-			_, err := state.Start(lifecycle.Preview, lifecycle.Order{By: "someone"})
+			_, err := state.Start(lifecycle.Preview, lifecycle.RunRequest{By: "someone"})
 			return err
 		})
 		require.NoError(t, err)

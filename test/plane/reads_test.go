@@ -185,7 +185,7 @@ func (w *world) resume(stack string) *world {
 
 func (w *world) start(stack string, operation lifecycle.Operation, emergency string) *world {
 	return w.update(stack, func(s *lifecycle.State) error {
-		_, err := s.Start(operation, lifecycle.Order{By: "ann", Emergency: emergency})
+		_, err := s.Start(operation, lifecycle.RunRequest{By: "ann", Emergency: emergency})
 		return err
 	})
 }
@@ -245,7 +245,7 @@ func (w *world) upgrade() *world {
 			return nil
 		})
 	}
-	require.NoError(w.t, w.Store.UpdateRepository(w.t.Context(), repository, func(r *store.Repository) ([]lifecycle.Notice, error) {
+	require.NoError(w.t, w.Store.UpdateRepository(w.t.Context(), repository, func(r *store.Repository) ([]lifecycle.CommitStatus, error) {
 		r.Heard = "of another version"
 		return nil, nil
 	}))

@@ -135,8 +135,8 @@ func seed(ctx context.Context, file []byte, env map[string]string) error {
 	return errors.Join(bucketErr, requestErr, stackErr,
 		awssecrets.New(cfg, installation).Put(ctx, "sample", sampleSecret),
 		records.PutToken(ctx, sampleToken, store.Token{Name: "sandbox", Rights: config.AllRights()}),
-		records.UpdateRepository(ctx, repository, func(*store.Repository) ([]lifecycle.Notice, error) {
-			return []lifecycle.Notice{{Commit: sampleCommit, Context: "stackrun/app/dev", Status: lifecycle.StatusSuccess, Description: "Deployed"}}, nil
+		records.UpdateRepository(ctx, repository, func(*store.Repository) ([]lifecycle.CommitStatus, error) {
+			return []lifecycle.CommitStatus{{Commit: sampleCommit, Context: "stackrun/app/dev", Status: lifecycle.StatusSuccess, Description: "Deployed"}}, nil
 		}))
 }
 

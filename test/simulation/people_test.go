@@ -24,7 +24,7 @@ func (w *world) byHand(stack string, event func(*lifecycle.State) error) {
 
 func starting(operation lifecycle.Operation, emergency string) func(*lifecycle.State) error {
 	return func(s *lifecycle.State) error {
-		_, err := s.Start(operation, lifecycle.Order{By: "someone", Emergency: emergency})
+		_, err := s.Start(operation, lifecycle.RunRequest{By: "someone", Emergency: emergency})
 		return err
 	}
 }
@@ -63,7 +63,7 @@ func (w *world) meddle(r *rand.Rand, stack string) {
 	case 6:
 		if deployed := w.delivered[stack]; len(deployed) > 0 {
 			to, _ := w.store.Run(context.Background(), deployed[r.IntN(len(deployed))])
-			order := lifecycle.Order{By: "someone", Emergency: []string{"", "a fire"}[r.IntN(2)]}
+			order := lifecycle.RunRequest{By: "someone", Emergency: []string{"", "a fire"}[r.IntN(2)]}
 			w.byHand(stack, func(s *lifecycle.State) error { _, err := s.Rollback(to, order); return err })
 		}
 	case 7:

@@ -218,7 +218,7 @@ func (w *world) Host(string) (forge.Host, error) { return host{w: w}, nil }
 
 func (host) Remote(context.Context, string) (forge.Remote, error) { return forge.Remote{}, nil }
 
-func (h host) PostStatus(ctx context.Context, _ string, notice lifecycle.Notice) error {
+func (h host) PostStatus(ctx context.Context, _ string, notice lifecycle.CommitStatus) error {
 	return h.send(ctx, func() { h.w.statuses[notice.Commit+" "+notice.Context] = notice.Status })
 }
 

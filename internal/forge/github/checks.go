@@ -34,7 +34,7 @@ var conclusions = map[lifecycle.Status]string{
 	lifecycle.StatusCancelled: "cancelled", lifecycle.StatusSkipped: "skipped",
 }
 
-func newCheck(notice lifecycle.Notice) check {
+func newCheck(notice lifecycle.CommitStatus) check {
 	// GitHub wants a title and a summary.
 	notice.Description = cmp.Or(notice.Description, string(notice.Status))
 	c := check{
@@ -68,7 +68,7 @@ func (c *check) offer(label, description string, button hook.Button) {
 // postCheck updates the App's open check run of the notice's name. A completed one
 // cannot be reopened, so anything new after it takes another, which GitHub shows
 // in its place.
-func (h *Host) postCheck(ctx context.Context, client *github.Client, repository string, notice lifecycle.Notice) error {
+func (h *Host) postCheck(ctx context.Context, client *github.Client, repository string, notice lifecycle.CommitStatus) error {
 	last, err := h.lastCheck(ctx, client, repository, notice)
 	if err != nil {
 		return err
@@ -93,7 +93,7 @@ func (h *Host) postCheck(ctx context.Context, client *github.Client, repository 
 }
 
 // lastCheck returns the App's newest check run for a notice, or nil.
-func (h *Host) lastCheck(ctx context.Context, client *github.Client, repository string, notice lifecycle.Notice) (*github.CheckRun, error) {
+func (h *Host) lastCheck(ctx context.Context, client *github.Client, repository string, notice lifecycle.CommitStatus) (*github.CheckRun, error) {
 	owner, name, _ := strings.Cut(repository, "/")
 	found, response, err := client.Checks.ListCheckRunsForRef(ctx, owner, name, notice.Commit, &github.ListCheckRunsOptions{
 		CheckName: &notice.Context, AppID: &h.host.App.ID, Filter: new("latest"), ListOptions: github.ListOptions{PerPage: 100},

@@ -85,7 +85,7 @@ var states = map[lifecycle.Status]string{
 }
 
 // PostStatus implements [forge.Host].
-func (h *Host) PostStatus(ctx context.Context, repository string, notice lifecycle.Notice) error {
+func (h *Host) PostStatus(ctx context.Context, repository string, notice lifecycle.CommitStatus) error {
 	client, err := h.client(ctx, repository, writeStatuses)
 	if err != nil {
 		return err

@@ -38,7 +38,7 @@ var states = map[lifecycle.Status]gitlab.BuildStateValue{
 }
 
 // PostStatus implements [forge.Host].
-func (h *Host) PostStatus(ctx context.Context, repository string, notice lifecycle.Notice) error {
+func (h *Host) PostStatus(ctx context.Context, repository string, notice lifecycle.CommitStatus) error {
 	client, err := h.client(ctx, h.Token)
 	if err != nil {
 		return err

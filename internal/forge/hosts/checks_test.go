@@ -16,7 +16,7 @@ func TestCheckRuns(t *testing.T) {
 	s := newSite(t, config.GitHub, true)
 	heard := s.listen("s3")
 	// post posts a notice twice, and checks the state that follows and how many runs it took so far.
-	post := func(n lifecycle.Notice, state string, runs int) fakehost.Check {
+	post := func(n lifecycle.CommitStatus, state string, runs int) fakehost.Check {
 		t.Helper()
 		n.Commit, n.Context, n.Description = s.root, name, notice(n.Status).Description
 		for range 2 {
@@ -38,25 +38,25 @@ func TestCheckRuns(t *testing.T) {
 		requireHeard(want)
 	}
 
-	require.Empty(t, post(lifecycle.Notice{Status: "pending", Run: run}, "queued ", 1).Buttons)
-	stale := post(lifecycle.Notice{Status: "pending", Run: run, Plan: 1}, "in_progress ", 1)
-	fresh := post(lifecycle.Notice{Status: "pending", Run: run, Plan: 2}, "in_progress ", 1)
+	require.Empty(t, post(lifecycle.CommitStatus{Status: "pending", Run: run}, "queued ", 1).Buttons)
+	stale := post(lifecycle.CommitStatus{Status: "pending", Run: run, Plan: 1}, "in_progress ", 1)
+	fresh := post(lifecycle.CommitStatus{Status: "pending", Run: run, Plan: 2}, "in_progress ", 1)
 	click(stale, "Approve", hook.Button{Verb: hook.Approve, Run: run, Plan: 1})
 	click(fresh, "Reject", hook.Button{Verb: hook.Reject, Run: run, Plan: 2})
-	require.Empty(t, post(lifecycle.Notice{Status: "running", Run: run}, "in_progress ", 1).Buttons)
+	require.Empty(t, post(lifecycle.CommitStatus{Status: "running", Run: run}, "in_progress ", 1).Buttons)
 
-	failed := post(lifecycle.Notice{Status: "failure", Run: run}, "completed failure", 1)
+	failed := post(lifecycle.CommitStatus{Status: "failure", Run: run}, "completed failure", 1)
 	require.Regexp(t, `^\? two lines é+… \(run `+run+`\)$`, failed.Title)
 	click(failed, "Re-run", hook.Button{Verb: hook.Rerun, Run: run})
 	s.fake.Rerequest(s.root, name, "ann")
 	requireHeard(hook.Button{Verb: hook.Rerun, Run: run})
 
-	post(lifecycle.Notice{Status: "pending", Run: next}, "queued ", 2)
-	post(lifecycle.Notice{Status: "cancelled", Run: next}, "completed cancelled", 2)
-	click(post(lifecycle.Notice{Status: "success", Pull: 7}, "completed success", 3), "Re-run", hook.Button{Verb: hook.Rerun, Pull: 7})
-	require.Empty(t, post(lifecycle.Notice{Status: "skipped"}, "completed skipped", 4).Buttons)
+	post(lifecycle.CommitStatus{Status: "pending", Run: next}, "queued ", 2)
+	post(lifecycle.CommitStatus{Status: "cancelled", Run: next}, "completed cancelled", 2)
+	click(post(lifecycle.CommitStatus{Status: "success", Pull: 7}, "completed success", 3), "Re-run", hook.Button{Verb: hook.Rerun, Pull: 7})
+	require.Empty(t, post(lifecycle.CommitStatus{Status: "skipped"}, "completed skipped", 4).Buttons)
 
-	require.NoError(t, s.PostStatus(t.Context(), repository, lifecycle.Notice{Commit: s.root, Context: "stackrun", Status: "success"}))
+	require.NoError(t, s.PostStatus(t.Context(), repository, lifecycle.CommitStatus{Commit: s.root, Context: "stackrun", Status: "success"}))
 	require.Len(t, s.fake.Checks(s.root), 2)
 	require.Empty(t, s.fake.Statuses())
 }

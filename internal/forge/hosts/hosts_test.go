@@ -46,8 +46,8 @@ func withApp(t *testing.T) (forge.Host, *fakehost.Host, map[string]string) {
 	return host, fake, secrets
 }
 
-func notice(status lifecycle.Status) lifecycle.Notice {
-	return lifecycle.Notice{Commit: "abc", Context: "stackrun/app/dev", Status: status, Description: "🔥 two\nlines " + strings.Repeat("é", 400), Run: "r1"}
+func notice(status lifecycle.Status) lifecycle.CommitStatus {
+	return lifecycle.CommitStatus{Commit: "abc", Context: "stackrun/app/dev", Status: status, Description: "🔥 two\nlines " + strings.Repeat("é", 400), Run: "r1"}
 }
 
 func TestStatuses(t *testing.T) {

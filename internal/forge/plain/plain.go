@@ -43,7 +43,7 @@ func (h Host) Authors(_ context.Context, repository, _ string) ([]string, error)
 type NoAPI struct{}
 
 // PostStatus has nowhere to post to. `stackrun statuses` shows the records.
-func (NoAPI) PostStatus(context.Context, string, lifecycle.Notice) error { return nil }
+func (NoAPI) PostStatus(context.Context, string, lifecycle.CommitStatus) error { return nil }
 
 // Connected is always true: there is no webhook to miss.
 func (NoAPI) Connected(context.Context, string, forge.Hook) (bool, error) { return true, nil }

@@ -20,8 +20,8 @@ const (
 	StatusSkipped Status = "skipped"
 )
 
-// Notice is a commit status to post.
-type Notice struct {
+// CommitStatus is a commit status to post.
+type CommitStatus struct {
 	Commit      string `json:"commit"`
 	Context     string `json:"context"`
 	Status      Status `json:"status"`
@@ -45,11 +45,11 @@ func (s *State) notify(commit, run string, status Status, description string) {
 		// A request has one status for all of its stacks.
 		return
 	}
-	notice := Notice{Commit: commit, Context: SettingsContext + "/" + s.Stack.Name, Status: status, Description: description, Run: run}
+	notice := CommitStatus{Commit: commit, Context: SettingsContext + "/" + s.Stack.Name, Status: status, Description: description, Run: run}
 	if r := s.Run(run); r != nil && r.State == AwaitingApproval {
 		notice.Plan = r.Approval.Plan
 	}
-	s.Notices = append(slices.DeleteFunc(s.Notices, func(n Notice) bool { return n.Commit == commit }), notice)
+	s.Statuses = append(slices.DeleteFunc(s.Statuses, func(n CommitStatus) bool { return n.Commit == commit }), notice)
 }
 
 // follow makes a commit's status show a run from now on.
