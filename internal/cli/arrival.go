@@ -93,7 +93,7 @@ func (c *courier) locate(ctx context.Context, sha string, p protocol.Progress, b
 		case contains(ctx, p.Repository.Head, sha):
 			return arrival{overtaken: p.Repository.Head}, nil
 		case c.remote == "":
-			return waitFor("; no remote here leads to %s, so check that it was pushed", p.Repository.Name)
+			return waitFor("; no remote of this checkout points to %s, so check that the commit was pushed", p.Repository.Name)
 		default:
 			return waitFor("; remote %s does not answer, so check that it was pushed", c.remote)
 		}
@@ -119,7 +119,7 @@ func (c *courier) locate(ctx context.Context, sha string, p protocol.Progress, b
 	}
 	for _, number := range slices.Sorted(maps.Keys(c.refs.requests)) {
 		if c.refs.requests[number] == sha {
-			return waitFor(" in request %s; if that takes long, `stackrun doctor` checks the webhook", number)
+			return waitFor(" in pull request %s; if that takes long, check the webhook with `stackrun doctor`", number)
 		}
 	}
 	if len(holders) == 0 {

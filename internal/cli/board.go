@@ -139,7 +139,7 @@ func (a *app) printOutcome(o outcome) {
 	case resultFailed:
 		a.section(terminal.Red, subject+" did not succeed.", "")
 	case resultWaiting:
-		a.section(terminal.Yellow, subject+" waits for a person or a later date; `stackrun watch --keep-waiting` waits with it.", strings.Join(o.Notes, "\n"))
+		a.section(terminal.Yellow, subject+" is waiting for a person or a later date. To wait until it ends, run `stackrun watch --keep-waiting`.", strings.Join(o.Notes, "\n"))
 	case resultTimeout:
 		a.section(terminal.Red, subject+" was not done within --timeout. Nothing was cancelled.", strings.Join(o.Notes, "\n"))
 	}
@@ -154,6 +154,6 @@ func remedy(run protocol.CommitRun) string {
 	case run.Pull != "":
 		return ""
 	default:
-		return "`stackrun explain " + run.Stack + "` says how the stack stands."
+		return "To see the stack's current state, run `stackrun explain " + run.Stack + "`."
 	}
 }

@@ -36,7 +36,7 @@ func resolveCommit(ctx context.Context, name string) (string, error) {
 		return sha, nil
 	}
 	if _, inside := git(ctx, "rev-parse", "--git-dir"); !inside {
-		return "", usage("this is not a Git checkout, or git is not on PATH; run this in one, or give a commit's full SHA and --repo")
+		return "", usage("this is not a Git checkout, or git is not on PATH; run the command in a checkout, or give a commit's full SHA and --repo")
 	}
 	return "", usage("this checkout has no commit %q; give a branch, a tag or a SHA", name)
 }
@@ -105,9 +105,9 @@ func findRepository(ctx context.Context, known []protocol.Repository, wanted str
 	case len(related) == 1:
 		return related[0].Name, "", nil
 	case len(known) == 0:
-		return "", "", usage("nothing has been pushed to stackrun, which has no repository yet; push to local mode's remote, or list one in the installation file")
+		return "", "", usage("nothing has been pushed to stackrun, which has no repository yet; push to the Git remote that `stackrun local` printed, or list a repository in the installation file")
 	default:
-		return "", "", usage("no remote of this checkout is one of stackrun's repositories; name one with --repo, as `stackrun repos` lists them")
+		return "", "", usage("no remote of this checkout is one of stackrun's repositories; list them with `stackrun repos`, and name one with --repo")
 	}
 }
 

@@ -75,8 +75,15 @@ func Main(args []string, in io.Reader, out, errOut io.Writer) int {
 
 func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "stackrun",
-		Short:         "Turn Git pushes into Pulumi runs",
+		Use:   "stackrun",
+		Short: "Turn Git pushes into Pulumi runs",
+		Long: "stackrun turns Git pushes into Pulumi runs. This command sets it up, shows what it is doing, and\n" +
+			"acts on stacks and runs.\n\n" +
+			"It talks to the first of these that it finds: the local instance in --dir, the installation in\n" +
+			"STACKRUN_URL and STACKRUN_TOKEN, a running local instance, or the login that `stackrun login`\n" +
+			"saved.\n\n" +
+			"It exits with 0 on success, 1 if a run or a check failed or stackrun refused the request, and 2\n" +
+			"for wrong usage or configuration.",
 		Example:       "  stackrun init\n  git push && stackrun watch\n  stackrun explain network/prod",
 		Version:       Version(),
 		SilenceErrors: true, SilenceUsage: true,
@@ -85,8 +92,8 @@ func (a *app) root() *cobra.Command {
 	root.SetOut(a.out)
 	root.SetErr(a.err)
 	root.SetFlagErrorFunc(suggestFlag)
-	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON")
-	root.PersistentFlags().StringVar(&a.dir, "dir", "", "the folder of a local instance (default ~/.stackrun/local, or the one started last)")
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print the result as JSON")
+	root.PersistentFlags().StringVar(&a.dir, "dir", "", "use the local instance whose data is in this `FOLDER` (default: ~/.stackrun/local, or the one started last)")
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
@@ -102,9 +109,7 @@ func (a *app) root() *cobra.Command {
 		}},
 		{"Act:", []*cobra.Command{
 			a.runCommand(), a.rollbackCommand(), a.pauseCommand(), a.resumeCommand(), a.recoverCommand(), a.restoreCommand(), a.pulumiCommand(),
-			a.actionCommand("cancel", "Cancel a run, letting what is in flight finish"),
-			a.actionCommand("approve", "Let a run apply the plan that it is waiting with"),
-			a.actionCommand("reject", "End a run that is awaiting approval"),
+			a.cancelCommand(), a.approveCommand(), a.rejectCommand(),
 		}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
@@ -134,7 +139,7 @@ func Version() string {
 func arguments(least, most int) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {
-			return fmt.Errorf("usage: %s", command.UseLine())
+			return fmt.Errorf("wrong number of arguments; usage: %s", command.UseLine())
 		}
 		return nil
 	}

@@ -86,7 +86,7 @@ func chooseRepository(ctx context.Context, a *app, _ *cobra.Command, _ []string)
 
 func chooseOperation(context.Context, *app, *cobra.Command, []string) (choices []choice) {
 	about := map[lifecycle.Operation]string{
-		lifecycle.Preview: "show what an up would change", lifecycle.Up: "deploy", lifecycle.Refresh: "bring the state up to date",
+		lifecycle.Preview: "show what an up would change", lifecycle.Up: "deploy", lifecycle.Refresh: "update the state to match the cloud",
 		lifecycle.Destroy: "delete every resource", lifecycle.Drift: "compare the state with the cloud",
 	}
 	for _, operation := range lifecycle.Operations {

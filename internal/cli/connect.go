@@ -39,7 +39,7 @@ func (a *app) choose() (connection, error) {
 	case a.dir != "" || (address == "" && token == ""):
 	case address == "" || token == "":
 		// Falling back could send a command to an installation that it is not meant for.
-		return connection{}, usage("set both STACKRUN_URL and STACKRUN_TOKEN, or neither")
+		return connection{}, usage("only one of the two variables that choose an installation is set; set both STACKRUN_URL and STACKRUN_TOKEN, or neither")
 	case !strings.HasPrefix(address, "https://") && !strings.HasPrefix(address, "http://"):
 		return connection{}, usage("STACKRUN_URL must start with https:// or http://")
 	default:
@@ -54,9 +54,9 @@ func (a *app) choose() (connection, error) {
 		}
 		return connection{protocol.Client{URL: info.URL, Token: info.Token}, true}, err
 	case a.dir != "":
-		return connection{}, usage("no local instance is running in %s; start `stackrun local --dir %[1]s`", a.dir)
+		return connection{}, usage("no local instance is running in %s; start one with `stackrun local --dir %[1]s`", a.dir)
 	case errors.Is(loginErr, os.ErrNotExist):
-		return connection{}, usage("no local instance is running and there is no login; use `stackrun local` or `stackrun login`, or set STACKRUN_URL and STACKRUN_TOKEN")
+		return connection{}, usage("no local instance is running and there is no login; start one with `stackrun local`, log in to an installation on AWS with `stackrun login`, or set STACKRUN_URL and STACKRUN_TOKEN")
 	case loginErr != nil || time.Now().After(saved.Expires):
 		return connection{}, usage("the login has expired or is damaged; run `stackrun login` again")
 	default:
@@ -66,7 +66,7 @@ func (a *app) choose() (connection, error) {
 
 func unreachable(c protocol.Client, err error) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return fmt.Errorf("cannot reach %s: %w; check that it is running", c.URL, failed.Err)
+		return fmt.Errorf("cannot reach %s: %w; check the address, and that stackrun is running there", c.URL, failed.Err)
 	}
 	return err
 }

@@ -42,8 +42,9 @@ func (a *app) graphCommand() *cobra.Command {
 	formats := map[string]func(graph){"text": a.printTree, "dot": a.printDot, "mermaid": a.printMermaid}
 	command := &cobra.Command{
 		Use: "graph [STACK]", Short: "Show which stacks wait for which", Args: arguments(0, 1),
-		Long: "Show dependsOn and promoteFrom as a tree, with each stack under those that it waits for.\n" +
-			"With a stack, show only what it waits for and what waits for it.",
+		Long: "Show the order that the dependsOn and promoteFrom settings give the stacks, as a tree with each\n" +
+			"stack under those that it waits for. With STACK, show only the stacks that it waits for and\n" +
+			"those that wait for it.",
 		Example: "  stackrun graph\n  stackrun graph app/prod --format mermaid\n  stackrun graph --format dot | dot -Tsvg > stacks.svg",
 		RunE: func(command *cobra.Command, args []string) error {
 			if formats[format] == nil {
@@ -67,7 +68,7 @@ func (a *app) graphCommand() *cobra.Command {
 			return show(a, g, func() { formats[format](g) })
 		},
 	}
-	command.Flags().StringVar(&format, "format", "text", "text, dot or mermaid")
+	command.Flags().StringVar(&format, "format", "text", "the output `FORMAT`: text, dot (for Graphviz) or mermaid")
 	_ = command.RegisterFlagCompletionFunc("format", cobra.FixedCompletions(slices.Sorted(maps.Keys(formats)), cobra.ShellCompDirectiveNoFileComp))
 	return command
 }

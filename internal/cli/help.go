@@ -73,7 +73,7 @@ func addBuiltIns(root *cobra.Command) {
 				return nil
 			}
 		case "completion":
-			command.Short = "Print a shell's script for completing commands, stacks and runs"
+			command.Short = "Print a script that lets your shell complete commands, stacks and runs"
 			command.Example = strings.Join([]string{examples["bash"], examples["zsh"], examples["fish"]}, "\n")
 			holdOnly(command)
 			for _, shell := range command.Commands() {
@@ -117,8 +117,20 @@ func unknownOperation(stack, word string) error {
 	if operation, known := otherWords[strings.ToLower(word)]; known {
 		meant = string(operation)
 	}
-	return usage("%s", strings.TrimSpace(fmt.Sprintf("%q is not an operation; choose preview, up, refresh, destroy or drift\n%s",
-		word, strings.Replace(config.Suggest(meant, operationNames(), ""), "did", "Did", 1))))
+	problem := fmt.Sprintf("%q is not an operation; choose %s", word, alternatives(operationNames()))
+	if hint := config.Suggest(meant, operationNames(), ""); hint != "" {
+		problem += "\n" + strings.Replace(hint, "did", "Did", 1)
+	}
+	return usage("%s", problem)
+}
+
+// alternatives joins words as in "a, b or c".
+func alternatives(words []string) string {
+	last := len(words) - 1
+	if last < 1 {
+		return strings.Join(words, "")
+	}
+	return strings.Join(words[:last], ", ") + " or " + words[last]
 }
 
 // checkStack fails, with the API's suggestion, if there is no stack of that name.

@@ -14,7 +14,9 @@ import (
 func (a *app) deliveriesCommand() *cobra.Command {
 	var before string
 	command := &cobra.Command{
-		Use: "deliveries [REPOSITORY]", Short: "List the last webhooks, with why each did or did not start a run", Args: arguments(0, 1),
+		Use: "deliveries [REPOSITORY]", Short: "List recent webhook deliveries, and why each did or did not start a run", Args: arguments(0, 1),
+		Long: "List the last 25 webhook deliveries from the Git host, newest first, and why each did or did not\n" +
+			"start a run. Use it when a push seems to have had no effect. Deliveries are kept for 30 days.",
 		Example: "  stackrun deliveries\n  stackrun deliveries acme/infra --json",
 		RunE: func(command *cobra.Command, args []string) error {
 			deliveries, err := get[[]protocol.Delivery](command.Context(), a, "/deliveries", "repository", optional(args, 0), "before", before)
@@ -23,7 +25,7 @@ func (a *app) deliveriesCommand() *cobra.Command {
 			}
 			return show(a, deliveries, func() {
 				if len(deliveries) == 0 {
-					a.printf("No deliveries in the last 30 days. `stackrun doctor` checks the webhooks.")
+					a.printf("No deliveries in the last 30 days. Check the webhooks with `stackrun doctor`.")
 				}
 				for _, d := range deliveries {
 					a.print(plainf("%s  %s  %s  ", d.ID, when(d.Received), cmp.Or(d.Repository, "-")), terminal.Bold.Of(terminal.Line(d.Subject)), plainf(": %s", terminal.Line(d.Reason)))
@@ -39,7 +41,7 @@ func (a *app) deliveriesCommand() *cobra.Command {
 			})
 		},
 	}
-	command.Flags().StringVar(&before, "before", "", "list those older than the one with this ID")
+	command.Flags().StringVar(&before, "before", "", "list only the entries older than the one with this `ID`, to get the next page")
 	return command
 }
 
@@ -48,6 +50,9 @@ func (a *app) auditCommand() *cobra.Command {
 	var limit int
 	command := &cobra.Command{
 		Use: "audit [STACK]", Short: "List who did what, newest first", Args: arguments(0, 1),
+		Long: "List the audit trail, newest first: who started, approved, rejected or cancelled a run, who\n" +
+			"paused or resumed a stack, and how each run that wrote to a stack ended. Admins of all stacks\n" +
+			"also see sign-ins, tokens and the names of secrets that were set.",
 		Example: "  stackrun audit\n  stackrun audit network/prod --limit 500 --json",
 		RunE: func(command *cobra.Command, args []string) error {
 			acts, err := get[[]lifecycle.Act](command.Context(), a, "/audit", "stack", optional(args, 0), "before", before, "limit", strconv.Itoa(limit))
@@ -63,7 +68,7 @@ func (a *app) auditCommand() *cobra.Command {
 			})
 		},
 	}
-	command.Flags().StringVar(&before, "before", "", "list those older than the one with this ID")
-	command.Flags().IntVar(&limit, "limit", 100, "the most entries to list, up to 500")
+	command.Flags().StringVar(&before, "before", "", "list only the entries older than the one with this `ID`, to get the next page")
+	command.Flags().IntVar(&limit, "limit", 100, "how many entries to list at most, up to 500")
 	return command
 }

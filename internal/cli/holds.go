@@ -17,6 +17,8 @@ func (a *app) pauseCommand() *cobra.Command {
 	var reason string
 	command := &cobra.Command{
 		Use: "pause STACK", Short: "Keep a stack from deploying until it is resumed", Args: arguments(1, 1),
+		Long: "Make every up and destroy of a stack wait until `stackrun resume STACK`. A deploy that has\n" +
+			"already begun finishes. Previews, refreshes, drift checks and rollbacks still run.",
 		Example: "  stackrun pause app/prod --reason 'database migration'",
 		RunE: func(command *cobra.Command, args []string) error {
 			stack, err := send[protocol.Stack](command.Context(), a, http.MethodPost, "/pauses", protocol.Pause{Stack: args[0], Reason: reason})
@@ -24,17 +26,21 @@ func (a *app) pauseCommand() *cobra.Command {
 				return err
 			}
 			return show(a, stack, func() {
-				a.printf("%s is paused. A deploy that has begun goes on; others wait for `stackrun resume %[1]s`.", stack.Name)
+				a.printf("%s is paused. A deploy that has begun will finish; later ones wait for `stackrun resume %[1]s`.", stack.Name)
 			})
 		},
 	}
-	command.Flags().StringVar(&reason, "reason", "", "why; explain shows it")
+	command.Flags().StringVar(&reason, "reason", "", "why the stack is paused, which 'stackrun explain' shows to others")
 	return command
 }
 
 func (a *app) resumeCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "resume STACK", Short: "Lift a pause, or else a rollback's pin, and deploy the stack's head", Args: arguments(1, 1),
+		Use: "resume STACK", Short: "Let a paused or rolled-back stack deploy again", Args: arguments(1, 1),
+		Long: "Let a stack deploy again after `stackrun pause` or `stackrun rollback`. It then deploys the\n" +
+			"latest commit that it follows, if that changes anything.\n\n" +
+			"If the stack is both paused and pinned by a rollback, the first resume lifts only the pause. Run\n" +
+			"it again to lift the pin.",
 		Example: "  stackrun resume app/prod",
 		RunE: func(command *cobra.Command, args []string) error {
 			stack, err := send[protocol.Stack](command.Context(), a, http.MethodPost, "/resumptions", protocol.Pause{Stack: args[0]})
@@ -43,7 +49,7 @@ func (a *app) resumeCommand() *cobra.Command {
 			}
 			return show(a, stack, func() {
 				if stack.Pinned {
-					a.printf("%s is no longer paused, but a rollback still pins it. Another `stackrun resume %[1]s` deploys its head.", stack.Name)
+					a.printf("%s is no longer paused, but a rollback still pins it. Run `stackrun resume %[1]s` again to deploy its latest commit.", stack.Name)
 				} else {
 					a.printf("%s follows %s.", stack.Name, stack.Follows)
 				}
@@ -62,14 +68,14 @@ type emergency struct {
 }
 
 func (e *emergency) flags(command *cobra.Command) {
-	command.Flags().BoolVar(&e.declared, "emergency", false, "go first, past windows, promotion and upstream stacks, but not past approval")
-	command.Flags().StringVar(&e.reason, "reason", "", "why it is an emergency; it is recorded and notified")
+	command.Flags().BoolVar(&e.declared, "emergency", false, "run first, without waiting for windows, promoteFrom or dependsOn; approval still applies (needs --reason)")
+	command.Flags().StringVar(&e.reason, "reason", "", "why this is an emergency, for the audit trail and every notification channel")
 }
 
 func (e emergency) checked() (string, error) {
 	reason := strings.TrimSpace(e.reason)
 	if e.declared != (reason != "") {
-		return "", usage("--emergency and --reason go together; give both or neither")
+		return "", usage("--emergency and --reason go together, since an emergency is recorded with its reason; give both or neither")
 	}
 	return reason, nil
 }
@@ -78,9 +84,12 @@ func (a *app) rollbackCommand() *cobra.Command {
 	var yes bool
 	var urgent emergency
 	command := &cobra.Command{
-		Use: "rollback STACK [RUN]", Short: "Redeploy an earlier run's commit and config, and pin the stack", Args: arguments(1, 2),
-		Long: "Redeploy the commit and config of an earlier run, by default the one before what is deployed.\n" +
-			"The plan is shown first. Later commits are not deployed until the stack is resumed.",
+		Use: "rollback STACK [RUN]", Short: "Redeploy an earlier run's commit and config, and keep the stack there", Args: arguments(1, 2),
+		Long: "Redeploy the commit and config of an earlier run, with the current values of secrets. Without\n" +
+			"RUN, go back to the deploy before the current one. The command shows the plan and asks you to\n" +
+			"confirm it.\n\n" +
+			"The rollback pins the stack: later commits are not deployed until you run\n" +
+			"`stackrun resume STACK`.",
 		Example: "  stackrun rollback app/prod\n  stackrun rollback app/prod --yes --emergency --reason 'checkout is down'",
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			ctx, request := command.Context(), protocol.Rollback{Stack: args[0], Run: optional(args, 1)}
@@ -102,7 +111,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 			return a.answerPlan(ctx, run, yes, "This rolls back and pins")
 		},
 	}
-	command.Flags().BoolVar(&yes, "yes", false, "approve the plan without asking")
+	command.Flags().BoolVar(&yes, "yes", false, "approve the rollback's plan without asking for confirmation")
 	urgent.flags(command)
 	return command
 }

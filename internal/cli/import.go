@@ -14,7 +14,11 @@ import (
 func (a *app) importCommand() *cobra.Command {
 	var repositories []string
 	command := &cobra.Command{
-		Use: "import FILE...", Short: "Print a stackrun.yaml for Pulumi Operator or Plural manifests", Args: arguments(1, math.MaxInt),
+		Use: "import FILE...", Short: "Convert Pulumi Kubernetes Operator or Plural manifests to a stackrun.yaml", Args: arguments(1, math.MaxInt),
+		Long: "Read Kubernetes manifests of the Pulumi Kubernetes Operator or of Plural, and print a\n" +
+			"stackrun.yaml for their stacks. A FILE of - is standard input. What is left for you to do, such\n" +
+			"as creating secrets, is printed to standard error. The command contacts no cluster and changes\n" +
+			"nothing.",
 		Example: "  stackrun import stacks/*.yaml > stackrun.yaml\n" +
 			"  kubectl get stacks.pulumi.com,secrets,configmaps -o yaml | stackrun import - > stackrun.yaml",
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -41,7 +45,7 @@ func (a *app) importCommand() *cobra.Command {
 		},
 	}
 	command.Flags().StringArrayVar(&repositories, "repository", nil,
-		"take only the stacks of this repository, such as acme/infra; repeat it if one goes by several names")
+		"convert only the stacks of the repository with this `NAME`, such as acme/infra; repeat it if the manifests use several names for that repository")
 	return command
 }
 

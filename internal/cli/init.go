@@ -31,6 +31,11 @@ func (a *app) initCommand() *cobra.Command {
 	var existing estate
 	command := &cobra.Command{
 		Use: "init", Short: "Write a stackrun.yaml for the Pulumi projects in this repository", Args: arguments(0, 0),
+		Long: "Find the Pulumi projects and stacks in the current repository, and list them in a stackrun.yaml\n" +
+			"at its root. Where a program has a StackReference to another stack, the entry gets a dependsOn.\n" +
+			"A JSON Schema for editors is written beside the file.\n\n" +
+			"If the stacks are already deployed, give --backend and --passphrase, so that stackrun uses their\n" +
+			"existing state.",
 		Example: "  stackrun init\n  stackrun init --backend s3://acme-state --passphrase acme-passphrase",
 		RunE: func(command *cobra.Command, _ []string) error {
 			defaults, err := existing.defaults()
@@ -65,13 +70,13 @@ func (a *app) initCommand() *cobra.Command {
 			return show(a, written{file, d.names}, func() {
 				a.printf("Wrote %s with these stacks:\n%s\nEach deploys from the default branch once the file is pushed, so remove any that should not.",
 					file, indent(strings.Join(d.names, "\n")))
-				a.printf("%s beside it is for editors; commit it too.", config.SchemaFile)
+				a.printf("Also wrote %s beside it, with which editors check and complete the file. Commit both.", config.SchemaFile)
 			})
 		},
 	}
-	command.Flags().BoolVar(&force, "force", false, "replace the file if it exists")
-	command.Flags().StringVar(&existing.backend, "backend", "", "the `URL` of the backend that holds the stacks' state now")
-	command.Flags().StringVar(&existing.passphrase, "passphrase", "", "the `NAME` of the secret that holds the stacks' passphrase, not the passphrase itself")
+	command.Flags().BoolVar(&force, "force", false, "replace stackrun.yaml if it exists")
+	command.Flags().StringVar(&existing.backend, "backend", "", "the `URL` of the Pulumi backend that already holds the stacks' state")
+	command.Flags().StringVar(&existing.passphrase, "passphrase", "", "the `NAME` of the stackrun secret that holds the stacks' passphrase (not the passphrase itself)")
 	return command
 }
 
@@ -122,7 +127,7 @@ func describeProjects(tree *selection.Tree, e estate) (*draft, error) {
 	d := &draft{tree: tree, repo: workspace.New(tree), estate: e, stacks: map[string]workspace.Listed{}}
 	for _, dir := range tree.ProjectDirs() {
 		if workspace.Vendored(dir) {
-			d.note("Left out %s: its folder is one for vendored code or test data; add an entry if it should deploy.", dir)
+			d.note("Left out %s: its folder looks like vendored code or test data; add an entry if it should deploy.", dir)
 			continue
 		}
 		project, err := selection.Locate(tree, dir)
@@ -143,7 +148,7 @@ func describeProjects(tree *selection.Tree, e estate) (*draft, error) {
 			"Run `stackrun init --force` with --backend URL (`pulumi whoami -v` prints it) and, if they have a passphrase, --passphrase NAME.", some(d.homeless))
 	}
 	if len(d.locked) > 0 {
-		d.note("These stacks have a passphrase: %s.\nUnless it is their profile's, store it with `stackrun secret set NAME` "+
+		d.note("These stacks have a passphrase: %s.\nUnless their profile already has that passphrase, store it with `stackrun secret set NAME` "+
 			"and run `stackrun init` again with --force and --passphrase NAME.", some(d.locked))
 	}
 	return d, nil

@@ -23,6 +23,11 @@ func (a *app) localCommand() *cobra.Command {
 	var clock string
 	command := &cobra.Command{
 		Use: "local", Short: "Run stackrun on this machine, with a Git remote to push to", Args: arguments(0, 0),
+		Long: "Run all of stackrun on this machine, with no AWS account, until you press Ctrl-C. It prints a\n" +
+			"Git remote to push to and a link to the dashboard. Other stackrun commands find it by\n" +
+			"themselves.\n\n" +
+			"Runs use the git and pulumi on your PATH. Pulumi programs run as you, and can read whatever you\n" +
+			"can.",
 		Example: "  stackrun local\n  stackrun local --dir /tmp/try --listen 127.0.0.1:8080 --pass-env AWS_PROFILE",
 		RunE: func(command *cobra.Command, _ []string) error {
 			if clock != "" {
@@ -45,11 +50,11 @@ func (a *app) localCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&options.Listen, "listen", "127.0.0.1:0", "the loopback address to serve on; port 0 keeps the last one if it is free")
-	flags.StringVar(&options.Installation, "installation", "", "an installation file, for profiles and real Git hosts")
-	flags.StringSliceVar(&options.PassEnv, "pass-env", nil, "variables of this shell that programs get; NAME* is a prefix")
-	flags.StringVar(&clock, "clock", "", "start stackrun's clock at this time, to try out schedules and windows")
-	flags.BoolVarP(&verbose, "verbose", "v", false, "log each step from a delivery to the end of its runs")
+	flags.StringVar(&options.Listen, "listen", "127.0.0.1:0", "the loopback `ADDRESS` to serve on; port 0 reuses the last port if it is free, and otherwise picks one")
+	flags.StringVar(&options.Installation, "installation", "", "an installation `FILE`, to use profiles or a real Git host")
+	flags.StringSliceVar(&options.PassEnv, "pass-env", nil, "the `NAMES` of environment variables to pass to Pulumi programs; NAME* passes all that start with NAME")
+	flags.StringVar(&clock, "clock", "", "start stackrun's clock at this `TIME`, such as 2027-03-28T00:59:50Z, to try out schedules and windows")
+	flags.BoolVarP(&verbose, "verbose", "v", false, "log each step, from a push to the end of its runs")
 	return command
 }
 
@@ -71,7 +76,7 @@ func (a *app) serveLocal(ctx context.Context, options local.Options) error {
 			a.printf("In a repository that has a stackrun.yaml (`stackrun init` writes one):\n\n  git push %s/NAME.git main\n", info.Git)
 		})
 		if _, err := exec.LookPath("pulumi"); err != nil {
-			a.warn("pulumi is not on PATH, so runs will fail. Install it and start again.")
+			a.warn("pulumi is not on PATH, so runs will fail. Install it, then restart `stackrun local`.")
 		}
 	}
 

@@ -46,8 +46,8 @@ func readLogin() (saved login, err error) {
 type place struct{ name, region string }
 
 func (p *place) flags(command *cobra.Command) {
-	command.Flags().StringVar(&p.name, "name", "", "the installation's name (default: the last login's, else stackrun)")
-	command.Flags().StringVar(&p.region, "region", "", "its AWS region (default: AWS_REGION, else the last login's, else your AWS profile's)")
+	command.Flags().StringVar(&p.name, "name", "", "the installation's `NAME` (default: that of the last login, or else stackrun)")
+	command.Flags().StringVar(&p.region, "region", "", "the installation's AWS `REGION` (default: AWS_REGION, then that of the last login, then your AWS profile's)")
 }
 
 // resolved fills in what the flags left out.
@@ -60,11 +60,14 @@ func (a *app) loginCommand() *cobra.Command {
 	var where place
 	var lasts time.Duration
 	command := &cobra.Command{
-		Use: "login", Short: "Get an admin token for an installation, with your AWS credentials", Args: arguments(0, 0),
+		Use: "login", Short: "Log in to an installation on AWS, with your AWS credentials", Args: arguments(0, 0),
+		Long: "Use your AWS credentials to create an admin token for an installation, and save it for later\n" +
+			"commands. The credentials have to be allowed to write to the installation's DynamoDB table. For\n" +
+			"people and CI jobs that should have fewer rights, use `stackrun token create`.",
 		Example: "  AWS_PROFILE=platform stackrun login\n  stackrun login --for 1h --json | jq -r .token",
 		RunE: func(command *cobra.Command, _ []string) error {
 			if lasts <= 0 {
-				return usage("--for must be a time such as 12h")
+				return usage("--for must be a positive duration, such as 12h")
 			}
 			ctx, where := command.Context(), where.resolved()
 			aws, err := account.Open(ctx, where.region)
@@ -93,13 +96,15 @@ func (a *app) loginCommand() *cobra.Command {
 		},
 	}
 	where.flags(command)
-	command.Flags().DurationVar(&lasts, "for", 12*time.Hour, "how long the token lasts")
+	command.Flags().DurationVar(&lasts, "for", 12*time.Hour, "how long the login lasts")
 	return command
 }
 
 func (a *app) logoutCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "logout", Short: "Forget the saved login", Args: arguments(0, 0),
+		Long: "Delete the login that `stackrun login` saved on this machine. Its token stays valid until it\n" +
+			"expires, unless you end it with `stackrun token revoke`.",
 		Example: "  stackrun logout",
 		RunE: func(*cobra.Command, []string) error {
 			file, err := loginFile()

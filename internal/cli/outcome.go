@@ -109,7 +109,7 @@ func whyNothing(sha string, p protocol.Progress) (reasons []string) {
 	}
 	switch {
 	case len(reasons) > most:
-		return append(reasons[:most-1], fmt.Sprintf("and %d more; `stackrun explain STACK` has each", len(reasons)-most+1))
+		return append(reasons[:most-1], fmt.Sprintf("and %d more; see each with `stackrun explain STACK`", len(reasons)-most+1))
 	case len(reasons) > 0:
 		return reasons
 	case len(p.Stacks) == 0 && p.Repository.Head == sha && len(p.Statuses) == 0:

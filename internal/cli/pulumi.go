@@ -26,13 +26,16 @@ import (
 
 func (a *app) pulumiCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "pulumi STACK -- ARGUMENT...", Short: "Run your own pulumi on a stack, while no run can", Args: cobra.MinimumNArgs(2),
-		Long: "Run the pulumi on your PATH with a stack's backend, passphrase and env, in its folder of the\n" +
-			"repository that you are in. The stack's slot is held meanwhile, and the command is recorded as a run.",
+		Use: "pulumi STACK -- ARGUMENT...", Short: "Run a Pulumi CLI command on a stack, while stackrun keeps its own runs out", Args: cobra.MinimumNArgs(2),
+		Long: "Run the pulumi on your PATH with a stack's backend, passphrase and env settings. Run this in a\n" +
+			"checkout of the stack's repository; pulumi starts in the stack's folder.\n\n" +
+			"The command first waits for any run that is writing to the stack, and no run can write to the\n" +
+			"stack until it ends. stackrun records it as a run, and exits with Pulumi's exit code. You have\n" +
+			"to be an admin of all stacks.",
 		Example: "  stackrun pulumi app/prod -- config set --secret dbPassword\n  stackrun pulumi app/prod -- stack history",
 		RunE: func(command *cobra.Command, args []string) error {
 			if _, err := exec.LookPath("pulumi"); err != nil {
-				return usage("pulumi is not on PATH; install it")
+				return usage("pulumi is not on PATH; install the Pulumi CLI, which this command runs")
 			}
 			// Pulumi hears an interrupt from the terminal itself, and the slot is held until it has ended.
 			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
@@ -176,7 +179,7 @@ func (a *app) supervise(cmd *exec.Cmd, interval time.Duration, beat func() (prot
 		directive, err := beat()
 		if lost := protocol.Refused(err); (lost || directive.Cancel) && !interrupted {
 			if lost {
-				a.warn("The stack is no longer held for you, so pulumi is being stopped: %v", err)
+				a.warn("stackrun no longer keeps other runs off the stack, so pulumi is being stopped: %v", err)
 			}
 			interrupted = cmd.Process.Signal(os.Interrupt) == nil
 		}

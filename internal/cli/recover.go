@@ -21,11 +21,11 @@ func (a *app) printInterrupted(stack protocol.Stack) {
 	if len(stack.Interrupted) == 0 {
 		return
 	}
-	a.printf("\nThese were being created when a run died. Look for each in the cloud, and run one of its two commands:")
+	a.printf("\nThese resources were being created when a run crashed. Look for each in the cloud, and run one of its two commands:")
 	for _, create := range stack.Interrupted {
 		note := ""
 		if create.Decided {
-			note = " (decided; a command below changes that)"
+			note = " (decided; run a command below to change the decision)"
 		}
 		a.printf("\n  %s%s\n    it exists:   stackrun recover %s --import %s\n    it does not: stackrun recover %[3]s --forget %[5]s",
 			terminal.Line(create.URN), note, stack.Name, shellQuote(create.URN+"=ID"), shellQuote(create.URN))
@@ -47,7 +47,12 @@ func (a *app) recoverCommand() *cobra.Command {
 	var imports, forget []string
 	var wait bool
 	command := &cobra.Command{
-		Use: "recover STACK", Short: "Settle the creates that a crash interrupted", Args: arguments(1, 1),
+		Use: "recover STACK", Short: "Tell stackrun whether the resources that a crashed run was creating exist", Args: arguments(1, 1),
+		Long: "If a run crashes while it creates a resource, stackrun cannot know whether the resource exists,\n" +
+			"so nothing writes to the stack until you say. `stackrun explain STACK` lists these resources.\n" +
+			"Look for each in your cloud, and pass it to --import if it exists or to --forget if it does not.\n\n" +
+			"Once you have decided on all of them, a run repairs the state, and the stack's waiting runs\n" +
+			"continue.",
 		Example: "  stackrun recover app/prod --import 'urn:pulumi:prod::app::aws:s3/bucket:Bucket::logs=logs-1a2b3c'",
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx := command.Context()
@@ -73,27 +78,29 @@ func (a *app) recoverCommand() *cobra.Command {
 			}
 			return show(a, recovered, func() {
 				if recovered.Run != nil {
-					a.printf("Run %s mends the state, and the stack's waiting runs follow it.", recovered.Run.ID)
+					a.printf("Run %s repairs the state, and the stack's waiting runs continue after it.", recovered.Run.ID)
 					return
 				}
-				a.printf("Noted. The state is mended once the rest are decided too.")
+				a.printf("Noted. stackrun repairs the state once you have decided on the remaining resources too.")
 				recovered.Stack.Interrupted = slices.DeleteFunc(recovered.Stack.Interrupted, func(c protocol.Interrupted) bool { return c.Decided })
 				a.printInterrupted(recovered.Stack)
 			})
 		},
 	}
-	command.Flags().StringArrayVar(&imports, "import", nil, "URN=ID of a resource that exists; may be repeated")
-	command.Flags().StringArrayVar(&forget, "forget", nil, "URN of one that does not; may be repeated")
-	command.Flags().BoolVar(&wait, "wait", false, "print the log, and exit with the result")
+	command.Flags().StringArrayVar(&imports, "import", nil, "the `URN=ID` of a resource that exists, where ID is its ID in the cloud; can be repeated")
+	command.Flags().StringArrayVar(&forget, "forget", nil, "the `URN` of a resource that does not exist; can be repeated")
+	command.Flags().BoolVar(&wait, "wait", false, "print the log of the run that repairs the state, and exit with 1 unless it succeeds")
 	return command
 }
 
 func (a *app) restoreCommand() *cobra.Command {
 	var yes bool
 	command := &cobra.Command{
-		Use: "restore STACK [RUN]", Short: "Put a stack's state back to what it was before a run", Args: arguments(1, 2),
-		Long: "Put a stack's state back to what it was before a run, by default the last one that wrote.\n" +
-			"No resource is touched: those made since are orphaned, and are listed first.",
+		Use: "restore STACK [RUN]", Short: "Put a stack's Pulumi state back to what it was before a run", Args: arguments(1, 2),
+		Long: "Put a stack's Pulumi state back to what it was before RUN, or by default before the last run\n" +
+			"that wrote to it. No cloud resource is changed, so Pulumi stops tracking those that were created\n" +
+			"since. The command lists them and asks you to confirm. Run a refresh afterwards.\n\n" +
+			"To undo a deploy in the cloud as well, use `stackrun rollback`.",
 		Example: "  stackrun restore app/prod\n  stackrun restore app/prod " + exampleRun + " --yes",
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx := command.Context()
@@ -110,6 +117,6 @@ func (a *app) restoreCommand() *cobra.Command {
 			return a.answerPlan(ctx, run, yes, "This replaces the state of")
 		},
 	}
-	command.Flags().BoolVar(&yes, "yes", false, "do not ask")
+	command.Flags().BoolVar(&yes, "yes", false, "restore without asking for confirmation")
 	return command
 }

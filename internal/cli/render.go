@@ -73,7 +73,7 @@ func (a *app) printDiff(run protocol.RunDetail) {
 		screen.Print(terminal.Plain.Of("  "), diffLine(strings.TrimSuffix(line, "\n")))
 	}
 	if len(run.Unknowns) > 0 {
-		a.section(terminal.Bold, "Unknown until it is applied, so no plan binds them", terminal.Line(strings.Join(run.Unknowns, ", ")))
+		a.section(terminal.Bold, "Unknown until it is applied, so an approval does not cover these values", terminal.Line(strings.Join(run.Unknowns, ", ")))
 	}
 }
 

@@ -10,7 +10,9 @@ import (
 
 func (a *app) reposCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "repos", Short: "List the repositories, and what is wrong with their settings", Args: arguments(0, 0),
+		Use: "repos", Short: "List the repositories, with any problems in their stackrun.yaml", Args: arguments(0, 0),
+		Long: "List the repositories, with the commit at which stackrun last read each. If it cannot read one,\n" +
+			"or its stackrun.yaml has problems, those are printed below the list.",
 		Example: "  stackrun repos",
 		RunE: func(command *cobra.Command, _ []string) error {
 			repositories, err := get[[]protocol.Repository](command.Context(), a, "/repositories")
@@ -19,7 +21,7 @@ func (a *app) reposCommand() *cobra.Command {
 			}
 			return show(a, repositories, func() {
 				if len(repositories) == 0 {
-					a.printf("No repositories yet. List one in the installation file, or push to local mode's remote.")
+					a.printf("No repositories yet. List one in the installation file, or push to the Git remote that `stackrun local` printed.")
 					return
 				}
 				rows := [][]string{{"REPOSITORY", "DEFAULT BRANCH", "HEAD", "LAST READ"}}
@@ -43,6 +45,9 @@ func (a *app) repoCommand() *cobra.Command {
 	var withToken bool
 	connect := &cobra.Command{
 		Use: "connect REPOSITORY", Short: "Create a repository's webhook on its Git host", Args: arguments(1, 1),
+		Long: "Create the webhook through which a repository's Git host tells stackrun of pushes and pull\n" +
+			"requests, or correct the one that exists. The repository has to be listed in the installation\n" +
+			"file.",
 		Example: "  stackrun repo connect acme/infra\n  gh auth token | stackrun repo connect acme/infra --token-stdin",
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			request := protocol.NewConnection{Repository: args[0]}
@@ -63,13 +68,15 @@ func (a *app) repoCommand() *cobra.Command {
 			return show(a, connection, func() { a.printf("%s sends its pushes to %s.", connection.Repository, connection.URL) })
 		},
 	}
-	connect.Flags().BoolVar(&withToken, "token-stdin", false, "read a token that may manage webhooks, to be used once in place of the host's own")
-	return group("repo", "Connect repositories", connect)
+	connect.Flags().BoolVar(&withToken, "token-stdin", false, "read a Git host token from standard input, if the installation's token may not manage webhooks; it is not stored")
+	return group("repo", "Connect a repository's Git host to stackrun", connect)
 }
 
 func (a *app) statusesCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "statuses REPOSITORY [COMMIT]", Short: "List the statuses given to a commit", Args: arguments(1, 2),
+		Use: "statuses REPOSITORY [COMMIT]", Short: "List the statuses that stackrun gave a commit", Args: arguments(1, 2),
+		Long: "List the statuses that stackrun gave a commit, by default the head of the default branch. If a\n" +
+			"status could not be posted to the Git host, the error is shown beside it.",
 		Example: "  stackrun statuses local/infra\n  stackrun statuses acme/infra $(git rev-parse HEAD~)",
 		RunE: func(command *cobra.Command, args []string) error {
 			statuses, err := get[[]protocol.CommitStatus](command.Context(), a, "/statuses", "repository", args[0], "commit", optional(args, 1))

@@ -22,6 +22,8 @@ func (a *app) runsCommand() *cobra.Command {
 	var limit int
 	command := &cobra.Command{
 		Use: "runs [STACK]", Short: "List runs, newest first", Args: arguments(0, 1),
+		Long: "List the runs of all stacks, or of STACK, newest first. The first column is the ID that other\n" +
+			"commands take as RUN.",
 		Example: "  stackrun runs\n  stackrun runs network/prod --limit 5",
 		RunE: func(command *cobra.Command, args []string) error {
 			runs, err := a.listRuns(command.Context(), optional(args, 0), limit)
@@ -30,7 +32,7 @@ func (a *app) runsCommand() *cobra.Command {
 			}
 			return show(a, runs, func() {
 				if len(runs) == 0 {
-					a.printf("No runs yet.")
+					a.printf("No runs yet. Push a change to a stack, or start one with `stackrun run STACK preview`.")
 					return
 				}
 				rows := [][]string{{"RUN", "STACK", "OPERATION", "STATE", "COMMIT", "CREATED", "SUMMARY"}}
@@ -46,13 +48,13 @@ func (a *app) runsCommand() *cobra.Command {
 			})
 		},
 	}
-	command.Flags().IntVar(&limit, "limit", 200, "the most runs to list; 0 for all")
+	command.Flags().IntVar(&limit, "limit", 200, "how many runs to list at most; 0 lists all")
 	return command
 }
 
 func (a *app) listRuns(ctx context.Context, stack string, limit int) ([]protocol.Run, error) {
 	if limit < 0 {
-		return nil, usage("--limit cannot be negative")
+		return nil, usage("--limit cannot be negative; give a number of runs, or 0 for all")
 	}
 	runs := []protocol.Run{}
 	for before := ""; ; before = runs[len(runs)-1].ID {
@@ -69,7 +71,9 @@ func (a *app) listRuns(ctx context.Context, stack string, limit int) ([]protocol
 
 func (a *app) showCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "show RUN", Short: "Show a run: its result, diff and timeline", Args: arguments(1, 1),
+		Use: "show RUN", Short: "Show a run's result, diff and timeline", Args: arguments(1, 1),
+		Long: "Show why a run started, what it is waiting for or how it ended, its diff and its timeline. For a\n" +
+			"run that is awaiting approval, the diff is the plan that you would approve.",
 		Example: "  stackrun show " + exampleRun + "\n  stackrun show " + exampleRun + " --json | jq .changes",
 		RunE: func(command *cobra.Command, args []string) error {
 			run, err := get[protocol.RunDetail](command.Context(), a, runPath(args[0]))
@@ -141,6 +145,7 @@ func (a *app) logsCommand() *cobra.Command {
 	var follow bool
 	command := &cobra.Command{
 		Use: "logs RUN", Short: "Print a run's log", Args: arguments(1, 1),
+		Long:    "Print the output of a run's Pulumi commands, installs and hooks, with secrets masked.",
 		Example: "  stackrun logs " + exampleRun + "\n  stackrun logs -f " + exampleRun,
 		RunE: func(command *cobra.Command, args []string) error {
 			if !a.json {
@@ -155,7 +160,7 @@ func (a *app) logsCommand() *cobra.Command {
 			}{text.String()}, nil)
 		},
 	}
-	command.Flags().BoolVarP(&follow, "follow", "f", false, "go on until the run ends or needs a person")
+	command.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing until the run ends or has to wait for a person")
 	return command
 }
 
@@ -175,7 +180,7 @@ func (a *app) copyLog(ctx context.Context, w io.Writer, run string, follow bool)
 		case follow && !page.Done:
 			poll.wait()
 		case empty:
-			a.warn("Run %s has no log; `stackrun show %[1]s` says how it stands.", run)
+			a.warn("Run %s has no log. To see its state, run `stackrun show %[1]s`.", run)
 			return nil
 		default:
 			return nil
@@ -186,7 +191,10 @@ func (a *app) copyLog(ctx context.Context, w io.Writer, run string, follow bool)
 func (a *app) waitCommand() *cobra.Command {
 	var timeout time.Duration
 	command := &cobra.Command{
-		Use: "wait", Short: "Wait until nothing is left that can go on without a person", Args: arguments(0, 0),
+		Use: "wait", Short: "Wait until stackrun has finished all that it can do without a person", Args: arguments(0, 0),
+		Long: "Wait until stackrun has handled every push and finished every run that can continue without a\n" +
+			"person. It exits with 0 even if runs failed, and with 1 if --timeout passes. To get the result\n" +
+			"of one commit, use `stackrun watch`.",
 		Example: "  git push && stackrun wait --timeout 10m && stackrun stacks",
 		RunE: func(command *cobra.Command, _ []string) error {
 			deadline := time.Now().Add(timeout)
@@ -206,6 +214,6 @@ func (a *app) waitCommand() *cobra.Command {
 			}
 		},
 	}
-	command.Flags().DurationVar(&timeout, "timeout", time.Minute, "how long to wait")
+	command.Flags().DurationVar(&timeout, "timeout", time.Minute, "how long to wait before giving up")
 	return command
 }

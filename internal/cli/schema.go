@@ -18,6 +18,8 @@ func (a *app) schemaCommand() *cobra.Command {
 	var installation bool
 	command := &cobra.Command{
 		Use: "schema", Short: "Print the JSON Schema of stackrun.yaml, for editors", Args: arguments(0, 0),
+		Long: "Print the JSON Schema with which an editor checks and completes stackrun.yaml. `stackrun init`\n" +
+			"writes it to stackrun.schema.json; use this command to renew that file after an upgrade.",
 		Example: "  stackrun schema > " + config.SchemaFile + "\n  stackrun schema --installation > installation.schema.json",
 		RunE: func(*cobra.Command, []string) error {
 			declare := schema.Stacks
@@ -28,7 +30,7 @@ func (a *app) schemaCommand() *cobra.Command {
 			return err
 		},
 	}
-	command.Flags().BoolVar(&installation, "installation", false, "print that of the installation file")
+	command.Flags().BoolVar(&installation, "installation", false, "print the schema of the installation file instead")
 	return command
 }
 

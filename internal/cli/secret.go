@@ -17,6 +17,10 @@ func (a *app) secretCommand() *cobra.Command {
 	var redeploy bool
 	set := &cobra.Command{
 		Use: "set NAME", Short: "Store a secret, read from standard input", Args: arguments(1, 1),
+		Long: "Store a secret, which settings can then refer to as `{secret: NAME}`. The value is read from\n" +
+			"standard input, without its final line ending, and can be up to 8 KiB of text. On a terminal you\n" +
+			"are asked for it.\n\n" +
+			"Setting a secret starts no run unless you give --redeploy.",
 		Example: "  stackrun secret set db-password\n  stackrun secret set github-app-key < key.pem",
 		RunE: func(command *cobra.Command, args []string) error {
 			name, err := config.CheckSecretName(args[0])
@@ -38,14 +42,14 @@ func (a *app) secretCommand() *cobra.Command {
 			return show(a, set, func() { a.printSecretSet(set, redeploy) })
 		},
 	}
-	set.Flags().BoolVar(&redeploy, "redeploy", false, "queue an up of each stack that was deployed with another value")
+	set.Flags().BoolVar(&redeploy, "redeploy", false, "start an up of each stack that was deployed with a different value")
 	return group("secret", "Store the secrets that settings refer to", set)
 }
 
 func (a *app) printSecretSet(set protocol.SecretSet, redeploy bool) {
 	a.printf("Secret %s is set. Runs get it from now on.", set.Name)
 	if len(set.Stale) > 0 && !redeploy {
-		a.printf("These stacks were deployed with another value; --redeploy queues them:\n%s", indent(strings.Join(set.Stale, "\n")))
+		a.printf("These stacks were deployed with another value. To deploy them, set the secret again with --redeploy:\n%s", indent(strings.Join(set.Stale, "\n")))
 	}
 	for _, run := range set.Runs {
 		a.printRunLine(run)

@@ -11,7 +11,10 @@ import (
 
 func (a *app) stacksCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "stacks", Short: "List the stacks, with the commit that each has deployed", Args: arguments(0, 0),
+		Use: "stacks", Short: "List the stacks, with the state and deployed commit of each", Args: arguments(0, 0),
+		Long: "List the stacks, with the commit that each has deployed and its runs that have not ended. A\n" +
+			"stack's state is new, ok, failed, drifted, paused or needs_attention. To learn why, run\n" +
+			"`stackrun explain STACK`.",
 		Example: "  stackrun stacks\n  stackrun stacks --json | jq -r '.[] | select(.state != \"ok\") | .name'",
 		RunE: func(command *cobra.Command, _ []string) error {
 			stacks, err := get[[]protocol.Stack](command.Context(), a, "/stacks")
@@ -48,6 +51,8 @@ func (a *app) printStacks(stacks []protocol.Stack) {
 func (a *app) explainCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "explain STACK", Short: "Say why the last push did or did not run a stack", Args: arguments(1, 1),
+		Long: "Say why the last push did or did not run a stack, what its runs are waiting for, and which files\n" +
+			"make it run when they change. Start here when a stack does not do what you expect.",
 		Example: "  stackrun explain network/prod",
 		RunE: func(command *cobra.Command, args []string) error {
 			e, err := get[protocol.Explanation](command.Context(), a, "/explanation", "stack", args[0])
@@ -85,7 +90,7 @@ func (a *app) printExplanation(e protocol.Explanation) {
 	a.printInterrupted(e.Stack)
 	printTroubles(a.printf, e.Repository)
 	if len(e.Repository.Problems) > 0 {
-		a.printf("The last good settings stay in force.")
+		a.printf("The last good settings stay in force until you push a fix. Check it first with `stackrun validate`.")
 	}
 }
 
@@ -109,6 +114,8 @@ func (a *app) printWatching(w protocol.Watching) {
 func (a *app) outputsCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "outputs STACK", Short: "Print a stack's outputs, with secrets masked", Args: arguments(1, 1),
+		Long: "Print a stack's outputs as a JSON object, as they were after the last run that wrote to it. A\n" +
+			"secret output is shown as \"[secret]\".",
 		Example: "  stackrun outputs network/prod --json | jq -r .vpcId",
 		RunE: func(command *cobra.Command, args []string) error {
 			outputs, err := get[map[string]json.RawMessage](command.Context(), a, "/outputs", "stack", args[0])

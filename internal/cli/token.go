@@ -15,7 +15,8 @@ import (
 
 func (a *app) tokenCommand() *cobra.Command {
 	list := &cobra.Command{
-		Use: "list", Short: "List tokens and signed-in browsers", Args: arguments(0, 0), Example: "  stackrun token list",
+		Use: "list", Short: "List the tokens and signed-in browsers", Args: arguments(0, 0),
+		Example: "  stackrun token list",
 		RunE: func(command *cobra.Command, _ []string) error {
 			tokens, err := get[[]protocol.Token](command.Context(), a, "/tokens")
 			if err != nil {
@@ -24,7 +25,7 @@ func (a *app) tokenCommand() *cobra.Command {
 			return show(a, tokens, func() { a.printTokens(tokens) })
 		},
 	}
-	return group("token", "Make, list and revoke tokens", a.createTokenCommand(), list, a.revokeTokenCommand())
+	return group("token", "Create, list and revoke access tokens", a.createTokenCommand(), list, a.revokeTokenCommand())
 }
 
 func (a *app) printTokens(tokens []protocol.Token) {
@@ -44,12 +45,17 @@ func (a *app) createTokenCommand() *cobra.Command {
 	var role, lasts string
 	var stacks []string
 	command := &cobra.Command{
-		Use: "create", Short: "Make a token, and print it once", Args: arguments(0, 0),
+		Use: "create", Short: "Create an access token, and print it once", Args: arguments(0, 0),
+		Long: "Create a token for a person or a CI job, to be used as STACKRUN_TOKEN together with\n" +
+			"STACKRUN_URL. It is printed once, and cannot be shown again.\n\n" +
+			"A viewer can read. An operator can also start and cancel runs, and pause, resume and roll back\n" +
+			"stacks. An approver can also approve and reject plans. An admin can also recover and restore a\n" +
+			"state; an admin of all stacks can do everything.",
 		Example: "  stackrun token create --person ci --role operator --stacks 'app/*' --for 90d\n  stackrun token create --role viewer --note 'status page'",
 		RunE: func(command *cobra.Command, _ []string) error {
 			life, err := config.ParseDuration(lasts)
 			if request.Hours = int(math.Ceil(life.Hours())); err != nil || request.Hours < 1 || request.Hours > protocol.MaxTokenHours {
-				return usage("--for takes a time from 1h to 366d")
+				return usage("--for takes a duration from 1h to 366d, such as 90d")
 			}
 			if !slices.Contains(config.Roles, config.Rank(role)) {
 				return usage("--role takes viewer, operator, approver or admin")
@@ -60,18 +66,18 @@ func (a *app) createTokenCommand() *cobra.Command {
 				return err
 			}
 			return show(a, created, func() {
-				a.warn("Token %s makes %s %s until %s. It is not shown again.", created.ID, created.Person, created.Rights, when(*created.Expires))
+				a.warn("Token %s makes %s %s until %s. Copy it now: it is not shown again.", created.ID, created.Person, created.Rights, when(*created.Expires))
 				a.printf("%s", created.Secret)
 			})
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&request.Person, "person", "", "whose it is, in timelines and among approvers (default: you)")
-	flags.StringVar(&role, "role", string(config.Viewer), "viewer, operator, approver or admin")
+	flags.StringVar(&request.Person, "person", "", "the `NAME` under which the token acts, in the audit trail and as an approver (default: yours)")
+	flags.StringVar(&role, "role", string(config.Viewer), "the token's `ROLE`: viewer, operator, approver or admin")
 	// Not a slice, which would split app/{dev,test} at its comma.
-	flags.StringArrayVar(&stacks, "stacks", []string{config.AllStacks}, "a pattern of the stacks that it is for; may be repeated")
-	flags.StringVar(&lasts, "for", "30d", "how long it lasts, in whole hours")
-	flags.StringVar(&request.Note, "note", "", "what it is for")
+	flags.StringArrayVar(&stacks, "stacks", []string{config.AllStacks}, "give the role only on the stacks that match this `PATTERN`; can be repeated")
+	flags.StringVar(&lasts, "for", "30d", "the `DURATION` for which the token is valid, from 1h to 366d, rounded up to whole hours")
+	flags.StringVar(&request.Note, "note", "", "what the token is for, which 'stackrun token list' shows")
 	_ = command.RegisterFlagCompletionFunc("role", cobra.FixedCompletions(strings.Fields("viewer operator approver admin"), cobra.ShellCompDirectiveNoFileComp))
 	return command
 }
@@ -79,7 +85,9 @@ func (a *app) createTokenCommand() *cobra.Command {
 func (a *app) revokeTokenCommand() *cobra.Command {
 	var person string
 	command := &cobra.Command{
-		Use: "revoke [ID]", Short: "End a token, or all that a person has", Args: arguments(0, 1),
+		Use: "revoke [ID]", Short: "Revoke one token, or all of a person's tokens", Args: arguments(0, 1),
+		Long: "Revoke the token with an ID from `stackrun token list`, or with --person all tokens of one\n" +
+			"person. They stop working at once, and the browsers that signed in with them are signed out.",
 		Example: "  stackrun token revoke 3f9a1c07b2de\n  stackrun token revoke --person ci",
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			var revoked []protocol.Token
@@ -100,13 +108,15 @@ func (a *app) revokeTokenCommand() *cobra.Command {
 			})
 		},
 	}
-	command.Flags().StringVar(&person, "person", "", "revoke all of this person's tokens, and sign them out")
+	command.Flags().StringVar(&person, "person", "", "revoke all tokens of the person with this `NAME`, and sign out their browsers")
 	return command
 }
 
 func (a *app) dashboardCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "dashboard [RUN]", Short: "Print a link that signs a browser in to the dashboard, once", Args: arguments(0, 1),
+		Use: "dashboard [RUN]", Short: "Print a link that signs your browser in to the dashboard", Args: arguments(0, 1),
+		Long: "Print a link that signs a browser in to the dashboard, with your rights. The link works once,\n" +
+			"within 10 minutes. With RUN, it opens that run's page.",
 		Example: "  stackrun dashboard\n  stackrun dashboard " + exampleRun,
 		RunE: func(command *cobra.Command, args []string) error {
 			link, err := send[protocol.SignInLink](command.Context(), a, http.MethodPost, "/links", protocol.None{})

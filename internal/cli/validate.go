@@ -39,6 +39,10 @@ func (a *app) validateCommand() *cobra.Command {
 	var installation bool
 	command := &cobra.Command{
 		Use: "validate [FILE]", Short: "Check a stackrun.yaml and the projects that it names, offline", Args: arguments(0, 1),
+		Long: "Check a stackrun.yaml, by default the one at the root of the current repository, and the Pulumi\n" +
+			"projects that it names. It prints each problem with its line, and exits with 1 if there is any.\n\n" +
+			"The command needs no installation, so it cannot check that a profile allows a stack. stackrun\n" +
+			"checks that when you push.",
 		Example: "  stackrun validate\n  stackrun validate --installation installation.yaml",
 		RunE: func(command *cobra.Command, args []string) error {
 			file := optional(args, 0)
@@ -51,7 +55,7 @@ func (a *app) validateCommand() *cobra.Command {
 			if errors.Is(err, os.ErrNotExist) && len(args) == 0 && !installation {
 				return usage("there is no %s; `stackrun init` writes one", file)
 			} else if err != nil {
-				return usage("%w", err)
+				return usage("%w; name the file to check, as in `stackrun validate FILE`", err)
 			}
 			v := verdict{Stacks: []checkedStack{}, Problems: []config.Problem{}, Warnings: []config.Problem{}}
 			if installation {
@@ -71,7 +75,7 @@ func (a *app) validateCommand() *cobra.Command {
 			return errReported
 		},
 	}
-	command.Flags().BoolVar(&installation, "installation", false, "check an installation file instead")
+	command.Flags().BoolVar(&installation, "installation", false, "check an installation file instead, by default installation.yaml")
 	return command
 }
 

@@ -19,15 +19,17 @@ func (a *app) watchCommand() *cobra.Command {
 	var timeout time.Duration
 	var patient bool
 	command := &cobra.Command{
-		Use: "watch [COMMIT]", Short: "Follow the runs of a commit, and exit with their result", Args: arguments(0, 1),
-		Long: "Follow what a pushed commit starts, by default this checkout's HEAD: deploys, previews and the runs\n" +
-			"downstream of them. It exits 0 if all succeed or nothing has to run, 1 if something fails, waits\n" +
-			"for a person or outlasts --timeout, and 2 if the commit was never pushed.",
+		Use: "watch [COMMIT]", Short: "Follow the runs of a pushed commit, and exit with their result", Args: arguments(0, 1),
+		Long: "Follow the runs that a pushed commit starts: deploys, pull request previews, and the runs of\n" +
+			"stacks that depend on them. COMMIT is a branch, a tag or a SHA, by default this checkout's HEAD.\n\n" +
+			"It exits with 0 if all runs succeed or nothing has to run. It exits with 1 if a run fails, if a\n" +
+			"run has to wait for a person or a later date, or if --timeout passes. It exits with 2 if the\n" +
+			"commit was never pushed.",
 		Example: "  git push && stackrun watch\n  stackrun watch v1.4.0 --keep-waiting --timeout 2h\n" +
 			"  stackrun watch \"$GITHUB_SHA\" --repo acme/infra --json",
 		RunE: func(command *cobra.Command, args []string) error {
 			if timeout < 0 {
-				return usage("--timeout must be a time such as 30m, or 0 for no limit")
+				return usage("--timeout must be a duration such as 30m, or 0 for no limit")
 			}
 			ctx := command.Context()
 			sha, err := resolveCommit(ctx, cmp.Or(optional(args, 0), "HEAD"))
@@ -51,9 +53,9 @@ func (a *app) watchCommand() *cobra.Command {
 		},
 	}
 	flags := command.Flags()
-	flags.StringVar(&repository, "repo", "", "the repository, such as acme/infra (default: the one that this checkout's remotes lead to)")
-	flags.DurationVar(&timeout, "timeout", 0, "give up after this long (default: never)")
-	flags.BoolVar(&patient, "keep-waiting", false, "go on while runs wait for an approval, a window or a paused stack")
+	flags.StringVar(&repository, "repo", "", "the repository's `NAME`, such as acme/infra (default: the one that a remote of this checkout points to)")
+	flags.DurationVar(&timeout, "timeout", 0, "stop watching after this long; the runs continue (default: never)")
+	flags.BoolVar(&patient, "keep-waiting", false, "keep watching while runs wait for an approval, a deploy window or a paused stack")
 	_ = command.RegisterFlagCompletionFunc("repo", a.completion(chooseRepository))
 	return command
 }

@@ -9,149 +9,149 @@ import (
 // Installation returns the schema of the installation file.
 func Installation() *Schema {
 	rules := policy(Keys{
-		"repository": key("The repository that holds the pack. Without one, path is an absolute one in the runner's image.", text()),
-		"ref":        key("The branch, tag or commit of that repository, in place of its default branch.", text()),
+		"repository": key("The repository that holds the pack. If you leave it out, path is an absolute path in the runner's image.", text()),
+		"ref":        key("The branch, tag or commit of the pack's repository. It defaults to the default branch.", text()),
 	})
 	return file("stackrun's installation file", Keys{
-		"name":          keyOr(config.DefaultName, "Names the stack and its resources. Up to 20 lower-case letters, digits and -.", text()),
-		"hosts":         key("Git hosts, by a name of your choice.", named(host())),
-		"repositories":  key("The repositories that may deploy: paths such as acme/infra, or mappings.", list(either(text(), repository()))),
-		"profiles":      key("Sets of rights, and who may use them, by name.", named(profile(rules))),
-		"secrets":       key("Secrets that are kept outside stackrun, by the names under which it knows them.", named(externalSecret())),
-		"state":         key("An existing bucket for Pulumi's state, in place of a new one.", state()),
-		"policy":        key("Policy for every stack.", rules),
-		"notifications": key("Slack channels and webhooks that are told about runs, by a name of your choice.", named(notification())),
-		"concurrency":   keyOr(config.DefaultConcurrency, "The most runs that have a task at once.", integer(1, 1000)),
-		"alarmEmail":    key("An address to subscribe to the alarms.", text()),
-		"artifactDays":  keyOr(90, "For how many days runs' logs and diffs are kept.", integer(1, 3650)),
-		"logDays":       keyOr(30, "For how many days the functions' and runners' own logs are kept.", oneOf(1, 3, 5, 7, 14, 30, 60, 90, 180, 365, 731, 1827, 3653)),
+		"name":          keyOr(config.DefaultName, "The installation's name, which also names its CloudFormation stack and AWS resources. It can have up to 20 lower-case letters, digits and hyphens.", text()),
+		"hosts":         key("The Git hosts that hold your repositories, each under a name of your choice.", named(host())),
+		"repositories":  key("The repositories that may deploy. Each is a path such as acme/infra, or a mapping with name, host and poll.", list(either(text(), repository()))),
+		"profiles":      key("The profiles, by name. A profile gives runs their AWS roles, secrets and task size, and says which repositories, branches and stacks may use them.", named(profile(rules))),
+		"secrets":       key("Secrets that you already keep in Parameter Store or Secrets Manager. Each key is the NAME by which settings refer to one, as {secret: NAME}.", named(externalSecret())),
+		"state":         key("An existing S3 bucket for Pulumi's state. By default stackrun creates one.", state()),
+		"policy":        key("Rules that every plan of every stack has to pass. A repository cannot turn them off.", rules),
+		"notifications": key("The Slack channels and webhooks that stackrun notifies about runs, each under a name of your choice.", named(notification())),
+		"concurrency":   keyOr(config.DefaultConcurrency, "How many runs may be running at once. Further runs wait in a queue.", integer(1, 1000)),
+		"alarmEmail":    key("An email address that receives the installation's CloudWatch alarms.", text()),
+		"artifactDays":  keyOr(90, "How many days stackrun keeps the log and the diff of a run.", integer(1, 3650)),
+		"logDays":       keyOr(30, "How many days CloudWatch keeps the logs of stackrun's own functions and runners.", oneOf(1, 3, 5, 7, 14, 30, 60, 90, 180, 365, 731, 1827, 3653)),
 		"signIn":        key("The OpenID Connect provider with which people sign in to the dashboard.", signIn()),
-		"publicDiffs":   keyOr(false, "Lets whoever can read a pull request's comment open the whole diff that it links to, with no sign-in.", boolean()),
-		"cloudWatch": key("The parts of monitoring that AWS charges for.", object(Keys{
-			"metrics":   keyOr(true, "Publishes runs' queue wait, start time, duration and outcome as metrics.", boolean()),
-			"dashboard": keyOr(true, "Makes a CloudWatch dashboard.", boolean()),
+		"publicDiffs":   keyOr(false, "Whether anyone who can read a pull request's comment can open the whole diff that it links to, without signing in.", boolean()),
+		"cloudWatch": key("Switches for the parts of monitoring that AWS charges for.", object(Keys{
+			"metrics":   keyOr(true, "Whether stackrun publishes each run's queue wait, start time, duration and outcome as CloudWatch metrics.", boolean()),
+			"dashboard": keyOr(true, "Whether the installation includes a CloudWatch dashboard.", boolean()),
 		})),
 	})
 }
 
 func host() *Schema {
 	return object(Keys{
-		"type":          key("The product that the host runs, unless its name says that. git is any other server.", oneOf("github", "gitlab", "gitea", "forgejo", "git")),
-		"url":           key("The address of its web pages, unless that is github.com or gitlab.com.", text()),
-		"webhookSecret": key("Verifies deliveries.", secret()),
-		"token":         key("Posts statuses and comments, and asks about pull requests.", secret()),
-		"readToken":     key("Reads code. Runners get it, so it should be able to do nothing else.", secret()),
-		"username":      key("Goes with readToken, on a host of type git.", text()),
-		"app": key("A GitHub App, in place of both tokens.", object(Keys{
+		"type":          key("The product that the host runs, where git stands for any other Git server. You can leave it out if the host's name is one of these words.", oneOf("github", "gitlab", "gitea", "forgejo", "git")),
+		"url":           key("The address of the host's web pages. You can leave it out for github.com and gitlab.com.", text()),
+		"webhookSecret": key("The secret with which stackrun verifies that a webhook came from the host.", secret()),
+		"token":         key("The token with which stackrun posts statuses and comments, and reads pull requests.", secret()),
+		"readToken":     key("The token with which stackrun fetches code. Runners get it, so give it no other rights.", secret()),
+		"username":      key("The user name that goes with readToken, on a host of type git.", text()),
+		"app": key("A GitHub App that stackrun uses instead of token and readToken.", object(Keys{
 			"id":         key("The App's ID.", integer(1, math.MaxInt32)),
-			"privateKey": key("The App's private key.", secret()),
+			"privateKey": key("The secret that holds the App's private key.", secret()),
 		}, "id", "privateKey")),
-		"ssh": key("Reads code over SSH, in place of readToken.", object(Keys{
-			"url":        key("What comes before a repository's path, such as ssh://git@host:22.", text()),
-			"key":        key("A private key with no passphrase. Runners get it.", secret()),
-			"knownHosts": key("Lines of a known_hosts file, as ssh-keyscan prints them.", text()),
+		"ssh": key("Settings for fetching code over SSH instead of with readToken.", object(Keys{
+			"url":        key("The part of a repository's SSH address that comes before its path, such as ssh://git@host:22.", text()),
+			"key":        key("The secret that holds an SSH private key without a passphrase. Runners get it, so give it read access only.", secret()),
+			"knownHosts": key("The host's public keys, as the known_hosts lines that ssh-keyscan prints.", text()),
 		}, "url", "key", "knownHosts")),
 	})
 }
 
 func signIn() *Schema {
 	return object(Keys{
-		"issuer":       key("The provider's address, exactly as it spells it.", text()),
+		"issuer":       key("The provider's issuer URL, exactly as the provider spells it, including any final slash.", text()),
 		"clientId":     key("The ID of the client that you registered for stackrun.", text()),
-		"clientSecret": key("That client's secret, unless it is a public one.", secret()),
-		"scopes":       key("Scopes to ask for besides openid and email.", list(text())),
+		"clientSecret": key("The secret that holds the client secret. Leave it out for a public client.", secret()),
+		"scopes":       key("The scopes that stackrun asks for besides openid and email.", list(text())),
 		"groupsClaim":  keyOr("groups", "The claim of the ID token that lists a person's groups.", text()),
-		"trustEmail":   keyOr(false, "Takes an address from a provider that never says whether it is verified.", boolean()),
-		"session":      keyOr(config.SpellDuration(config.DefaultSession), "How long a browser stays signed in. From 1m to 30d.", duration()),
-		"roles": key("Who has which role.", list(object(Keys{
-			"role":   key("Each may do all that those before it may.", oneOf(config.Roles...)),
-			"users":  key("Email addresses, or *@DOMAIN.", list(text())),
-			"groups": key("Names of the provider's groups.", list(text())),
-			"stacks": keyOr([]string{config.AllStacks}, "Patterns of the stacks on which they have it.", list(text())),
+		"trustEmail":   keyOr(false, "Whether stackrun accepts an email address from a provider that never sends email_verified. Set it only if people cannot choose their own address.", boolean()),
+		"session":      keyOr(config.SpellDuration(config.DefaultSession), "How long a browser stays signed in, from 1m to 30d.", duration()),
+		"roles": key("The roles that people get when they sign in. A person who matches no entry cannot sign in.", list(object(Keys{
+			"role":   key("The role to give. A viewer reads, an operator also starts runs, an approver also approves plans, and an admin also repairs state.", oneOf(config.Roles...)),
+			"users":  key("The people who get the role, each as an email address or as *@DOMAIN.", list(text())),
+			"groups": key("The provider's groups whose members get the role.", list(text())),
+			"stacks": keyOr([]string{config.AllStacks}, "Patterns of the stacks to which the role applies.", list(text())),
 		}, "role"))),
 	}, "issuer", "clientId", "roles")
 }
 
 func repository() *Schema {
 	return object(Keys{
-		"name": key("Its path on the host, such as acme/infra.", text()),
-		"host": key("The name of its host, if there are several.", text()),
-		"poll": keyOr(config.SpellDuration(config.DefaultPoll), "How often its refs are read in case a webhook was lost. From 1m to 24h.", duration()),
+		"name": key("The repository's path on its host, such as acme/infra.", text()),
+		"host": key("The name of the repository's host under hosts. You can leave it out if there is only one.", text()),
+		"poll": keyOr(config.SpellDuration(config.DefaultPoll), "How often stackrun checks the repository for new commits in case a webhook was lost, from 1m to 24h.", duration()),
 	}, "name")
 }
 
 func externalSecret() *Schema {
 	return object(Keys{
-		"parameter":      key("A name or an ARN in Parameter Store.", text()),
-		"secretsManager": key("A name or an ARN in Secrets Manager.", text()),
-		"key":            key("Picks one member of a value that is a JSON object.", text()),
+		"parameter":      key("The name or ARN of the Parameter Store parameter that holds the value.", text()),
+		"secretsManager": key("The name or ARN of the Secrets Manager secret that holds the value.", text()),
+		"key":            key("The member to use, if the stored value is a JSON object.", text()),
 	})
 }
 
 func state() *Schema {
 	return object(Keys{
 		"bucket": key("The bucket's name, without s3://.", text()),
-		"prefix": key("The folder in it, such as teams/platform.", text()),
-		"region": key("Its region, if that is not the installation's.", text()),
-		"kmsKey": key("The ARN of the key that encrypts the bucket or its stacks' secrets.", text()),
-		"layout": keyOr("projects", "flat is Pulumi's old layout, in which a stack is in no project's folder.", oneOf("projects", "flat")),
+		"prefix": key("The folder of the bucket that holds the state, such as teams/platform.", text()),
+		"region": key("The bucket's AWS region. It defaults to the installation's.", text()),
+		"kmsKey": key("The ARN of the KMS key that encrypts the bucket or its stacks' secrets. The task roles are allowed to use it.", text()),
+		"layout": keyOr("projects", "How the bucket is laid out. With projects, each project has a folder for its stacks. With flat, Pulumi's old layout, all stacks share one folder.", oneOf("projects", "flat")),
 	})
 }
 
 func notification() *Schema {
 	return object(Keys{
-		"type":     key("The format, unless the entry's name says that.", oneOf(config.Slack, config.Webhook)),
-		"url":      key("The secret that holds the address.", secret()),
-		"secret":   key("The key that signs a webhook.", secret()),
-		"stacks":   keyOr([]string{"**"}, "Patterns of the stacks that it hears of.", list(text())),
-		"previews": keyOr(false, "Includes previews.", boolean()),
+		"type":     key("The format of the messages. You can leave it out if the entry's name is one of these words.", oneOf(config.Slack, config.Webhook)),
+		"url":      key("The secret that holds the URL to which stackrun posts.", secret()),
+		"secret":   key("The secret with which stackrun signs each message, for the type webhook.", secret()),
+		"stacks":   keyOr([]string{"**"}, "Patterns of the stacks about which stackrun sends messages.", list(text())),
+		"previews": keyOr(false, "Whether stackrun sends messages about previews too.", boolean()),
 		"on": keyOr([]string{"awaiting_approval", "failed", "crashed", "drifted", "needs_attention"},
-			"The topics that it hears of. emergency is always sent.", list(oneOf(config.Topics...))),
+			"The events for which stackrun sends a message. It always sends one for an emergency.", list(oneOf(config.Topics...))),
 	}, "url")
 }
 
 func profile(rules *Schema) *Schema {
 	p := config.NewProfile(config.DefaultProfile)
 	return object(join(approvalKeys(), taskKeys(p.Task), Keys{
-		"repositories":   keyOr(p.Repositories, "Patterns of the repositories that may use it.", list(text())),
-		"branches":       key("Patterns of the branches that may deploy, in place of the default branch.", list(text())),
-		"tags":           key("Patterns of the tags that may deploy.", list(text())),
-		"commits":        keyOr(false, "Allows pinned commits, which need not be on any branch.", boolean()),
-		"stacks":         keyOr(p.Stacks, "The project/stack patterns whose state it writes. Those of two profiles may not overlap.", list(text())),
-		"read":           key("Further stacks that it reads: patterns, or another profile's name.", list(text())),
-		"secrets":        keyOr(p.Secrets, "Patterns of the secrets that its stacks may use.", list(text())),
-		"previewConfig":  key("Patterns of the secret config keys whose real values pull requests get, or all.", list(text())),
-		"previewSecrets": key("Patterns of the secrets that pull requests get.", list(text())),
-		"newStacks":      keyOr(false, "Lets a pull request preview a stack that it adds.", boolean()),
-		"reviews":        keyOr(false, "Makes it the profile of review stacks.", boolean()),
-		"passphrase":     key("A passphrase that you have, in place of one that stackrun makes.", secret()),
-		"concurrency":    key("The most of its runs that have a task at once.", integer(1, 1000)),
-		"staticAwsKeys":  keyOr(false, "Allows AWS keys in a stack's env.", boolean()),
-		"approvalExpiry": key("The longest that a plan of its stacks can be approved. Up to 90d.", duration()),
-		"policy":         key("Policy that is added to its stacks' own.", rules),
+		"repositories":   keyOr(p.Repositories, "Patterns of the repositories whose stacks may use the profile.", list(text())),
+		"branches":       key("Patterns of the branches that may deploy under the profile. By default only the default branch may.", list(text())),
+		"tags":           key("Patterns of the tags that may deploy under the profile. By default none may.", list(text())),
+		"commits":        keyOr(false, "Whether a stack may deploy a fixed commit, with its commit setting. Such a commit need not be on any branch.", boolean()),
+		"stacks":         keyOr(p.Stacks, "The PROJECT/STACK patterns of the stacks whose state the profile may write. The patterns of two profiles may not overlap.", list(text())),
+		"read":           key("Further stacks whose state the profile may read, for stack references. Each item is a pattern or the name of another profile.", list(text())),
+		"secrets":        keyOr(p.Secrets, "Patterns of the secrets that the profile's stacks may use.", list(text())),
+		"previewConfig":  key("Patterns of the secret config keys whose real values the previews of pull requests get. The word all gives them the passphrase, and with it every secret in the states that the profile can read.", list(text())),
+		"previewSecrets": key("Patterns of the stackrun secrets whose real values the runs of pull requests get. By default they get none.", list(text())),
+		"newStacks":      keyOr(false, "Whether a pull request may use the profile to preview a stack that it adds.", boolean()),
+		"reviews":        keyOr(false, "Whether review stacks deploy under this profile. If so, unmerged code gets the profile's apply role.", boolean()),
+		"passphrase":     key("The secret that holds the Pulumi passphrase of the profile's stacks. By default stackrun generates one.", secret()),
+		"concurrency":    key("How many of the profile's runs may be running at once. By default only the installation's limit applies.", integer(1, 1000)),
+		"staticAwsKeys":  keyOr(false, "Whether a stack may set AWS access keys in its env. AWS SDKs use such keys instead of the task role.", boolean()),
+		"approvalExpiry": key("The longest that a plan of the profile's stacks may wait for approval, up to 90d.", duration()),
+		"policy":         key("Rules that every plan of the profile's stacks has to pass, besides each stack's own.", rules),
 	}))
 }
 
 func taskKeys(t config.Task) Keys {
 	role := object(Keys{
-		"role":     key("The ARN of an existing role, which has to trust ecs-tasks.amazonaws.com.", text()),
-		"policies": key("Managed policies for a role that stackrun makes: ARNs, or the names of AWS's own.", list(text())),
+		"role":     key("The ARN of an existing IAM role to use. It has to trust ecs-tasks.amazonaws.com.", text()),
+		"policies": key("The managed policies to attach to the role that stackrun creates. Each is an ARN or the name of an AWS managed policy.", list(text())),
 	})
 	return Keys{
-		"image":          keyOr(t.Image, "The base image. It needs sh, git, pulumi and your runtimes.", text()),
-		"architecture":   keyOr(t.Architecture, "The tasks' processor.", oneOf("arm64", "amd64")),
-		"cpu":            keyOr(t.CPU, "In 1/1024 of a vCPU.", oneOf(256, 512, 1024, 2048, 4096, 8192, 16384)),
-		"memory":         key("In MiB, as Fargate allows it for the cpu. Unless it is set, the least.", integer(512, 122880)),
-		"disk":           keyOr(t.Disk, "In GiB.", integer(20, 200)),
-		"subnets":        key("The IDs of subnets of your own, in place of stackrun's public network.", list(text())),
-		"securityGroups": key("The IDs of the security groups that go with subnets.", list(text())),
-		"publicIp":       keyOr(false, "Gives tasks in your own subnets a public address.", boolean()),
-		"preview":        key("The task role of runs that write nothing.", role),
-		"apply":          key("The task role of runs that write.", role),
-		"awsProfiles": key("Names by which programs reach other accounts.", named(object(Keys{
-			"preview": key("The ARN of the role that previews assume.", text()),
-			"apply":   key("The ARN of the role that other runs assume.", text()),
-			"region":  key("The profile's region.", text()),
+		"image":          keyOr(t.Image, "The container image to which stackrun adds its runner. It needs sh, git, pulumi and your programs' runtimes.", text()),
+		"architecture":   keyOr(t.Architecture, "The processor architecture of the profile's Fargate tasks.", oneOf("arm64", "amd64")),
+		"cpu":            keyOr(t.CPU, "The CPU of each task, where 1024 is one vCPU.", oneOf(256, 512, 1024, 2048, 4096, 8192, 16384)),
+		"memory":         key("The memory of each task, in MiB. Fargate has to allow it for the chosen cpu. It defaults to the least that Fargate allows.", integer(512, 122880)),
+		"disk":           keyOr(t.Disk, "The disk space of each task, in GiB.", integer(20, 200)),
+		"subnets":        key("The IDs of your own subnets in which tasks run. By default they run in public subnets that stackrun creates.", list(text())),
+		"securityGroups": key("The IDs of the security groups of tasks that run in your own subnets.", list(text())),
+		"publicIp":       keyOr(false, "Whether tasks in your own subnets get a public IP address.", boolean()),
+		"preview":        key("The IAM role of runs that change nothing, such as previews and drift checks.", role),
+		"apply":          key("The IAM role of runs that change resources or state.", role),
+		"awsProfiles": key("Named AWS profiles through which programs reach other accounts. A program chooses one with aws:profile or AWS_PROFILE.", named(object(Keys{
+			"preview": key("The ARN of the role that previews assume. It has to trust the preview task role.", text()),
+			"apply":   key("The ARN of the role that other runs assume. It has to trust the apply task role.", text()),
+			"region":  key("The default region of this AWS profile.", text()),
 		}, "preview", "apply"))),
 	}
 }

@@ -117,7 +117,7 @@ func reference(name, description string) *Schema {
 }
 
 func secret() *Schema {
-	return reference("secret", "The name of a value stored with `stackrun secret set NAME`.")
+	return reference("secret", "The name of a secret that you stored with `stackrun secret set NAME`.")
 }
 
 func join(sets ...Keys) Keys {

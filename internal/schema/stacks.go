@@ -9,12 +9,12 @@ import (
 // Stacks returns the schema of stackrun.yaml.
 func Stacks() *Schema {
 	settings := settingKeys()
-	names := keyOr(config.DefaultStack, "One Pulumi stack or a list: prod, org/prod or org/project/prod.", list(text()))
+	names := keyOr(config.DefaultStack, "The name of the entry's Pulumi stack, or a list of names. Write each as prod, org/prod or org/project/prod.", list(text()))
 	entry := object(join(settings, Keys{"stack": names, "stacks": names}))
 	return file("stackrun.yaml", Keys{
-		"defaults": key("Settings for every stack.", entry),
-		"presets":  key("Settings for every stack of a name, such as prod. They override the defaults.", named(object(settings))),
-		"stacks":   key("The stacks that a push deploys. An entry overrides its preset and the defaults.", list(entry)),
+		"defaults": key("Settings that apply to every stack, unless a preset or its entry overrides them.", entry),
+		"presets":  key("Settings that apply to every stack with a given name, such as prod. They override the defaults.", named(object(settings))),
+		"stacks":   key("The entries that list the stacks to deploy. An entry's settings override its preset and the defaults.", list(entry)),
 	}, "stacks")
 }
 
@@ -54,7 +54,7 @@ func ownForms() Keys {
 	commands := func(when string) *Schema { return key("Shell commands to run "+when+".", list(text())) }
 	timed := Keys{
 		"schedule": key(`A cron expression: minute, hour, day, month and weekday, as in "0 6 * * 1-5".`, text()),
-		"timezone": key("An IANA time zone, such as Europe/Berlin, in place of UTC.", text()),
+		"timezone": key("The IANA time zone of the schedule, such as Europe/Berlin. It defaults to UTC.", text()),
 	}
 	return Keys{
 		"passphrase":  secret(),
@@ -77,15 +77,15 @@ func ownForms() Keys {
 			string(config.AfterDestroy):  commands("after a destroy"),
 		}),
 		"drift": object(join(timed, Keys{
-			"action": keyOr(config.DriftDetect, "Whether drift is only reported, taken into the state, or undone.",
+			"action": keyOr(config.DriftDetect, "What stackrun does about drift. With detect it only reports it, with refresh it updates the state to match the cloud, and with revert it deploys to undo it.",
 				oneOf(config.DriftDetect, config.DriftRefresh, config.DriftRevert)),
-			"ignore": key("Patterns of property paths whose drift does not count.", list(text())),
+			"ignore": key("Patterns of the property paths whose drift stackrun ignores, such as tags.*.", list(text())),
 		}), "schedule"),
 		"schedules": list(object(join(timed, Keys{
 			"operation": key("The operation to start.", oneOf(config.ScheduledOperations...)),
 		}), "schedule", "operation")),
 		"windows": list(object(join(timed, Keys{
-			"duration": key("How long the window stays open. From 1m to 31d.", duration()),
+			"duration": key("How long the window stays open each time that its schedule opens it, from 1m to 31d.", duration()),
 		}), "schedule", "duration")),
 	}
 }

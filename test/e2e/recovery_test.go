@@ -75,7 +75,7 @@ func TestAnInterruptedCreateWaitsForAPerson(t *testing.T) {
 			commands := regexp.MustCompile(`stackrun recover app/dev --.*`).FindAllString(l.Stackrun("explain", app), -1)
 			require.Equal(t, "stackrun recover app/dev --import '"+urn("file0")+"=ID'", commands[0])
 			require.NoError(t, os.Remove(l.Cloud.Paths("b")[0]))
-			require.Contains(t, l.Run("sh", "-c", commands[3]).Stdout, "once the rest are decided")
+			require.Contains(t, l.Run("sh", "-c", commands[3]).Stdout, "once you have decided on the remaining resources")
 			if who == theProvider {
 				require.Contains(t, l.Try("sh", "-c", commands[0]+" --wait").Stdout, `finds no new resource with the ID "ID"`)
 				require.Equal(t, lifecycle.HealthNeedsAttention, l.Stacks()[app].State)

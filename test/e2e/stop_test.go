@@ -29,7 +29,7 @@ func TestCancelLetsTheCreateInFlightFinish(t *testing.T) {
 	require.Equal(t, 1, l.Locks())
 	id := l.Runs()[0].ID
 	awaitLog(t, l, id, "file0 creating")
-	require.Contains(t, l.Stackrun("cancel", id), "will stop once what is in flight has finished")
+	require.Contains(t, l.Stackrun("cancel", id), "will stop once the resource operations in progress have finished")
 	l.Stackrun("cancel", id)
 
 	run := l.Ended(app, lifecycle.Cancelled)
