@@ -26,7 +26,7 @@ func (s *Server) actionRoutes(g group) {
 
 // actions returns what the caller can do to a run now.
 func (s *Server) actions(ctx context.Context, run *lifecycle.Run) (actions []protocol.Action, err error) {
-	caller, stack := callerOf(ctx), lifecycle.Subject(run.Stack)
+	caller, stack := callerOf(ctx), run.Record().Stack
 	if run.State == lifecycle.AwaitingApproval && caller.On(config.Approver, stack) {
 		actions = []protocol.Action{protocol.Approve, protocol.Reject}
 	}
@@ -46,7 +46,7 @@ func (s *Server) actions(ctx context.Context, run *lifecycle.Run) (actions []pro
 
 // repeatable returns a [*lifecycle.Refusal] if a run cannot be run again.
 func (s *Server) repeatable(ctx context.Context, run *lifecycle.Run) error {
-	if lifecycle.Subject(run.Stack) == run.Stack {
+	if !run.Record().Previews() {
 		stack, err := s.Store.Stack(ctx, run.Stack)
 		if err != nil {
 			return err
@@ -68,8 +68,8 @@ func (s *Server) rerun(ctx context.Context, in *runPath) (protocol.Repeat, error
 	if err != nil {
 		return protocol.Repeat{}, err
 	}
-	stack := lifecycle.Subject(run.Stack)
-	if stack != run.Stack {
+	stack := run.Record().Stack
+	if run.Record().Previews() {
 		err := s.Store.Audit(ctx, lifecycle.Act{By: personOf(ctx), Action: "start preview", Stack: stack, Run: run.ID, Detail: "again, for request " + run.Pull})
 		if err != nil {
 			return protocol.Repeat{}, err

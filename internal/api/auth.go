@@ -149,14 +149,14 @@ func (s *Server) identifyPerson(request huma.Context, r route) (context.Context,
 
 // sees reports whether the caller may know that a stack exists.
 func sees(ctx context.Context, stack string) bool {
-	return callerOf(ctx).On(config.Viewer, lifecycle.Subject(stack))
+	return callerOf(ctx).On(config.Viewer, lifecycle.ParseRecordID(stack).Stack)
 }
 
 // permit holds the caller to the route's role on a stack that they can see. Every stack
 // and run that a person names is looked up through it, so no handler can forget.
 func (s *Server) permit(ctx context.Context, stack, run string) error {
 	r, _ := ctx.Value(routeKey{}).(route)
-	if stack = lifecycle.Subject(stack); callerOf(ctx).On(r.access.role, stack) {
+	if stack = lifecycle.ParseRecordID(stack).Stack; callerOf(ctx).On(r.access.role, stack) {
 		return nil
 	}
 	return s.forbid(ctx, lifecycle.Act{Stack: stack, Run: run}, "that takes the role %s on %s", r.access.role, stack)

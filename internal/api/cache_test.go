@@ -101,7 +101,7 @@ func TestWhatAStackWritesReachesOnlyItselfAndPreviewsWithItsCredentials(t *testi
 		"file":       {config.Stack{Setup: config.Setup{Files: map[string]string{".npmrc": "withheld"}}}, false},
 		"hook":       {config.Stack{Setup: config.Setup{Hooks: map[config.Stage][]string{config.BeforeInstall: {"sign in"}}}}, false},
 	} {
-		preview := start(lifecycle.PreviewsOf(name+"/dev", "a/b", "1"), c.settings, &lifecycle.Merge{})
+		preview := start(lifecycle.RecordID{Stack: name + "/dev", Repository: "a/b", Pull: "1"}.String(), c.settings, &lifecycle.Merge{})
 		deploy := start(name+"/dev", c.settings, nil)
 		written := deploy.object(t, "uploads", protocol.CacheWrite{CacheEntry: cacheEntry, Size: 1})
 		require.Equal(t, written, deploy.reads(t), name)

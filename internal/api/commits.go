@@ -119,7 +119,7 @@ func (s *Server) addPreviews(ctx context.Context, views []protocol.CommitStatus,
 		if sees(ctx, run.Stack) {
 			status, description := run.Describe()
 			views = append(views, protocol.CommitStatus{
-				Context: string(run.Operation) + " of " + lifecycle.Subject(run.Stack), State: status, Description: description, Run: run.ID, Pull: summary.Pull,
+				Context: string(run.Operation) + " of " + run.Record().Stack, State: status, Description: description, Run: run.ID, Pull: summary.Pull,
 			})
 		}
 	}

@@ -35,7 +35,7 @@ func (s *Server) runRoutes(g group) {
 
 func runView(run *lifecycle.Run) protocol.Run {
 	view := protocol.Run{
-		ID: run.ID, Stack: lifecycle.Subject(run.Stack), Operation: run.Operation, State: run.State, Commit: run.Revision.Commit,
+		ID: run.ID, Stack: run.Record().Stack, Operation: run.Operation, State: run.State, Commit: run.Revision.Commit,
 		Error: run.Error, Changes: run.Changes, Repository: run.Repository, Reason: run.Reason, Created: run.Created,
 		By: run.By, Purpose: run.Purpose, Pull: run.Pull, Emergency: run.Emergency, Plan: run.Plans, Warnings: run.Warnings,
 		Ref: run.Revision.At.Ref(), Subject: run.Commit.Subject, Author: run.Commit.Author,

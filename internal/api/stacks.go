@@ -58,7 +58,7 @@ func (s *Server) stack(ctx context.Context, name string) (lifecycle.Stack, error
 	stack, err := s.Store.Stack(ctx, name)
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return stack, err
-	} else if err == nil && !stack.Previews() && sees(ctx, name) {
+	} else if err == nil && !stack.Record().Previews() && sees(ctx, name) {
 		return stack, s.permit(ctx, name, "")
 	}
 	stack = lifecycle.Stack{}

@@ -68,7 +68,7 @@ func TestUsersTextStaysInCode(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		hostile := strings.Join(rapid.SliceOfN(pieces, 1, 8).Draw(t, "text"), "")
 		p := pull.Pull{Reading: pull.Reading{Open: true, Branch: hostile, Notes: []string{hostile}, Problems: config.Problems{{File: hostile, Message: hostile}}}}
-		run := lifecycle.Run{State: lifecycle.Failed, Error: hostile, Warnings: []string{hostile}}
+		run := lifecycle.Run{State: lifecycle.Failed, Report: lifecycle.Report{Error: hostile, Warnings: []string{hostile}}}
 		for _, body := range []string{Render("<!-- m -->", p, []*Entry{entry("a/b", run, map[change.Op]int{change.Update: 1}, hostile)}, 65_000).Body, Reply("<!-- m -->", hostile)} {
 			require.Contains(t, prose(body), "stackrun")
 			require.NotContains(t, prose(body), "EVIL", body)
@@ -83,7 +83,7 @@ func TestTheLeastImportantGoesFirst(t *testing.T) {
 		return []*Entry{
 			entry("a/big", succeeded, map[change.Op]int{change.Create: 3000, change.Update: 5}, "r"),
 			entry("b/deletes", succeeded, map[change.Op]int{change.Delete: 1, change.Replace: 1}, "r"),
-			entry("c/fails", lifecycle.Run{State: lifecycle.Failed, Error: "no quota"}, nil, "r"),
+			entry("c/fails", lifecycle.Run{State: lifecycle.Failed, Report: lifecycle.Report{Error: "no quota"}}, nil, "r"),
 		}
 	}
 	last := 0
@@ -101,7 +101,7 @@ func TestTheLeastImportantGoesFirst(t *testing.T) {
 func TestOnlyThePlansThatFitAreShown(t *testing.T) {
 	var entries []*Entry
 	for i := range pull.MaxRows {
-		run := lifecycle.Run{ID: fmt.Sprint(i), State: lifecycle.AwaitingApproval, Approval: &lifecycle.Approval{Plan: 1}}
+		run := lifecycle.Run{ID: fmt.Sprint(i), State: lifecycle.AwaitingApproval, Gating: lifecycle.Gating{Approval: &lifecycle.Approval{Plan: 1}}}
 		entries = append(entries, entry(fmt.Sprintf("app/%0150d", i), run, map[change.Op]int{change.Delete: 3}, "r"))
 	}
 	c := Render("m", pull.Pull{}, entries, 65_000)

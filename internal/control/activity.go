@@ -97,7 +97,7 @@ func (a *activity) stack(ctx context.Context, stack lifecycle.Stack) error {
 		if run.Held() {
 			continue
 		}
-		text := fmt.Sprintf("run %s of %s is %s", run.ID, lifecycle.Subject(run.Stack), run.State)
+		text := fmt.Sprintf("run %s of %s is %s", run.ID, run.Record().Stack, run.State)
 		if run.Wait != nil {
 			text += ": " + run.Wait.Reason
 		}
@@ -124,7 +124,7 @@ func (a *activity) due(ctx context.Context) error {
 			a.add("the stacks that wait for %s are being told", name)
 		case kind == store.KindPull:
 			err = errors.Join(err, a.pull(ctx, key))
-		case kind == store.KindStack && lifecycle.Subject(name) != name:
+		case kind == store.KindStack && lifecycle.ParseRecordID(name).Previews():
 			err = errors.Join(err, a.previews(ctx, name))
 		}
 	}
@@ -145,7 +145,7 @@ func (a *activity) due(ctx context.Context) error {
 func (a *activity) previews(ctx context.Context, name string) error {
 	record, err := a.store.Stack(ctx, name)
 	if len(record.Open) > 0 || len(record.Warm) == 0 {
-		a.add("a preview of %s is under way", lifecycle.Subject(name))
+		a.add("a preview of %s is under way", lifecycle.ParseRecordID(name).Stack)
 	}
 	return err
 }

@@ -13,9 +13,9 @@ import (
 
 // cache returns what a run needs to begin its downloads before it has any code.
 func (c *Runners) cache(ctx context.Context, stack lifecycle.Stack, run *lifecycle.Run, profile config.Profile) protocol.Cache {
-	if stack.Previews() {
+	if stack.Record().Previews() {
 		// A stack that cannot be read leaves the preview without a guess, and no worse.
-		stack, _ = c.Store.Stack(ctx, lifecycle.Subject(stack.Name))
+		stack, _ = c.Store.Stack(ctx, stack.Record().Stack)
 	}
 	return protocol.Cache{Keys: stack.CacheKeys, Writes: run.FillsCache(), Image: profile.Task.Image}
 }
@@ -36,6 +36,6 @@ func (c *Runners) CachePart(run *lifecycle.Run) string {
 		// Such a hook can sign in to a registry as the apply role.
 		otherRole = len(settings.Setup.Hooks[config.BeforeInstall]) > 0
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %t", run.Repository, lifecycle.Subject(run.Stack), given, otherRole))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %t", run.Repository, run.Record().Stack, given, otherRole))
 	return fmt.Sprintf("%.16x", sum)
 }

@@ -163,7 +163,7 @@ func (c *command) answer(ctx context.Context, asked pull.Command, user string, s
 	var names, reasons []string
 	acted := false
 	for _, run := range runs {
-		name := lifecycle.Subject(run.Stack)
+		name := run.Record().Stack
 		names = append(names, name)
 		switch {
 		case asked.Stack != "" && asked.Stack != name, run.State.Final():

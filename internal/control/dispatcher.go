@@ -188,7 +188,7 @@ func (d *Dispatcher) Trigger(ctx context.Context, t protocol.Trigger) (outcome s
 	if !slices.Contains(config.ScheduledOperations, string(t.Operation)) {
 		return "", fmt.Errorf("%.50q is not an operation; send one of %s", t.Operation, strings.Join(config.ScheduledOperations, ", "))
 	}
-	if lifecycle.Subject(t.Stack) != t.Stack || t.Stack == "" || len(t.Stack) > 300 {
+	if lifecycle.ParseRecordID(t.Stack).Stack != t.Stack || t.Stack == "" || len(t.Stack) > 300 {
 		return "", fmt.Errorf("%.100q is not a stack's name; send one that `stackrun stacks` lists", t.Stack)
 	}
 	_, err = d.Store.UpdateStack(ctx, t.Stack, func(s *lifecycle.State) error {

@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/forge"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
+	"github.com/stackrun/stackrun/internal/selection"
 	"github.com/stackrun/stackrun/internal/store"
 )
 
@@ -24,16 +24,24 @@ func (c *Runners) job(ctx context.Context, state *lifecycle.State, run *lifecycl
 		return protocol.Job{}, &lifecycle.Refusal{Reason: err.Error()}
 	}
 	job := protocol.Job{
-		Run: run.ID, Stack: lifecycle.Subject(run.Stack), Operation: run.Operation, Purpose: run.Purpose,
-		Commit: revision.Commit, Ref: revision.At.Ref(), Merge: revision.Merge, Dir: target.Dir, ConfigDir: target.ConfigDir,
-		Settings: target.Settings, Options: run.OptionsInForce(),
-		Project: target.Project, PulumiStack: target.PulumiName(), Backend: cmp.Or(target.Backend, c.Backend),
-		Masks: c.Masks, Heartbeat: c.Heartbeat, Repository: run.Repository, Delivery: run.Delivery,
-		Rule: state.Rule(run), Policy: installation.Policy.With(profile.Policy).With(stack.Settings.Policy),
-		Writers: stack.Writers, Suspects: stack.Suspects, Interrupted: stack.Interrupted, Repair: run.Repair,
-		Again: run.Again(), Substitutes: stack.Substitutes(run), Applied: run.Applied,
+		Run: run.ID, Stack: run.Record().Stack, Operation: run.Operation, Purpose: run.Purpose, Options: run.OptionsInForce(),
+		Cache:  c.cache(ctx, stack, run, profile),
+		Labels: protocol.Labels{Repository: run.Repository, Delivery: run.Delivery, Again: run.Again()},
+		Checkout: protocol.Checkout{
+			Commit: revision.Commit, Ref: revision.At.Ref(), Merge: revision.Merge, Substitutes: stack.Substitutes(run),
+			Dir: target.Dir, ConfigDir: target.ConfigDir,
+		},
+		Reads: reads(stack, run),
+		Target: protocol.Target{
+			Settings: target.Settings, Project: target.Project, PulumiStack: target.PulumiName(), Backend: cmp.Or(target.Backend, c.Backend),
+		},
+		Credentials:  protocol.Credentials{Masks: c.Masks},
+		StackHistory: protocol.StackHistory{Applied: run.Applied},
+		Consent:      protocol.Consent{Rule: state.Rule(run)},
+		Policing:     protocol.Policing{Policy: installation.Policy.With(profile.Policy).With(stack.Settings.Policy)},
+		Leftovers:    protocol.Leftovers{Writers: stack.Writers, Suspects: stack.Suspects, Interrupted: stack.Interrupted, Repair: run.Repair},
+		Pacing:       protocol.Pacing{Heartbeat: c.Heartbeat},
 	}
-	job.Cache, job.Reads = c.cache(ctx, stack, run, profile), reads(stack, run)
 	if run.Current().Trust != nil {
 		job.KeepWarm = stack.Settings.Speed.KeepWarm
 	}
@@ -92,10 +100,10 @@ func basis(job protocol.Job, seen map[string]string) string {
 
 // subject returns the stack that a request's previews are of, which may not exist, or else the stack itself.
 func (c *Runners) subject(ctx context.Context, stack lifecycle.Stack) (lifecycle.Stack, error) {
-	if !stack.Previews() {
+	if !stack.Record().Previews() {
 		return stack, nil
 	}
-	subject, err := c.Store.Stack(ctx, lifecycle.Subject(stack.Name))
+	subject, err := c.Store.Stack(ctx, stack.Record().Stack)
 	if errors.Is(err, store.ErrNotFound) {
 		err = nil
 	}
@@ -103,15 +111,14 @@ func (c *Runners) subject(ctx context.Context, stack lifecycle.Stack) (lifecycle
 }
 
 // addHistory says what stackrun has done with the stack, under its own name or another.
-func (c *Runners) addHistory(ctx context.Context, job *protocol.Job, stack lifecycle.Stack, state string) (err error) {
+func (c *Runners) addHistory(ctx context.Context, job *protocol.Job, stack lifecycle.Stack, state selection.StateID) (err error) {
 	job.Deployed, job.Managed = stack.Deployed != nil && !job.Scratch, stack.Managed == state
 	if stack.Formerly != "" && stack.Managed == "" {
 		if stack, err = c.Store.Stack(ctx, stack.Formerly); err != nil {
 			return err
 		}
 	}
-	parts := strings.Split(stack.Managed, "|")
-	former := strings.Join(parts[max(0, len(parts)-2):], "/")
+	former := stack.Managed.ProjectAndStack()
 	if !stack.Exists() || former == "" || former == job.Project+"/"+job.Settings.ShortName() {
 		return nil
 	}

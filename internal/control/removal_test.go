@@ -56,7 +56,7 @@ func TestWhatCountsAsARenaming(t *testing.T) {
 		r := &reading{trees: map[string]*selection.Tree{}}
 		var known []lifecycle.Stack
 		for _, s := range c.before.plan(t, r, "before").sightings {
-			stack := lifecycle.Stack{Name: s.name, Settings: *s.entry, Desired: s.Revision, Deployed: &lifecycle.Outcome{}}
+			stack := lifecycle.Stack{Name: s.name, Settings: *s.entry, Deployment: lifecycle.Deployment{Desired: s.Revision, Deployed: &lifecycle.Outcome{}}}
 			if c.caught {
 				stack.Deployed, stack.Formerly = nil, "first/dev"
 			}

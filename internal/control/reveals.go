@@ -18,7 +18,7 @@ const maxReveals = 100
 // that is to take it, or on the one that the stack follows.
 func (p *proposal) addReveals(ctx context.Context, known []lifecycle.Stack) error {
 	for _, stack := range known {
-		revision := p.revisions[lifecycle.PreviewsOf(stack.Name, p.repository.Name, p.known.Key)]
+		revision := p.revisions[lifecycle.RecordID{Stack: stack.Name, Repository: p.repository.Name, Pull: p.known.Key}.String()]
 		if revision == nil || revision.Merge.Way != config.Previewed {
 			continue
 		}

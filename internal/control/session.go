@@ -26,7 +26,10 @@ func (c *Runners) ClaimSession(ctx context.Context, run *lifecycle.Run, by, nonc
 		return session, err
 	}
 	return protocol.Session{Attempt: a.ID, Job: &protocol.Job{
-		Token: job.Token, Run: job.Run, Stack: job.Stack, Commit: job.Commit, Dir: job.Dir, Project: job.Project, PulumiStack: job.PulumiStack,
-		Settings: job.Settings, Backend: job.Backend, Passphrase: job.Passphrase, Secrets: job.Secrets, Heartbeat: job.Heartbeat,
+		Token: job.Token, Run: job.Run, Stack: job.Stack,
+		Checkout:    protocol.Checkout{Commit: job.Commit, Dir: job.Dir},
+		Target:      protocol.Target{Settings: job.Settings, Project: job.Project, PulumiStack: job.PulumiStack, Backend: job.Backend},
+		Credentials: protocol.Credentials{Passphrase: job.Passphrase, Secrets: job.Secrets},
+		Pacing:      protocol.Pacing{Heartbeat: job.Heartbeat},
 	}}, nil
 }

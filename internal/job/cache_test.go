@@ -51,7 +51,7 @@ func TestOnlyPluginsThatAreAskedForByVersionOutliveARun(t *testing.T) {
 	}
 	// attempt returns the plugins that a task has after its install step. Pulumi then fetches some files.
 	attempt := func(home, work, program, providers string, fetched ...string) []string {
-		r := newRunner(&session{client: protocol.Client{URL: server.URL}}, protocol.Job{Dir: ".", Cache: protocol.Cache{Writes: true}})
+		r := newRunner(&session{client: protocol.Client{URL: server.URL}}, protocol.Job{Checkout: protocol.Checkout{Dir: "."}, Cache: protocol.Cache{Writes: true}})
 		r.dir, r.env = work, []string{"HOME=" + home, "PATH=" + home}
 		r.job.Settings.Setup.Install = config.InstallNone
 		openStandIn(t, r, `[ "$1" != stack ] || echo '{"deployment": {"resources": [`+providers+`]}}'`)

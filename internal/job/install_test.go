@@ -39,7 +39,7 @@ func TestALockFileAboveAProgramCoversOnlyItsMembers(t *testing.T) {
 func installed(t *testing.T, setup config.Setup, files map[string]string) (string, error) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "{}") }))
 	t.Cleanup(server.Close)
-	r := newRunner(&session{client: protocol.Client{URL: server.URL}}, protocol.Job{Dir: "app"})
+	r := newRunner(&session{client: protocol.Client{URL: server.URL}}, protocol.Job{Checkout: protocol.Checkout{Dir: "app"}})
 	r.dir, r.job.Settings.Setup, r.job.Settings.Speed.NoCache = t.TempDir(), setup, true
 	for name, content := range files {
 		file := filepath.Join(r.checkoutDir(), name)

@@ -19,7 +19,7 @@ type Act struct {
 
 // audit adds to the audit trail. r may be nil.
 func (s *State) audit(by, action string, r *Run, format string, args ...any) {
-	act := Act{By: by, Action: action, Stack: Subject(s.Stack.Name), Detail: fmt.Sprintf(format, args...)}
+	act := Act{By: by, Action: action, Stack: s.Stack.Record().Stack, Detail: fmt.Sprintf(format, args...)}
 	if r != nil {
 		act.Run = r.ID
 	}

@@ -20,11 +20,14 @@ func (s *State) Advance() {
 	if holder := s.Run(s.Stack.Slot); holder != nil && !holder.State.Active() {
 		s.Stack.Slot = ""
 	}
-	s.unpin()
-	s.followUpstreams()
-	s.tearDown()
-	s.runSchedules()
-	s.mendIfUnchecked()
+	// A request's previews start no run by themselves.
+	if !s.Stack.Record().Previews() {
+		s.unpin()
+		s.followUpstreams()
+		s.tearDown()
+		s.runSchedules()
+		s.mendIfUnchecked()
+	}
 	for _, r := range s.inTurn() {
 		if r.State.Waiting() {
 			s.walkGates(r)

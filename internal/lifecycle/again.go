@@ -85,7 +85,7 @@ func (s Stack) Repeatable(r *Run) error {
 	why := ""
 	switch {
 	case !r.State.Final():
-		return refuse("run %s cannot be repeated: it has not ended", r.ID)
+		return Refuse("run %s cannot be repeated: it has not ended", r.ID)
 	case !r.Kind().Repeats:
 		why = "a destroy, a rollback, a revert or a repair has a command of its own"
 	case r.Emergency != "":
@@ -98,7 +98,7 @@ func (s Stack) Repeatable(r *Run) error {
 	default:
 		return s.refuseStart(r.Operation, RunRequest{Options: r.Options})
 	}
-	return refuse("run %s cannot be repeated: %s; to start it anew, %s", r.ID, why, r.Again())
+	return Refuse("run %s cannot be repeated: %s; to start it anew, %s", r.ID, why, r.Again())
 }
 
 // RepeatablePreview is [Stack.Repeatable] for a request's preview. current is true if
@@ -106,9 +106,9 @@ func (s Stack) Repeatable(r *Run) error {
 func RepeatablePreview(r *Run, current bool) error {
 	switch {
 	case !r.State.Final():
-		return refuse("run %s cannot be repeated: it has not ended", r.ID)
+		return Refuse("run %s cannot be repeated: it has not ended", r.ID)
 	case !current:
-		return refuse("run %s cannot be repeated: its request has been closed, or has a newer commit", r.ID)
+		return Refuse("run %s cannot be repeated: its request has been closed, or has a newer commit", r.ID)
 	default:
 		return nil
 	}
@@ -122,7 +122,7 @@ func (s *State) Rerun(last *Run, by string) (*Run, error) {
 	}
 	for _, other := range s.open() {
 		if (last.Operation == Up && other.Kind().Deploys) || (last.showsPreview() && other.showsPreview()) {
-			return nil, refuse("run %s cannot be repeated while run %s is open; wait for that, or cancel it", last.ID, other.ID)
+			return nil, Refuse("run %s cannot be repeated while run %s is open; wait for that, or cancel it", last.ID, other.ID)
 		}
 	}
 	r, err := s.Start(last.Operation, RunRequest{By: by, Options: last.Options, cause: Cause{Kind: CausePerson, Run: last.ID}})

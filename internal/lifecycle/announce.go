@@ -36,7 +36,7 @@ type Announcement struct {
 func (s *State) announce(r *Run, topic, detail string) {
 	r.Announcements++
 	s.Announcements = append(s.Announcements, Announcement{
-		Topic: topic, Run: r.ID, Sequence: r.Announcements, At: s.Env.Now, Stack: Subject(r.Stack), Repository: r.Repository,
+		Topic: topic, Run: r.ID, Sequence: r.Announcements, At: s.Env.Now, Stack: r.Record().Stack, Repository: r.Repository,
 		Commit: r.Revision.Commit, Pull: r.Pull, Operation: r.Operation, By: r.By, Changes: r.Changes, Detail: Clip(detail, 2000),
 	})
 }

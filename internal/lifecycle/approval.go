@@ -91,10 +91,10 @@ func (s *State) Approve(id string, by Approver) error {
 		return err
 	}
 	if slices.ContainsFunc(s.Approvers(r), func(a config.Approvers) bool { return a.NotAuthor }) && slices.ContainsFunc(by.Authors, is) {
-		return refuse("%s wrote this change, and its authors may not approve stack %s; ask someone else", by.Name, r.Stack)
+		return Refuse("%s wrote this change, and its authors may not approve stack %s; ask someone else", by.Name, r.Stack)
 	}
 	if len(r.Approval.Grants) >= maxGrants {
-		return refuse("run %s has as many approvals as it can hold, and needs %s", id, r.Approval.Lacks)
+		return Refuse("run %s has as many approvals as it can hold, and needs %s", id, r.Approval.Lacks)
 	}
 	grant := Request{Clip(by.Name, 300), s.Env.Now}
 	r.Approval.Grants = append(r.Approval.Grants, grant)
@@ -141,9 +141,9 @@ func (s *State) awaiting(id string, by Approver) (*Run, error) {
 	r := s.Run(id)
 	switch {
 	case r == nil || r.State != AwaitingApproval:
-		return nil, refuse("run %s is not awaiting approval; see `stackrun show %[1]s`", id)
+		return nil, Refuse("run %s is not awaiting approval; see `stackrun show %[1]s`", id)
 	case by.Plan != 0 && by.Plan != r.Approval.Plan:
-		return nil, refuse("run %s is waiting with plan %d, not plan %d; read it, and answer again", id, r.Approval.Plan, by.Plan)
+		return nil, Refuse("run %s is waiting with plan %d, not plan %d; read it, and answer again", id, r.Approval.Plan, by.Plan)
 	}
 	// Someone whom no list of names has is refused, whatever an open list would take.
 	var named []string
@@ -152,7 +152,7 @@ func (s *State) awaiting(id string, by Approver) (*Run, error) {
 	}
 	wantsMore := slices.ContainsFunc(s.Approvers(r), func(a config.Approvers) bool { return len(a.Users) == 0 && a.Count > 0 })
 	if !wantsMore && !(config.Approvers{Users: named}).Includes(by.Name) {
-		return nil, refuse("%s is not among the approvers of %s: %s", by.Name, r.Stack, Clip(strings.Join(named, ", "), maxEventText))
+		return nil, Refuse("%s is not among the approvers of %s: %s", by.Name, r.Stack, Clip(strings.Join(named, ", "), maxEventText))
 	}
 	return r, nil
 }

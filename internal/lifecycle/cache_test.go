@@ -13,7 +13,7 @@ func TestOnlyDeploysOfMergedCodeFillTheCache(t *testing.T) {
 	require.True(t, (&Run{Operation: Up}).FillsCache())
 	for name, run := range map[string]Run{
 		"preview": {Operation: Preview}, "drift check": {Operation: Drift}, "session": {Operation: Up, Purpose: Session},
-		"request": {Operation: Up, Pull: "1"}, "review stack": {Operation: Destroy, Revision: Revision{Merge: &Merge{}}},
+		"request": {Operation: Up, Origin: Origin{Pull: "1"}}, "review stack": {Operation: Destroy, Revision: Revision{Merge: &Merge{}}},
 		"pinned commit": {Operation: Up, Revision: Revision{Head: selection.Head{At: config.Source{Commit: "abc"}}}},
 	} {
 		require.False(t, run.FillsCache(), name)

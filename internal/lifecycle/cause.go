@@ -32,12 +32,25 @@ type Cause struct {
 	Run string `json:"run,omitempty"`
 }
 
+// Origin is who or what started a run.
+type Origin struct {
+	// By is empty unless a person did.
+	By string `json:"by,omitempty"`
+	// Reason is for people to read, and Cause the same as data.
+	Reason string `json:"reason"`
+	Cause  Cause  `json:"cause,omitzero"`
+	// Pull names the request whose code it runs, if it does.
+	Pull string `json:"pull,omitempty"`
+	// Delivery names the webhook deliveries that led to it, for the log.
+	Delivery string `json:"delivery,omitempty"`
+}
+
 // FollowsOutputsOf reports whether the run was started by new outputs of a stack.
-func (r *Run) FollowsOutputsOf(upstream string) bool {
-	if r.Cause.Kind == "" {
-		return r.Reason == "the outputs of "+upstream+" changed"
+func (o Origin) FollowsOutputsOf(upstream string) bool {
+	if o.Cause.Kind == "" {
+		return o.Reason == "the outputs of "+upstream+" changed"
 	}
-	return r.Cause.Kind == CauseUpstream && r.Cause.Stack == upstream
+	return o.Cause.Kind == CauseUpstream && o.Cause.Stack == upstream
 }
 
 // rollbackTarget returns the run that a rollback goes back to, or "" if that is not known.
@@ -49,8 +62,20 @@ func (r *Run) rollbackTarget() string {
 	return r.RollbackTo
 }
 
+// Succession ties a run to those whose place it took, and to the one that took its own.
+type Succession struct {
+	// Crashes counts the crashed runs in a row that this one is the retry of.
+	Crashes int `json:"crashes,omitempty"`
+	// Displaced is true if it superseded a deploy that no person had started.
+	Displaced bool `json:"displaced,omitempty"`
+	// RetriedBy is the run that tries again after this one crashed, if one does.
+	RetriedBy string `json:"retriedBy,omitempty"`
+	// SupersededBy is the run that took this one's place, if one did.
+	SupersededBy string `json:"supersededBy,omitempty"`
+}
+
 // Successor returns the run whose result counts in this one's place, or "".
-func (r *Run) Successor() string { return cmp.Or(r.RetriedBy, r.SupersededBy) }
+func (s Succession) Successor() string { return cmp.Or(s.RetriedBy, s.SupersededBy) }
 
 // nameSuccessor records on runs that a newer commit has superseded which run does the
 // same for that commit, if one does.

@@ -10,6 +10,15 @@ import (
 	"github.com/stackrun/stackrun/internal/config"
 )
 
+// DriftWatch is what a stack knows of changes that stackrun did not make.
+type DriftWatch struct {
+	Drift *Drifted `json:"drift,omitempty"`
+	// Digest identifies the state as stackrun left it, if that is known. Outside is
+	// true from finding another until an up succeeds.
+	Digest  string `json:"digest,omitempty"`
+	Outside bool   `json:"outside,omitempty"`
+}
+
 // Drifted is how a stack's resources differ from its state.
 type Drifted struct {
 	// Run is the last that found it.
@@ -23,14 +32,13 @@ type Drifted struct {
 }
 
 // noteState compares the state that a run found with the one that stackrun left.
-func (s *State) noteState(r *Run, a *Attempt, result Result) {
-	stack := &s.Stack
-	if result.Before != "" && stack.Digest != "" && result.Before != stack.Digest {
-		stack.Outside = true
+func (d *DriftWatch) noteState(r *Run, a *Attempt, result Result) {
+	if result.Before != "" && d.Digest != "" && result.Before != d.Digest {
+		d.Outside = true
 	}
 	// What a session writes is as much from outside as any hotfix.
 	if a.Wrote && r.Purpose != Session {
-		stack.Digest = result.After
+		d.Digest = result.After
 	}
 }
 

@@ -53,7 +53,7 @@ func (s *State) noteEquals(revision Revision) {
 
 // Substitutes returns the commits that have the same files as a run's, the newest first.
 func (s Stack) Substitutes(r *Run) []Substitute {
-	if s.Previews() {
+	if s.Record().Previews() {
 		return nil
 	}
 	var found []Substitute

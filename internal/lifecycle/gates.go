@@ -34,6 +34,17 @@ type Wait struct {
 	Failed bool   `json:"failed,omitempty"`
 }
 
+// Gating is what stands between a run and its next attempt.
+type Gating struct {
+	// Wait is what the gates last said, and Retry the pause after an attempt that failed.
+	Wait  *Wait `json:"wait,omitempty"`
+	Retry *Wait `json:"retry,omitempty"`
+	// Approval is its latest plan that needed one, and Plans counts those plans.
+	Approval *Approval `json:"approval,omitempty"`
+	Plans    int       `json:"plans,omitempty"`
+	Cancel   *Request  `json:"cancel,omitempty"`
+}
+
 // gates are asked in this order. The first that returns a wait holds the run. One that
 // has a name is asked only if [Run.heeds] says so.
 var gates = []struct {
@@ -55,12 +66,12 @@ func (r *Run) heeds(gate Gate) bool {
 
 // Held reports whether a run is waiting for a person, a date or another stack, as
 // opposed to its turn.
-func (r *Run) Held() bool {
-	return r.Wait != nil && !slices.Contains([]Gate{GateRetry, GateSlot, GateCapacity}, r.Wait.Gate)
+func (g Gating) Held() bool {
+	return g.Wait != nil && !slices.Contains([]Gate{GateRetry, GateSlot, GateCapacity}, g.Wait.Gate)
 }
 
 // NeedsPerson reports whether a run is held by anything but a stack that is under way.
-func (r *Run) NeedsPerson() bool { return r.Held() && (r.Wait.On == "" || r.Wait.Failed) }
+func (g Gating) NeedsPerson() bool { return g.Held() && (g.Wait.On == "" || g.Wait.Failed) }
 
 // attentionGate keeps writers away while resources may exist that the state does
 // not know: an up would create them a second time, and a destroy would miss them.

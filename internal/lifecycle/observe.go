@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/stackrun/stackrun/internal/config"
-	"github.com/stackrun/stackrun/internal/selection"
 )
 
 // Observation is what one reading of a repository says about one stack. It has
@@ -39,7 +38,7 @@ func (s *State) Observe(o Observation) {
 	s.rebase(o)
 	before := s.Stack.Decision
 	switch {
-	case s.Stack.Previews():
+	case s.Stack.Record().Previews():
 		s.preview(o)
 	case o.Hold != nil:
 		s.hold(o)
@@ -79,7 +78,7 @@ func (s *State) hold(o Observation) {
 
 func (s *State) desire(revision Revision) {
 	previous, held := s.Stack.Desired, s.Stack.Hold
-	deletedTag := s.followTag(revision)
+	deletedTag := s.Stack.followTag(revision.At.Tag, s.Stack.Settings.Source == revision.Target.Settings.Source)
 	if revision.Target.Settings.TTL != s.Stack.Settings.TTL || s.Stack.Settings.PreviewOnly || s.Stack.Held(Removed) {
 		s.restartTTL()
 	}
@@ -155,20 +154,6 @@ func (r *Run) showsPreview() bool { return r.Operation == Preview && len(r.Commi
 // failed stack, since it is the remedy that a refused creation names.
 func createChanged(a, b Revision) bool {
 	return !reflect.DeepEqual(a.Target.Settings.Create, b.Target.Settings.Create)
-}
-
-// followTag reports whether a revision is an older tag that is the highest only
-// because a newer one was deleted.
-func (s *State) followTag(revision Revision) bool {
-	tag, stack := revision.At.Tag, &s.Stack
-	if tag != "" && stack.HighestTag != "" && stack.Settings.Source == revision.Target.Settings.Source {
-		order := selection.CompareTags(tag, stack.HighestTag)
-		stack.TagDeleted = order < 0 || (order == 0 && stack.TagDeleted)
-	} else {
-		stack.TagDeleted = false
-	}
-	stack.HighestTag = tag
-	return stack.TagDeleted
 }
 
 // lastDeploy returns the open up or destroy that was queued last, or nil.

@@ -47,7 +47,7 @@ func (k Kind) Accepts(given config.RunOptions) error {
 				takers = append(takers, string(operation))
 			}
 		}
-		return refuse("%s is only for %s; leave it out", rule.name, joinWords(takers))
+		return Refuse("%s is only for %s; leave it out", rule.name, joinWords(takers))
 	}
 	return nil
 }
@@ -57,9 +57,9 @@ func (k Kind) Accepts(given config.RunOptions) error {
 func (k Kind) checkOptions(given config.RunOptions, stack config.Options) error {
 	switch all := k.inForce(given, stack); {
 	case given.TargetDependents != nil && all.TargetDependents && len(all.Targets) == 0:
-		return refuse("--target-dependents (targetDependents) needs targets, or the run would take in every resource; add --target, or leave it out")
+		return Refuse("--target-dependents (targetDependents) needs targets, or the run would take in every resource; add --target, or leave it out")
 	case given.Backoff != nil && all.Backoff > 0 && all.Retries == 0:
-		return refuse("--retry-backoff (backoff) does nothing without retries; add --retries, or leave it out")
+		return Refuse("--retry-backoff (backoff) does nothing without retries; add --retries, or leave it out")
 	default:
 		return k.Accepts(given)
 	}

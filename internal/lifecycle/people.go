@@ -19,18 +19,6 @@ type RunRequest struct {
 	cause Cause
 }
 
-// Pin keeps a stack at what a rollback deployed.
-type Pin struct {
-	Request
-	Run string `json:"run"`
-}
-
-// Pause keeps a stack from deploying.
-type Pause struct {
-	Request
-	Reason string `json:"reason,omitempty"`
-}
-
 // Start queues a run that a person asked for.
 func (s *State) Start(operation Operation, order RunRequest) (*Run, error) {
 	if err := s.Stack.refuseStart(operation, order); err != nil {
@@ -65,9 +53,9 @@ func (s *State) Start(operation Operation, order RunRequest) (*Run, error) {
 func (s Stack) refuseStart(operation Operation, order RunRequest) error {
 	switch {
 	case operation == Drift && s.Deployed == nil && !s.Settings.PreviewOnly:
-		return refuse("stack %s is not deployed, so it cannot have drifted", s.Name)
+		return Refuse("stack %s is not deployed, so it cannot have drifted", s.Name)
 	case operation == Up && s.Pin != nil && order.Emergency == "":
-		return refuse("stack %s is pinned by rollback %s; `stackrun resume %[1]s` deploys its head", s.Name, s.Pin.Run)
+		return Refuse("stack %s is pinned by rollback %s; `stackrun resume %[1]s` deploys its head", s.Name, s.Pin.Run)
 	default:
 		return s.refuseOrder(operation, "", order)
 	}
@@ -80,13 +68,13 @@ func (s Stack) refuseOrder(operation Operation, purpose Purpose, order RunReques
 	lacksProgram := s.Held(Removed) || (s.Held(Broken) && !kind.Redeploys)
 	switch {
 	case s.Desired == nil && s.Hold == nil:
-		return refuse("stack %s has no commit to run", s.Name)
+		return Refuse("stack %s has no commit to run", s.Name)
 	case s.Hold != nil && (s.Desired == nil || s.Gone || s.Hold.Shared || (kind.RunsProgram && lacksProgram)):
-		return refuse("stack %s cannot run: %s", s.Name, s.Hold.Reason)
+		return Refuse("stack %s cannot run: %s", s.Name, s.Hold.Reason)
 	case s.Settings.PreviewOnly && kind.Writes && operation != Mend:
-		return refuse("stack %s has `mode: preview`, so it is never written; remove that in stackrun.yaml first", s.Name)
+		return Refuse("stack %s has `mode: preview`, so it is never written; remove that in stackrun.yaml first", s.Name)
 	case order.Emergency != "" && s.Pause != nil && slices.Contains(kind.Gates, GatePaused):
-		return refuse("stack %s was paused by %s, which an emergency does not override; `stackrun resume %[1]s` first", s.Name, s.Pause.By)
+		return Refuse("stack %s was paused by %s, which an emergency does not override; `stackrun resume %[1]s` first", s.Name, s.Pause.By)
 	default:
 		return kind.checkOptions(order.Options, s.Settings.Options)
 	}
@@ -114,7 +102,7 @@ func (s *State) order(operation Operation, purpose Purpose, revision *Revision, 
 	}
 	// One place stays free, so that a push is never turned away.
 	if open := len(s.open()); open >= maxOpenRuns-1 {
-		return nil, refuse("stack %s already has %d open runs; wait for them or cancel some", s.Stack.Name, open)
+		return nil, Refuse("stack %s already has %d open runs; wait for them or cancel some", s.Stack.Name, open)
 	}
 	r := s.newRun(operation, *revision, cmp.Or(order.cause, Cause{Kind: CausePerson}), order.By, cmp.Or(order.Because, "started by "+order.By))
 	if order.By != "" {
@@ -138,7 +126,7 @@ func (s *State) order(operation Operation, purpose Purpose, revision *Revision, 
 func (s *State) Cancel(id, by string) error {
 	r := s.Run(id)
 	if r == nil || r.State.Final() {
-		return refuse("run %s has already ended", id)
+		return Refuse("run %s has already ended", id)
 	}
 	if r.Cancel == nil {
 		s.audit(by, "cancel", r, "%s of %s", r.Operation, Short(r.Revision.Commit))
@@ -161,80 +149,4 @@ func (s *State) cancel(r *Run, by string) {
 		a.close()
 	}
 	s.end(r, Cancelled, "cancelled by "+by+" before it began")
-}
-
-// Rollback queues an up of an earlier run's commit and config, which waits for
-// approval, and pins the stack.
-func (s *State) Rollback(to *Run, order RunRequest) (*Run, error) {
-	if to.Stack != s.Stack.Name || !to.Delivered() {
-		return nil, refuse("run %s did not deploy all of stack %s; choose an up that succeeded from `stackrun runs %[2]s`", to.ID, s.Stack.Name)
-	}
-	if desired := s.Stack.Desired.Target; to.Revision.Target.State() != desired.State() || to.Revision.Target.Settings.Profile != desired.Settings.Profile {
-		return nil, refuse("stack %s has changed its backend or profile since run %s; revert the commit in Git instead", s.Stack.Name, to.ID)
-	}
-	if i := slices.IndexFunc(s.open(), func(r *Run) bool { return r.Purpose == Rollback }); i >= 0 {
-		return nil, refuse("run %s is already rolling back; wait for it or cancel it", s.open()[i].ID)
-	}
-	order.Because = order.By + " rolled back to run " + to.ID
-	r, err := s.order(Up, Rollback, &to.Revision, order)
-	if err != nil {
-		return nil, err
-	}
-	r.RollbackTo, r.Commits = to.ID, nil
-	if s.Stack.Pin == nil {
-		s.Stack.Pin = &Pin{Request{order.By, s.Env.Now}, r.ID}
-	}
-	for _, other := range s.open() {
-		if other != r && other.Operation == Up && other.State.Waiting() {
-			s.end(other, Superseded, "the stack is pinned by rollback "+r.ID)
-			s.Stack.Behind = true
-		}
-	}
-	s.Advance()
-	return r, nil
-}
-
-// unpin undoes the pin of a rollback that changed nothing.
-func (s *State) unpin() {
-	pin := s.Stack.Pin
-	if pin == nil {
-		return
-	}
-	if r := s.Run(pin.Run); r != nil && r.State.Final() && r.State != Succeeded && !r.Wrote() {
-		s.Stack.Pin = nil
-		if s.Stack.Behind {
-			s.catchUp("rollback " + r.ID + " changed nothing")
-		}
-	}
-}
-
-// catchUp deploys what Git came to ask for while the stack was pinned.
-func (s *State) catchUp(why string) {
-	if s.Stack.Behind = s.Stack.Held(Broken); s.Stack.Desired != nil && !s.Stack.Behind && !s.Stack.Held(Removed) {
-		s.deploy(*s.Stack.Desired, why)
-	}
-}
-
-// Pause keeps deploys from beginning. One that has begun goes on.
-func (s *State) Pause(by, reason string) {
-	s.Stack.Pause = &Pause{Request{by, s.Env.Now}, Clip(reason, maxEventText/2)}
-	s.audit(by, "pause", nil, "%s", reason)
-	s.Advance()
-}
-
-// Resume lifts a pause, or else a pin. Whoever ends a pause may not know of a rollback,
-// and must not undo it by the way.
-func (s *State) Resume(by string) {
-	switch {
-	case s.Stack.Pause != nil:
-		s.Stack.Pause = nil
-		s.restartTTL()
-		s.audit(by, "resume", nil, "")
-	case s.Stack.Pin != nil:
-		s.Stack.Pin = nil
-		s.restartTTL()
-		s.audit(by, "resume", nil, "")
-		s.catchUp(by + " resumed the stack")
-	}
-	s.Advance()
 }

@@ -29,14 +29,14 @@ func ParseProof(proof string) (code string, edition int) {
 func doubted(code string) string { return Proof(code, 0, Unknown) }
 
 // doubt withdraws what was proven of a revision, which left out some of what it reads.
-func (s *Stack) doubt(revision Revision) {
+func (p *Published) doubt(revision Revision) {
 	replacements := map[string][]string{}
-	for _, proof := range s.Proven {
+	for _, proof := range p.Proven {
 		if _, edition := ParseProof(proof); proof == Proof(revision.Code, edition, revision.Fingerprint.Uses) {
 			replacements[proof] = []string{doubted(revision.Code)}
 		}
 	}
-	s.reprove(replacements)
+	p.reprove(replacements)
 }
 
 // Proof returns what deploying the revision proves.
@@ -58,25 +58,25 @@ func (s *Stack) prove(revision Revision) {
 	s.addProof(proof)
 }
 
-func (s *Stack) addProof(proof string) {
-	s.Proven = append(slices.DeleteFunc(s.Proven, func(other string) bool { return other == proof }), proof)
-	s.Proven = s.Proven[max(0, len(s.Proven)-maxProven):]
+func (p *Published) addProof(proof string) {
+	p.Proven = append(slices.DeleteFunc(p.Proven, func(other string) bool { return other == proof }), proof)
+	p.Proven = p.Proven[max(0, len(p.Proven)-maxProven):]
 }
 
 // reprove replaces proofs of earlier editions, each in its place.
-func (s *Stack) reprove(replacements map[string][]string) {
+func (p *Published) reprove(replacements map[string][]string) {
 	if len(replacements) == 0 {
 		return
 	}
 	var proven []string
-	for _, proof := range s.Proven {
+	for _, proof := range p.Proven {
 		next, replaced := replacements[proof]
 		if !replaced {
 			next = []string{proof}
 		}
 		proven = append(slices.DeleteFunc(proven, func(other string) bool { return slices.Contains(next, other) }), next...)
 	}
-	s.Proven = proven[max(0, len(proven)-maxProven):]
+	p.Proven = proven[max(0, len(proven)-maxProven):]
 }
 
 // hasCode reports whether a revision differs from what is deployed in its config at most.

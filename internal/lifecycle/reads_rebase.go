@@ -44,11 +44,6 @@ func (s Stack) ToRetake() (commits []string) {
 	return slices.Compact(slices.Sorted(slices.Values(commits)))
 }
 
-// deployedApart reports whether what is deployed cannot pass for what is desired.
-func (s Stack) deployedApart() bool {
-	return s.Deployed != nil && (s.Deployed.Fingerprint != s.Desired.Fingerprint || s.failure() != nil)
-}
-
 // rebase brings the stack to the edition of an observation, so that what differs from it
 // afterwards is a change in Git.
 func (s *State) rebase(o Observation) {

@@ -19,6 +19,18 @@ const (
 	maxCreatesSize = 80 << 10
 )
 
+// Recovery is what a stack's next writer needs to clear up after one that died.
+type Recovery struct {
+	// Writers are the Pulumi processes that may have left a lock, and Suspects the
+	// creates that were last seen in flight. The next writer looks into both.
+	Writers  []Writer `json:"writers,omitempty"`
+	Suspects []Create `json:"suspects,omitempty"`
+	// Unchecked names a crashed run after which no writer has looked yet.
+	Unchecked string `json:"unchecked,omitempty"`
+	// Interrupted are the creates that only a person can settle.
+	Interrupted []Create `json:"interrupted,omitempty"`
+}
+
 // Writer is a Pulumi process that takes the stack's lock. A lock names its host,
 // process and time, which is how a dead attempt's is told from a person's.
 type Writer struct {
@@ -76,24 +88,20 @@ type Repair struct {
 	Latest bool `json:"latest,omitempty"`
 }
 
-// noteTraces keeps what the next writer needs if this one dies.
-func (s *State) noteTraces(r *Run, a *Attempt, p Progress) {
-	stack := &s.Stack
+// noteTraces keeps what the next writer needs if this attempt dies.
+func (rec *Recovery) noteTraces(a *Attempt, p Progress) {
 	if p.Checked && !a.Wrote {
-		stack.Suspects, stack.Unchecked = nil, ""
-		stack.Writers = slices.DeleteFunc(stack.Writers, func(w Writer) bool { return w.Attempt != a.ID })
-	}
-	if p.Saved {
-		a.Saved, r.RestorePoint = true, cmp.Or(r.RestorePoint, a.ID)
+		rec.Suspects, rec.Unchecked = nil, ""
+		rec.Writers = slices.DeleteFunc(rec.Writers, func(w Writer) bool { return w.Attempt != a.ID })
 	}
 	if p.Writer != nil {
 		w := Writer{Attempt: a.ID, Host: p.Writer.Host, PID: p.Writer.PID, Started: p.Writer.Started.UTC()}
-		if !slices.Contains(stack.Writers, w) {
-			stack.Writers = append(stack.Writers[max(0, len(stack.Writers)+1-maxWriters):], w)
+		if !slices.Contains(rec.Writers, w) {
+			rec.Writers = append(rec.Writers[max(0, len(rec.Writers)+1-maxWriters):], w)
 		}
 	}
 	if p.Creating != nil && a.Wrote {
-		stack.Suspects = fitting(*p.Creating)
+		rec.Suspects = fitting(*p.Creating)
 	}
 }
 
@@ -191,10 +199,10 @@ func (s *State) mendIfUnchecked() {
 func (s *State) Recover(ids map[string]string, forget []string, by string) (*Run, error) {
 	stack := &s.Stack
 	if len(stack.Interrupted) == 0 {
-		return nil, refuse("stack %s has no interrupted create", stack.Name)
+		return nil, Refuse("stack %s has no interrupted create", stack.Name)
 	}
 	if i := slices.IndexFunc(s.open(), func(r *Run) bool { return r.Repair.Settle }); i >= 0 {
-		return nil, refuse("run %s is already settling them; wait for it or cancel it", s.open()[i].ID)
+		return nil, Refuse("run %s is already settling them; wait for it or cancel it", s.open()[i].ID)
 	}
 	var decided []string
 	for _, urn := range slices.Concat(slices.Sorted(maps.Keys(ids)), forget) {
@@ -202,9 +210,9 @@ func (s *State) Recover(ids map[string]string, forget []string, by string) (*Run
 		id, imported := ids[urn]
 		switch {
 		case i < 0:
-			return nil, refuse("%s is not an interrupted create; `stackrun explain %s` lists them", Clip(urn, maxEventText), stack.Name)
+			return nil, Refuse("%s is not an interrupted create; `stackrun explain %s` lists them", Clip(urn, maxEventText), stack.Name)
 		case imported && (id == "" || len(id) > 500 || slices.Contains(forget, urn)):
-			return nil, refuse("%s needs either an ID of up to 500 characters, or to be forgotten", urn)
+			return nil, Refuse("%s needs either an ID of up to 500 characters, or to be forgotten", urn)
 		}
 		stack.Interrupted[i].ID, stack.Interrupted[i].Forget = id, !imported
 		decided = append(decided, urn+" is "+cmp.Or(id, "forgotten"))
@@ -223,7 +231,7 @@ func (s *State) Recover(ids map[string]string, forget []string, by string) (*Run
 // It lists what that would orphan, and waits for approval.
 func (s *State) Restore(before *Run, by string) (*Run, error) {
 	if before.Stack != s.Stack.Name || before.RestorePoint == "" {
-		return nil, refuse("run %s saved no restore point of stack %s; only a run that wrote to an existing state in S3 or a folder does", before.ID, s.Stack.Name)
+		return nil, Refuse("run %s saved no restore point of stack %s; only a run that wrote to an existing state in S3 or a folder does", before.ID, s.Stack.Name)
 	}
 	return s.restore(Repair{Restore: before.RestorePoint}, by)
 }
@@ -232,7 +240,7 @@ func (s *State) Restore(before *Run, by string) (*Run, error) {
 // That run need not have a restore point, since the runner may find a newer copy.
 func (s *State) RestoreLatest(last *Run, by string) (*Run, error) {
 	if last.Stack != s.Stack.Name || len(last.Attempts) == 0 {
-		return nil, refuse("run %s never wrote the state of stack %s; name one that did from `stackrun runs %[2]s`", last.ID, s.Stack.Name)
+		return nil, Refuse("run %s never wrote the state of stack %s; name one that did from `stackrun runs %[2]s`", last.ID, s.Stack.Name)
 	}
 	return s.restore(Repair{Restore: cmp.Or(last.RestorePoint, last.Attempts[len(last.Attempts)-1].ID), Latest: true}, by)
 }

@@ -153,7 +153,7 @@ func TestWhatReRunRefusesNamesTheCommand(t *testing.T) {
 		}
 	}
 
-	stored := Run{Stack: "app/dev", Operation: Up, Purpose: Rollback, Reason: "someone rolled back to run 0001"}
+	stored := Run{Stack: "app/dev", Operation: Up, Purpose: Rollback, Origin: Origin{Reason: "someone rolled back to run 0001"}}
 	require.Equal(t, "run `stackrun rollback app/dev 0001`", stored.Again(), "it has no cause on record")
 }
 

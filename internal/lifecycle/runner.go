@@ -35,9 +35,9 @@ func (s *State) Claim(attempt, code, tokenHash, task string) (*Run, error) {
 	r, a := s.current(attempt)
 	switch {
 	case !a.Opens(code):
-		return nil, refuse("attempt %s is over or the claim code is wrong", attempt)
+		return nil, Refuse("attempt %s is over or the claim code is wrong", attempt)
 	case a.State == Claimed && !a.HeldBy(tokenHash):
-		return nil, refuse("attempt %s is already claimed by another runner", attempt)
+		return nil, Refuse("attempt %s is already claimed by another runner", attempt)
 	case a.State == Claimed:
 		return r, nil
 	}
@@ -47,12 +47,12 @@ func (s *State) Claim(attempt, code, tokenHash, task string) (*Run, error) {
 	a.State, a.TokenHash, a.Task = Claimed, tokenHash, task
 	a.Claimed, a.Heard, a.Check = now, now, now.Add(silenceLimit)
 	r.State, r.LaunchFailures = Running, 0
-	if settings := &r.Revision.Target.Settings; !s.Stack.Previews() {
+	if settings := &r.Revision.Target.Settings; !s.Stack.Record().Previews() {
 		// A new timeout starts no deploy, and yet has to reach the runs of the deployed code.
 		*settings = settings.WithCurrent(s.Stack.Settings)
 	}
 	if a.Warm() {
-		s.forgetWarm(func(w WarmTask) bool { return w.Offer == attempt })
+		s.Stack.forgetWarm(func(w WarmTask) bool { return w.Offer == attempt })
 		s.record(r, "running attempt %d on a warm runner", a.Number)
 	} else {
 		s.record(r, "running attempt %d", a.Number)
@@ -64,7 +64,7 @@ func (s *State) Claim(attempt, code, tokenHash, task string) (*Run, error) {
 func (s *State) claimed(attempt, tokenHash string) (*Run, *Attempt, error) {
 	r, a := s.current(attempt)
 	if !a.HeldBy(tokenHash) {
-		return nil, nil, refuse("attempt %s is over or belongs to another runner", attempt)
+		return nil, nil, Refuse("attempt %s is over or belongs to another runner", attempt)
 	}
 	return r, a, nil
 }
@@ -119,7 +119,10 @@ func (s *State) Heartbeat(attempt, tokenHash string, p Progress) (cancel bool, e
 	s.substitute(r, p.Substitute)
 	a.Terminated = a.Terminated || p.Terminated
 	if r.Operation.Writes() {
-		s.noteTraces(r, a, p)
+		s.Stack.noteTraces(a, p)
+		if p.Saved {
+			a.Saved, r.RestorePoint = true, cmp.Or(r.RestorePoint, a.ID)
+		}
 	}
 	begins := p.Writing && !a.Wrote && r.Operation.Writes()
 	if begins && r.Cancel == nil && r.Operation != Mend && s.Stack.Settings.PreviewOnly {
@@ -211,7 +214,7 @@ func (s *State) Finish(attempt, tokenHash string, result Result) error {
 	s.keepWarm(r, a, result)
 	overlapped := !r.Operation.Writes() && s.subject().Writes != a.WritesBefore
 	if !overlapped {
-		s.noteState(r, a, result)
+		s.Stack.noteState(r, a, result)
 	}
 	options := r.OptionsInForce()
 

@@ -11,6 +11,13 @@ import (
 // maxTriggers is how many events' IDs a stack remembers.
 const maxTriggers = 20
 
+// Scheduling is where a stack's schedules and events stand.
+type Scheduling struct {
+	Timers []Timer `json:"timers,omitempty"`
+	// Triggers are the IDs of the last events that started runs.
+	Triggers []string `json:"triggers,omitempty"`
+}
+
 // Timer is a schedule, with where it stands.
 type Timer struct {
 	config.Schedule
@@ -60,7 +67,7 @@ func (s *State) runSchedules() {
 func (s *State) Trigger(operation Operation, id string) (*Run, error) {
 	if id = Clip(id, 100); id != "" {
 		if slices.Contains(s.Stack.Triggers, id) {
-			return nil, refuse("event %s has been served", id)
+			return nil, Refuse("event %s has been served", id)
 		}
 		s.Stack.Triggers = append(s.Stack.Triggers[max(0, len(s.Stack.Triggers)+1-maxTriggers):], id)
 	}
@@ -73,18 +80,18 @@ func (s *State) schedule(operation Operation, cause CauseKind, starter string) (
 	stack, revision := s.Stack, s.Stack.Desired
 	switch i := slices.IndexFunc(s.open(), func(r *Run) bool { return r.Operation == operation }); {
 	case i >= 0:
-		return nil, refuse("run %s is already open", s.open()[i].ID)
+		return nil, Refuse("run %s is already open", s.open()[i].ID)
 	case stack.Held(Removed):
-		return nil, refuse("%s", stack.Hold.Reason)
+		return nil, Refuse("%s", stack.Hold.Reason)
 	case stack.Pause != nil && operation.Writes():
-		return nil, refuse("the stack is paused")
+		return nil, Refuse("the stack is paused")
 	case stack.Pin != nil && KindOf(operation, Scheduled).Deploys:
-		return nil, refuse("the stack is pinned")
+		return nil, Refuse("the stack is pinned")
 	case operation == Up && stack.Settings.TTL > 0 && !stack.LastUp.IsZero() && !s.Env.Now.Before(stack.LastUp.Add(stack.Settings.TTL)):
-		return nil, refuse("the stack's TTL has ended")
+		return nil, Refuse("the stack's TTL has ended")
 	case KindOf(operation, Scheduled).RunsProgram || stack.Settings.PreviewOnly:
 	case stack.Deployed == nil && (operation != Destroy || !stack.Dirty):
-		return nil, refuse("the stack is not deployed")
+		return nil, Refuse("the stack is not deployed")
 	default:
 		revision = s.deployedRevision()
 	}

@@ -60,7 +60,8 @@ type Refusal struct{ Reason string }
 
 func (r *Refusal) Error() string { return r.Reason }
 
-func refuse(format string, args ...any) error {
+// Refuse returns a [*Refusal].
+func Refuse(format string, args ...any) error {
 	return &Refusal{fmt.Sprintf(format, args...)}
 }
 
@@ -93,12 +94,9 @@ func (s *State) newRun(operation Operation, revision Revision, cause Cause, by, 
 		Operation:  operation,
 		State:      Queued,
 		Revision:   revision,
-		By:         by,
-		Reason:     reason,
-		Cause:      cause,
-		Created:    s.Env.Now,
-		Pull:       s.Stack.Pull,
-		Share:      s.Env.NewCode(),
+		Origin:     Origin{By: by, Reason: reason, Cause: cause, Pull: s.Stack.Pull},
+		Timeline:   Timeline{Created: s.Env.Now},
+		Audience:   Audience{Share: s.Env.NewCode()},
 	}
 	if operation == Up && r.Pull == "" {
 		r.Commits = []string{revision.Commit}
@@ -108,15 +106,6 @@ func (s *State) newRun(operation Operation, revision Revision, cause Cause, by, 
 	s.Runs = append(s.Runs, r)
 	s.announceState(r)
 	return r
-}
-
-// record adds an event to a run's timeline.
-func (s *State) record(r *Run, format string, args ...any) {
-	if len(r.Events) >= maxEvents {
-		// How a run began and where it stands matter more than its middle.
-		r.Events = slices.Delete(r.Events, maxEvents/4, maxEvents/4+1)
-	}
-	r.Events = append(r.Events, Event{s.Env.Now, Clip(fmt.Sprintf(format, args...), maxEventText)})
 }
 
 // end gives a run its final state, and the stack what follows from it.
@@ -149,52 +138,6 @@ func (s *State) end(r *Run, state RunState, reason string) {
 		// Whoever turns down an emergency has not turned down the deploy that was waiting.
 		if s.Stack.Pin == nil && !s.Stack.Settings.PreviewOnly {
 			s.catchUp("emergency run " + r.ID + " changed nothing")
-		}
-	}
-}
-
-// conclude gives the stack the outcome of an up or destroy.
-func (s *State) conclude(r *Run) {
-	stack, state := &s.Stack, r.State
-	outcome := &Outcome{
-		Run: r.ID, Operation: r.Operation, State: state, Error: Clip(FirstLine(r.Error), maxEventText),
-		Commit: r.Revision.Commit, Fingerprint: r.Revision.Fingerprint, At: s.Env.Now, Inputs: r.Inputs,
-	}
-	if r.Purpose == Revert && stack.Deployed != nil {
-		outcome.Inputs = stack.Deployed.Inputs
-	}
-	// What Git asks for may have been cancelled while this older run was at work.
-	desired, failure := stack.Desired.Fingerprint, stack.failure()
-	if failure == nil || failure.Fingerprint != desired || outcome.Fingerprint == desired || r.Purpose == Rollback || r.Operation == Destroy {
-		stack.Attempted = outcome
-	}
-	if state == Succeeded {
-		stack.Dirty, stack.Deployed, stack.Outside = false, nil, false
-		if r.Operation == Up {
-			stack.Deployed = outcome
-			stack.prove(r.Revision)
-		}
-		if stack.Drift != nil && (r.Operation == Destroy || r.Purpose == Revert || r.Revision.Target.Settings.Refresh) {
-			s.noteDrift(r, nil)
-		}
-	}
-	switch {
-	case r.Operation == Destroy && state == Succeeded:
-		// An up that the destroy has overtaken would bring the stack back by surprise.
-		for _, older := range s.open() {
-			if older.Operation == Up && older.ID < r.ID {
-				s.end(older, Superseded, "run "+r.ID+" destroyed the stack")
-			}
-		}
-	case r.Operation == Up && r.Purpose != Revert:
-		stack.Teardown = Teardown{}
-		// Or a schedule would keep alive for ever what nobody works on.
-		if r.Purpose != Scheduled || stack.LastUp.IsZero() {
-			stack.LastUp = s.Env.Now
-		}
-		if !r.State.ran() {
-			// Whoever turned it down has turned down what it was waiting with.
-			stack.InputsTried = stack.Inputs
 		}
 	}
 }

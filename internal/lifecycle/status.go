@@ -35,6 +35,19 @@ type CommitStatus struct {
 	Link string `json:"-"`
 }
 
+// Audience is who hears of a run, and what they have been told.
+type Audience struct {
+	// Commits are those whose status shows this run, and Reported is what they
+	// were last told.
+	Commits  []string `json:"commits,omitempty"`
+	Reported string   `json:"reported,omitempty"`
+	// Announced is the last state among its Announcements.
+	Announced     RunState `json:"announced,omitempty"`
+	Announcements int      `json:"announcements,omitempty"`
+	// Share is the key in a comment's link to the run's diff, where diffs are public.
+	Share string `json:"share,omitempty"`
+}
+
 // SettingsContext names the status of a commit's stackrun.yaml. A stack's
 // status is named SettingsContext/<stack>.
 const SettingsContext = "stackrun"

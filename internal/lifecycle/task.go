@@ -238,7 +238,7 @@ func (s *State) TaskMissing(attempt, task string) {
 
 // TaskStopped records proof that a task and everything in it has stopped.
 func (s *State) TaskStopped(attempt, task, reason string) {
-	s.forgetWarm(func(w WarmTask) bool { return w.Task == task })
+	s.Stack.forgetWarm(func(w WarmTask) bool { return w.Task == task })
 	switch r, a := s.current(s.attemptOn(task, attempt)); {
 	case a == nil:
 	case a.Task != "" && a.Task != task:

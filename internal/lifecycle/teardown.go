@@ -10,6 +10,17 @@ import (
 // maxTeardownPause bounds the pause between tries to destroy what has expired.
 const maxTeardownPause = 6 * time.Hour
 
+// Lifespan is where a stack came from, and how near it is to its end.
+type Lifespan struct {
+	// Formerly is the stack that this one seemed to be a renaming of when it appeared.
+	Formerly string `json:"formerly,omitempty"`
+	// LastUp is when the TTL began.
+	LastUp   time.Time `json:"lastUp,omitzero"`
+	Teardown Teardown  `json:"teardown,omitzero"`
+	// Gone is true once a removed stack has nothing left. It is then listed nowhere.
+	Gone bool `json:"gone,omitempty"`
+}
+
 // Teardown is how the destroys that nobody asked for have gone.
 type Teardown struct {
 	Failures  int       `json:"failures,omitempty"`
@@ -105,17 +116,4 @@ func (s *State) teardownDue() time.Time {
 	default:
 		return s.Stack.Teardown.NotBefore
 	}
-}
-
-// deployedRevision returns what the stack's resources were last made from. It is
-// read from that run, which keeps the stack's own record small.
-func (s *State) deployedRevision() *Revision {
-	for _, outcome := range []*Outcome{s.Stack.Deployed, s.Stack.Attempted} {
-		if outcome != nil {
-			if r := s.anyRun(outcome.Run); r != nil {
-				return &r.Revision
-			}
-		}
-	}
-	return s.Stack.Desired
 }

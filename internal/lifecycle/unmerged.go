@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/stackrun/stackrun/internal/config"
@@ -29,21 +28,6 @@ type Merge struct {
 	Reveals []string `json:"reveals,omitempty"`
 }
 
-// A request's previews of a stack are the runs of a record of their own, so that
-// they cannot alter the stack's, or crowd out its deploys. No stack's name has an @.
-
-// PreviewsOf returns the name of the record that holds a request's previews of a stack.
-func PreviewsOf(stack, repository, pull string) string { return stack + "@" + repository + "#" + pull }
-
-// Subject returns the stack that a record's name stands for.
-func Subject(record string) string {
-	name, _, _ := strings.Cut(record, "@")
-	return name
-}
-
-// Previews reports whether the record holds a request's previews, and is no stack.
-func (s Stack) Previews() bool { return Subject(s.Name) != s.Name }
-
 // preview replaces the record's previews with one of a revision, or with none.
 func (s *State) preview(o Observation) {
 	old, next := s.Stack.Desired, o.Revision
@@ -67,8 +51,8 @@ func (s *State) preview(o Observation) {
 
 // subject returns the stack whose state the runs read.
 func (s *State) subject() Stack {
-	if s.Stack.Previews() {
-		return s.peer(Subject(s.Stack.Name))
+	if s.Stack.Record().Previews() {
+		return s.peer(s.Stack.Record().Stack)
 	}
 	return s.Stack
 }
@@ -76,14 +60,14 @@ func (s *State) subject() Stack {
 // subjectGate makes a request's preview wait for a writer at work, as [slotGate] does
 // for the stack's own. The stack does not know of the request, so it is asked again.
 func subjectGate(s *State, r *Run) *Wait {
-	if !s.Stack.Previews() && !r.showsPreview() {
+	if !s.Stack.Record().Previews() && !r.showsPreview() {
 		return nil
 	}
 	wait := &Wait{Gate: GateSlot, Until: s.Env.Now.Add(5 * time.Second)}
 	if r.Wait != nil && r.Wait.Until.After(s.Env.Now) {
 		wait.Until = r.Wait.Until
 	}
-	if slot := s.subject().Slot; slot != "" && s.Stack.Previews() {
+	if slot := s.subject().Slot; slot != "" && s.Stack.Record().Previews() {
 		wait.Reason = "run " + slot + " is using the stack"
 		return wait
 	}

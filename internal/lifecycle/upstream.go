@@ -13,6 +13,40 @@ const (
 	maxProven    = 50
 )
 
+// Published is what a stack keeps for other stacks to read.
+type Published struct {
+	// Deploying names an open up or destroy.
+	Deploying string `json:"deploying,omitempty"`
+	// Outputs names the last attempt that may have changed the outputs. If it did not
+	// store them, they are not known. OutputsDigest identifies them.
+	Outputs       string `json:"outputs,omitempty"`
+	OutputsDigest string `json:"outputsDigest,omitempty"`
+	// Proven lists the code that has succeeded, oldest first.
+	Proven []string `json:"proven,omitempty"`
+}
+
+// Upstreams is what a stack has heard from those that it depends on.
+type Upstreams struct {
+	// Seen holds the OutputsDigest of each upstream. Inputs counts their changes, of
+	// which the last was ChangedInput's, and InputsTried those that have had an up.
+	Seen         map[string]string `json:"seen,omitempty"`
+	Inputs       int64             `json:"inputs,omitempty"`
+	InputsTried  int64             `json:"inputsTried,omitempty"`
+	ChangedInput string            `json:"changedInput,omitempty"`
+	// References are the stacks that its state refers to, whether or not it depends on them.
+	References []string `json:"references,omitempty"`
+}
+
+func (u *Upstreams) see(upstream, digest string) {
+	if seen, known := u.Seen[upstream]; known && seen != digest {
+		u.Inputs, u.ChangedInput = u.Inputs+1, upstream
+	}
+	if u.Seen == nil {
+		u.Seen = map[string]string{}
+	}
+	u.Seen[upstream] = digest
+}
+
 // PeerView is what other stacks' gates see of a stack. They are woken when it changes.
 type PeerView struct {
 	Deploying, Failed, Outputs, Proven string
@@ -34,12 +68,9 @@ func (s Stack) PeerView() PeerView {
 	return view
 }
 
-// Exists reports whether the stack may have resources of stackrun's making.
-func (s Stack) Exists() bool { return s.Deployed != nil || s.Dirty }
-
 // Watched returns the stacks whose changes this one has to hear of.
 func (s Stack) Watched() []string {
-	if s.Gone || s.Previews() || (s.Held(Removed) && (!s.Settings.DestroyOnRemove || s.Hold.Renamed)) {
+	if s.Gone || s.Record().Previews() || (s.Held(Removed) && (!s.Settings.DestroyOnRemove || s.Hold.Renamed)) {
 		return nil
 	}
 	names := slices.Clone(s.Settings.DependsOn)
@@ -61,7 +92,7 @@ func (s *State) peer(name string) Stack {
 // follows. It waits for a writer at work, whose end comes here again.
 func (s *State) followUpstreams() {
 	stack := &s.Stack
-	if stack.Slot != "" || stack.Desired == nil || stack.Held(Removed) || stack.Previews() {
+	if stack.Slot != "" || stack.Desired == nil || stack.Held(Removed) {
 		return
 	}
 	maps.DeleteFunc(stack.Seen, func(name, _ string) bool { return !slices.Contains(stack.Settings.DependsOn, name) })
@@ -76,16 +107,6 @@ func (s *State) followUpstreams() {
 		r := s.newRun(Up, *stack.Desired, Cause{Kind: CauseUpstream, Stack: stack.ChangedInput}, "", why)
 		s.decide(stack.Desired.Commit, r.ID, "%s", why)
 	}
-}
-
-func (s *Stack) see(upstream, digest string) {
-	if seen, known := s.Seen[upstream]; known && seen != digest {
-		s.Inputs, s.ChangedInput = s.Inputs+1, upstream
-	}
-	if s.Seen == nil {
-		s.Seen = map[string]string{}
-	}
-	s.Seen[upstream] = digest
 }
 
 // upstreamGate holds an up until every stack above it has settled. Looking only at

@@ -82,7 +82,7 @@ func (s *State) unwanted(w WarmTask) string {
 	switch stack := s.Stack; {
 	case !s.Env.Now.Before(stack.WarmUntil(w)):
 		return "no run came for it in time"
-	case stack.Held(Removed), stack.Previews() && stack.Hold != nil:
+	case stack.Held(Removed), stack.Record().Previews() && stack.Hold != nil:
 		return "its stack expects no more runs"
 	case w.Trust.Profile != stack.Settings.Profile, w.Trust.Rights != s.rights(w.Trust.Profile):
 		return "its profile has changed"
@@ -100,7 +100,7 @@ func (s *State) keepWarm(r *Run, a *Attempt, result Result) {
 	if r.Cancel != nil || a.Terminated || a.Stopping != "" || !result.Verdict.Orderly() {
 		w.dismiss("its run was cut short")
 	} else {
-		s.dismissIdle("a newer task took its place", func(other WarmTask) bool { return other.Trust.Writes == w.Trust.Writes })
+		s.Stack.dismissIdle("a newer task took its place", func(other WarmTask) bool { return other.Trust.Writes == w.Trust.Writes })
 	}
 	a.Stayed, s.Stack.Warm = true, append(s.Stack.Warm, w)
 }
@@ -110,9 +110,9 @@ func (v Verdict) Orderly() bool {
 	return v != VerdictCancelled && v != VerdictInterrupted && v != VerdictCrashed
 }
 
-func (s *State) dismissIdle(why string, matches func(WarmTask) bool) {
-	for i := range s.Stack.Warm {
-		if w := &s.Stack.Warm[i]; w.Idle() && matches(*w) {
+func (work *Work) dismissIdle(why string, matches func(WarmTask) bool) {
+	for i := range work.Warm {
+		if w := &work.Warm[i]; w.Idle() && matches(*w) {
 			w.dismiss(why)
 		}
 	}
@@ -125,7 +125,7 @@ func (s *State) offer(r *Run, a *Attempt) {
 	}
 	trust := s.trust(r)
 	a.Trust = &trust
-	s.dismissIdle("the stack's next run could not use it", func(w WarmTask) bool { return w.Trust.Writes == trust.Writes && w.Trust != trust })
+	s.Stack.dismissIdle("the stack's next run could not use it", func(w WarmTask) bool { return w.Trust.Writes == trust.Writes && w.Trust != trust })
 	if i := slices.IndexFunc(s.Stack.Warm, func(w WarmTask) bool { return w.Idle() && w.Trust == trust }); i >= 0 {
 		w := &s.Stack.Warm[i]
 		w.Offer, a.State, a.Task, a.Born = a.ID, Launched, w.Task, w.Born
@@ -179,8 +179,8 @@ func (s *State) warmDue() (due time.Time) {
 }
 
 // forgetWarm drops a task that has stopped, or has an attempt again.
-func (s *State) forgetWarm(matches func(WarmTask) bool) {
-	s.Stack.Warm = slices.DeleteFunc(s.Stack.Warm, matches)
+func (work *Work) forgetWarm(matches func(WarmTask) bool) {
+	work.Warm = slices.DeleteFunc(work.Warm, matches)
 }
 
 // attemptOn returns the open attempt of a task that was launched for another, or else
@@ -207,7 +207,7 @@ func (s *State) Waiter(secretHash string) (WarmTask, bool) {
 
 // Evict dismisses a task, unless it has been given a run meanwhile.
 func (s *State) Evict(task, why string) {
-	s.dismissIdle(why, func(w WarmTask) bool { return w.Task == task })
+	s.Stack.dismissIdle(why, func(w WarmTask) bool { return w.Task == task })
 	s.Advance()
 }
 
@@ -220,7 +220,7 @@ func (s *State) Dismissed() []WarmTask {
 // TaskLingers records that a dismissed task is not known to have stopped. missing is
 // true if the launcher does not know it at all.
 func (s *State) TaskLingers(task string, missing bool) {
-	s.forgetWarm(func(w WarmTask) bool { return w.Task == task && missing && s.Env.Now.Sub(w.Born) >= missingLimit })
+	s.Stack.forgetWarm(func(w WarmTask) bool { return w.Task == task && missing && s.Env.Now.Sub(w.Born) >= missingLimit })
 	for i := range s.Stack.Warm {
 		if w := &s.Stack.Warm[i]; w.Task == task {
 			w.Check = s.Env.Now.Add(checkInterval)

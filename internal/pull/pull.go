@@ -90,7 +90,7 @@ func (p *Pull) Record(row Row) string {
 	if row.Review {
 		return row.Stack
 	}
-	return lifecycle.PreviewsOf(row.Stack, p.Repository, p.Key)
+	return lifecycle.RecordID{Stack: row.Stack, Repository: p.Repository, Pull: p.Key}.String()
 }
 
 // Request asks for a reading at once, even if the last one failed.

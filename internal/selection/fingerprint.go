@@ -62,7 +62,7 @@ func Take(t *Tree, p Project, target Target) (f Fingerprint, code string, err er
 		Files:  digestFiles(p, files),
 		Config: digestValues(s.Config),
 		Env:    digestValues(s.Env),
-		Place:  digest([]byte(target.State() + "|" + s.Profile)),
+		Place:  digest([]byte(string(target.State()) + "|" + s.Profile)),
 	}
 	if o := s.Options; len(o.Targets)+len(o.Replace) > 0 {
 		// Lifting a limit to some resources has to deploy the others.

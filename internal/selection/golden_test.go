@@ -58,7 +58,7 @@ func TestFingerprintsAreThoseOfEachRelease(t *testing.T) {
 		require.NoError(t, err)
 		fingerprint, code, err := Take(files, project, target)
 		require.NoError(t, err)
-		all = append(all, taken{fingerprint, code, target.State()})
+		all = append(all, taken{fingerprint, code, string(target.State())})
 	}
 	encoded, err := json.Marshal(all)
 	require.NoError(t, err)

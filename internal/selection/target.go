@@ -48,24 +48,38 @@ func (t Target) PulumiName() string {
 	return t.Settings.ShortName()
 }
 
+// StateID identifies a Pulumi state by its backend, organization, project and stack. The
+// text is stored and is hashed into fingerprints, so a change to it redeploys every stack.
+type StateID string
+
+const stateSeparator = "|"
+
 // State identifies the Pulumi state that the target writes.
-func (t Target) State() string {
+func (t Target) State() StateID {
 	organization := ""
 	if parts := strings.Split(t.PulumiName(), "/"); len(parts) > 1 {
 		organization = parts[0]
 	}
-	return strings.Join([]string{config.BackendPlace(t.Backend), organization, t.Project, t.Settings.ShortName()}, "|")
+	return StateID(strings.Join([]string{config.BackendPlace(t.Backend), organization, t.Project, t.Settings.ShortName()}, stateSeparator))
+}
+
+// ProjectAndStack returns the state's <project>/<stack>, or "" for the zero ID. It counts
+// from the end, because a backend's address can hold the separator.
+func (id StateID) ProjectAndStack() string {
+	parts := strings.Split(string(id), stateSeparator)
+	return strings.Join(parts[max(0, len(parts)-2):], "/")
 }
 
 // Claims finds targets that are the same stack. The zero value is ready to use.
 type Claims struct {
-	names, states map[string]int
+	names  map[string]int
+	states map[StateID]int
 }
 
 // Add claims a target's name and state, or returns the [*Fault] that one is taken.
 func (c *Claims) Add(t Target) error {
 	if c.names == nil {
-		c.names, c.states = map[string]int{}, map[string]int{}
+		c.names, c.states = map[string]int{}, map[StateID]int{}
 	}
 	if line, taken := c.states[t.State()]; taken {
 		return &Fault{Message: fmt.Sprintf("stack %s/%s is already listed on line %d; keep one entry, or rename one project",

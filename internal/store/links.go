@@ -97,7 +97,7 @@ func (t *tx) saveLinks(ctx context.Context, state *lifecycle.State) error {
 			raise(name, true)
 		}
 	}
-	if view != n.view && !stack.Previews() {
+	if view != n.view && !stack.Record().Previews() {
 		raise(stack.Name, false)
 	}
 	// A stack that holds a run must not have changed, and been served, before the

@@ -72,7 +72,7 @@ func (t *tx) enrol(ctx context.Context, stack *lifecycle.Stack, repository strin
 
 // listing returns the repository under which the catalog should have a stack, if any.
 func listing(stack lifecycle.Stack) string {
-	if stack.Gone || stack.Previews() {
+	if stack.Gone || stack.Record().Previews() {
 		return ""
 	}
 	return stack.Repository
@@ -132,7 +132,7 @@ func (t *tx) saveState(ctx context.Context, state *lifecycle.State) error {
 	stack := state.Stack
 	for _, run := range state.Runs {
 		if _, existed := t.loaded[runKey(run.ID)]; !existed {
-			if err := put(t, historyKey(lifecycle.Subject(stack.Name), run.ID), run.ID, schedule{}); err != nil {
+			if err := put(t, historyKey(stack.Record().Stack, run.ID), run.ID, schedule{}); err != nil {
 				return err
 			}
 		}
@@ -175,7 +175,7 @@ func (t *tx) saveState(ctx context.Context, state *lifecycle.State) error {
 		t.loaded[key] = record
 	}
 	when := schedule{due: state.Due()}
-	if stack.Previews() && len(stack.Open) == 0 {
+	if stack.Record().Previews() && len(stack.Open) == 0 {
 		when.expires = t.now.Add(statusRetention)
 	}
 	return put(t, key, stack, when)

@@ -47,7 +47,7 @@ func From(ctx context.Context) IDs {
 func (ids IDs) over(base IDs) IDs {
 	return IDs{
 		Delivery: cmp.Or(ids.Delivery, base.Delivery), Repository: cmp.Or(ids.Repository, base.Repository),
-		Stack: cmp.Or(lifecycle.Subject(ids.Stack), base.Stack), Run: cmp.Or(ids.Run, lifecycle.RunOf(ids.Attempt), base.Run),
+		Stack: cmp.Or(lifecycle.ParseRecordID(ids.Stack).Stack, base.Stack), Run: cmp.Or(ids.Run, lifecycle.RunOf(ids.Attempt), base.Run),
 		Attempt: cmp.Or(ids.Attempt, base.Attempt),
 	}
 }

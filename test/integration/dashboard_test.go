@@ -50,8 +50,8 @@ func (tp *template) emittedSeries(namespace string) (all []string) {
 	for _, operation := range append([]lifecycle.Operation{lifecycle.Mend}, lifecycle.Operations...) {
 		for _, state := range strings.Fields("succeeded failed cancelled crashed rejected superseded") {
 			telemetry.RunChanged(context.Background(), &lifecycle.Run{}, &lifecycle.Run{
-				ID: "r", Operation: operation, State: lifecycle.RunState(state), Created: now,
-				Attempts: []lifecycle.Attempt{{ID: "r-1", State: lifecycle.Over, Created: now, Claimed: now}},
+				ID: "r", Operation: operation, State: lifecycle.RunState(state), Timeline: lifecycle.Timeline{Created: now},
+				Tries: lifecycle.Tries{Attempts: []lifecycle.Attempt{{ID: "r-1", State: lifecycle.Over, Created: now, Claimed: now}}},
 			}, now)
 		}
 	}

@@ -323,7 +323,7 @@ func TestARequestThatChangesOnlyAUsedFileIsPreviewed(t *testing.T) {
 	w := newWorld(t, alone)
 	w.push(dev)
 	w.end(dev, succeeded, data).settle()
-	base, previews := w.tip, lifecycle.PreviewsOf(dev, repository, "1")
+	base, previews := w.tip, lifecycle.RecordID{Stack: dev, Repository: repository, Pull: "1"}.String()
 	propose := func(file string, started ...string) {
 		w.tip = base
 		w.edit(file).move("heads/topic")

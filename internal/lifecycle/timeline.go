@@ -1,9 +1,41 @@
 package lifecycle
 
 import (
+	"fmt"
 	"slices"
 	"time"
 )
+
+// Timeline is what a run's page shows of its course.
+type Timeline struct {
+	Created time.Time    `json:"created"`
+	Ended   time.Time    `json:"ended,omitzero"`
+	Events  []Event      `json:"events"`
+	Phases  []PhaseStart `json:"phases,omitempty"`
+	// Commit is what the runner found the revision's commit to say.
+	Commit CommitInfo `json:"commit,omitzero"`
+}
+
+// CommitInfo is a commit's first line and author.
+type CommitInfo struct {
+	Subject string `json:"subject" maxLength:"300"`
+	Author  string `json:"author" maxLength:"200"`
+}
+
+// Event is a line of a run's timeline.
+type Event struct {
+	At   time.Time `json:"at"`
+	Text string    `json:"text"`
+}
+
+// record adds an event to a run's timeline.
+func (s *State) record(r *Run, format string, args ...any) {
+	if len(r.Events) >= maxEvents {
+		// How a run began and where it stands matter more than its middle.
+		r.Events = slices.Delete(r.Events, maxEvents/4, maxEvents/4+1)
+	}
+	r.Events = append(r.Events, Event{s.Env.Now, Clip(fmt.Sprintf(format, args...), maxEventText)})
+}
 
 // Phase is what a run spends a stretch of its time on.
 type Phase string

@@ -2,6 +2,21 @@ package lifecycle
 
 import "github.com/stackrun/stackrun/internal/change"
 
+// Report is what a run's runners have said that it did.
+type Report struct {
+	// Applied is what has been changed so far. Changes and Diff are a plan's while one
+	// waits, and where a run ends having changed nothing.
+	Applied Applied       `json:"applied,omitzero"`
+	Changes change.Counts `json:"changes"`
+	// Diff, Outputs and RestorePoint name the attempts that stored the run's. The restore
+	// point is the state as it was before the run.
+	Diff         string   `json:"diff,omitempty"`
+	Outputs      string   `json:"outputs,omitempty"`
+	RestorePoint string   `json:"restorePoint,omitempty"`
+	Warnings     []string `json:"warnings,omitempty"`
+	Error        string   `json:"error,omitempty"`
+}
+
 // Applied is what a run's attempts have changed, with the crashed runs that it retries.
 // Each runner is given it, and adds its own changes.
 type Applied struct {
@@ -33,6 +48,6 @@ func (r *Run) noteUnreported(a *Attempt) {
 }
 
 // ShowsApplied reports whether the run's changes and diff are known to be all that it changed.
-func (r *Run) ShowsApplied() bool {
+func (r Report) ShowsApplied() bool {
 	return r.Applied.Diff != "" && r.Applied.Diff == r.Diff
 }
