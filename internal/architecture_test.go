@@ -3,6 +3,7 @@ package internal
 
 import (
 	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -12,12 +13,14 @@ import (
 
 const module = "github.com/stackrun/stackrun/"
 
-// order lists the packages from the bottom up. Each may import those before it.
+// order lists the packages from the bottom up. Each may import those before it. A subpackage
+// that is not listed has its parent's place, so those of one parent may import each other.
 var order = strings.Fields(`
 	safefile terminal proc config schema change redact standin lfs
 	selection workspace lifecycle pull comment migrate telemetry
 	table forge protocol
 	store gitrepo launch identity objects cache secrets backend pulumi
+	control/source control/approvals control/pushes control/pulls control/tasks control/runners control/activity control/setup
 	ingest control report wake api job
 	cloud account local cli
 `)
@@ -35,8 +38,17 @@ func list(t *testing.T, field string) map[string][]string {
 	return packages
 }
 
+// rank returns a package's place in the order, or -1.
+func rank(pkg string) int {
+	for name := strings.TrimPrefix(pkg, "internal/"); name != "."; name = path.Dir(name) {
+		if i := slices.Index(order, name); i >= 0 {
+			return i
+		}
+	}
+	return -1
+}
+
 func TestImportsPointDown(t *testing.T) {
-	rank := func(pkg string) int { return slices.Index(order, strings.Split(pkg, "/")[1]) }
 	for pkg, imports := range list(t, "Imports") {
 		if !strings.HasPrefix(pkg, "internal/") {
 			continue

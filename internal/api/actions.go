@@ -10,7 +10,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/stackrun/stackrun/internal/config"
-	"github.com/stackrun/stackrun/internal/control"
+	"github.com/stackrun/stackrun/internal/control/approvals"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/pull"
@@ -116,7 +116,7 @@ func (s *Server) answer(approve bool) func(context.Context, *planPath) (protocol
 		return s.act(ctx, in.Run, func(run *lifecycle.Run) (*lifecycle.State, error) {
 			// Without a number it is the plan of this moment, and no later one.
 			by := lifecycle.Approver{Name: personOf(ctx), Plan: cmp.Or(in.Plan, run.Plans)}
-			return control.Approvals{Store: s.Store, Hosts: s.Runners.Hosts}.Answer(ctx, run, approve, by)
+			return approvals.Answer(ctx, s.Store, s.Runners.Hosts, run, approve, by)
 		})
 	}
 }

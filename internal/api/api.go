@@ -13,7 +13,8 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/stackrun/stackrun/internal/config"
-	"github.com/stackrun/stackrun/internal/control"
+	"github.com/stackrun/stackrun/internal/control/runners"
+	"github.com/stackrun/stackrun/internal/control/setup"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/objects"
 	"github.com/stackrun/stackrun/internal/secrets"
@@ -32,8 +33,8 @@ type Artifacts interface {
 type Server struct {
 	Store        *store.Store
 	Installation config.Provider
-	Runners      *control.Runners
-	Setup        *control.Setup
+	Runners      *runners.Service
+	Setup        *setup.Service
 	Secrets      secrets.Store
 	Artifacts    Artifacts
 }

@@ -13,7 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackrun/stackrun/internal/config"
-	"github.com/stackrun/stackrun/internal/control"
+	"github.com/stackrun/stackrun/internal/control/runners"
+	"github.com/stackrun/stackrun/internal/control/setup"
 	"github.com/stackrun/stackrun/internal/forge/hosts"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/objects"
@@ -37,8 +38,8 @@ func serve(t *testing.T) (*store.Store, string) {
 		Profiles: map[string]config.Profile{"": config.NewProfile("")},
 	}
 	records := store.New(db)
-	setup := &control.Setup{Store: records, Installation: &config.Installation{}}
-	server := httptest.NewServer((&Server{Store: records, Installation: installation, Setup: setup, Artifacts: nothingStored{}, Runners: &control.Runners{
+	setup := &setup.Service{Store: records, Installation: &config.Installation{}}
+	server := httptest.NewServer((&Server{Store: records, Installation: installation, Setup: setup, Artifacts: nothingStored{}, Runners: &runners.Service{
 		Store: records, Installation: installation, Secrets: files.Store{Dir: t.TempDir()},
 		Hosts: hosts.New(installation, func(context.Context, string) (string, error) { return "", nil }),
 	}}).Handler())

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stackrun/stackrun/internal/api/auth"
 	"github.com/stackrun/stackrun/internal/config"
-	"github.com/stackrun/stackrun/internal/control"
+	"github.com/stackrun/stackrun/internal/control/runners"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 )
 
@@ -34,14 +34,14 @@ var (
 	approvers = access{role: config.Approver}
 	admins    = access{role: config.Admin}
 	// owners may change what belongs to no one stack.
-	owners  = access{role: config.Admin, everywhere: true}
-	runners = access{runner: true}
-	waiters = access{waiter: true}
-	anyone  = access{open: true}
-	linked  = access{role: config.Viewer, linked: true}
+	owners    = access{role: config.Admin, everywhere: true}
+	claimants = access{runner: true}
+	waiters   = access{waiter: true}
+	anyone    = access{open: true}
+	linked    = access{role: config.Viewer, linked: true}
 )
 
-// The context keys of a runner's [control.Caller] or [control.Waiter], and of a person's [route].
+// The context keys of a runner's [runners.Caller] or [runners.Waiter], and of a person's [route].
 type (
 	runnerKey struct{}
 	routeKey  struct{}
@@ -54,13 +54,13 @@ func callerOf(ctx context.Context) auth.Person {
 
 func personOf(ctx context.Context) string { return callerOf(ctx).Name }
 
-func runnerOf(ctx context.Context) control.Caller {
-	caller, _ := ctx.Value(runnerKey{}).(control.Caller)
+func runnerOf(ctx context.Context) runners.Caller {
+	caller, _ := ctx.Value(runnerKey{}).(runners.Caller)
 	return caller
 }
 
-func waiterOf(ctx context.Context) control.Waiter {
-	waiter, _ := ctx.Value(runnerKey{}).(control.Waiter)
+func waiterOf(ctx context.Context) runners.Waiter {
+	waiter, _ := ctx.Value(runnerKey{}).(runners.Waiter)
 	return waiter
 }
 

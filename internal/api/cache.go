@@ -11,8 +11,8 @@ import (
 )
 
 func (s *Server) cacheRoutes(g group) {
-	register(g, route{"read-cache", "POST /attempts/{attempt}/cache/downloads", "Get a URL from which to read an entry of the cache", runners}, s.readCache)
-	register(g, route{"write-cache", "POST /attempts/{attempt}/cache/uploads", "Get a URL for a new entry of the cache", runners}, s.writeCache)
+	register(g, route{"read-cache", "POST /attempts/{attempt}/cache/downloads", "Get a URL from which to read an entry of the cache", claimants}, s.readCache)
+	register(g, route{"write-cache", "POST /attempts/{attempt}/cache/uploads", "Get a URL for a new entry of the cache", claimants}, s.writeCache)
 }
 
 // cacheObject returns the caller's run, and where it keeps an entry.

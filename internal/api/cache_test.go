@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/stackrun/stackrun/internal/config"
-	"github.com/stackrun/stackrun/internal/control"
+	"github.com/stackrun/stackrun/internal/control/runners"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/objects"
 	"github.com/stackrun/stackrun/internal/protocol"
@@ -31,8 +31,8 @@ func cacheServer(t *testing.T) (*store.Store, func(stack string, settings config
 	records, unused := serve(t)
 	// It only signs.
 	signer := s3.New(s3.Options{BaseEndpoint: &unused, UsePathStyle: true, Region: "us-east-1", Credentials: credentials.NewStaticCredentialsProvider("a", "b", "")})
-	runners := &control.Runners{Store: records, Installation: &config.Installation{Profiles: map[string]config.Profile{"team": {PreviewSecrets: []string{"shared"}}}}}
-	server := httptest.NewServer((&Server{Store: records, Runners: runners, Artifacts: objects.New(signer, "bucket")}).Handler())
+	service := &runners.Service{Store: records, Installation: &config.Installation{Profiles: map[string]config.Profile{"team": {PreviewSecrets: []string{"shared"}}}}}
+	server := httptest.NewServer((&Server{Store: records, Runners: service, Artifacts: objects.New(signer, "bucket")}).Handler())
 	t.Cleanup(server.Close)
 	return records, func(stack string, settings config.Stack, merge *lifecycle.Merge) cacheCaller {
 		revision := &lifecycle.Revision{Merge: merge}

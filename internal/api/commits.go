@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/stackrun/stackrun/internal/config"
-	"github.com/stackrun/stackrun/internal/control"
+	"github.com/stackrun/stackrun/internal/control/activity"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/store"
@@ -36,7 +36,7 @@ func (s *Server) progress(ctx context.Context, in *progressQuery) (p protocol.Pr
 	if p.Repository, err = s.named(ctx, in.Repository); err != nil {
 		return p, err
 	}
-	trace, err := control.TraceCommit(ctx, s.Store, p.Repository.Name, in.Commit)
+	trace, err := activity.TraceCommit(ctx, s.Store, p.Repository.Name, in.Commit)
 	p.Pending, p.Statuses = append([]string{}, trace.Pending...), statusViews(ctx, trace.Statuses)
 	if len(p.Pending) > 0 && sightOf(ctx) != nil {
 		// These may name any stack.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/stackrun/stackrun/internal/config"
-	"github.com/stackrun/stackrun/internal/control"
+	"github.com/stackrun/stackrun/internal/control/activity"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 )
@@ -57,12 +57,12 @@ func (s *Server) listDeliveries(ctx context.Context, in *deliveriesQuery) ([]pro
 	}
 	views := make([]protocol.Delivery, len(deliveries))
 	return views, s.Store.Each(len(views), func(i int) (err error) {
-		views[i], err = control.ExplainDelivery(ctx, s.Store, deliveries[i], sightOf(ctx))
+		views[i], err = activity.ExplainDelivery(ctx, s.Store, deliveries[i], sightOf(ctx))
 		return err
 	})
 }
 
-func sightOf(ctx context.Context) control.Sight {
+func sightOf(ctx context.Context) activity.Sight {
 	if callerOf(ctx).Everywhere(config.Viewer) {
 		return nil
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/stackrun/stackrun/internal/config"
-	"github.com/stackrun/stackrun/internal/control"
+	"github.com/stackrun/stackrun/internal/control/activity"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/secrets"
@@ -44,7 +44,7 @@ func (s *Server) installationRoutes(g group) {
 			if err != nil {
 				return protocol.Activity{}, err
 			}
-			pending, err := control.Pending(ctx, s.Store, repositories, sightOf(ctx))
+			pending, err := activity.Pending(ctx, s.Store, repositories, sightOf(ctx))
 			return protocol.Activity{Pending: pending}, err
 		})
 }

@@ -24,14 +24,14 @@ func (s *Server) runnerRoutes(g group) {
 		func(ctx context.Context, in *call[protocol.Claim]) (protocol.Job, error) {
 			return s.Runners.Claim(ctx, in.Attempt, in.Body)
 		})
-	register(g, route{"heartbeat", "POST /attempts/{attempt}/heartbeat", "Report progress and hear of a cancel", runners},
+	register(g, route{"heartbeat", "POST /attempts/{attempt}/heartbeat", "Report progress and hear of a cancel", claimants},
 		func(ctx context.Context, in *call[lifecycle.Progress]) (protocol.Directive, error) {
 			return s.Runners.Progress(ctx, runnerOf(ctx), in.Body)
 		})
-	register(g, route{"upload", "POST /attempts/{attempt}/uploads", "Get a URL for one artifact", runners}, s.upload)
-	register(g, route{"get-plan", "POST /attempts/{attempt}/plan", "Get a URL for the plan that was approved", runners}, s.savedPlan)
-	register(g, route{"get-applied", "POST /attempts/{attempt}/applied", "Get a URL for the diff of what earlier attempts changed", runners}, s.appliedDiff)
-	register(g, route{finishOperation, "POST /attempts/{attempt}/result", "Report how an attempt ended", runners},
+	register(g, route{"upload", "POST /attempts/{attempt}/uploads", "Get a URL for one artifact", claimants}, s.upload)
+	register(g, route{"get-plan", "POST /attempts/{attempt}/plan", "Get a URL for the plan that was approved", claimants}, s.savedPlan)
+	register(g, route{"get-applied", "POST /attempts/{attempt}/applied", "Get a URL for the diff of what earlier attempts changed", claimants}, s.appliedDiff)
+	register(g, route{finishOperation, "POST /attempts/{attempt}/result", "Report how an attempt ended", claimants},
 		func(ctx context.Context, in *call[lifecycle.Result]) (protocol.None, error) {
 			return protocol.None{}, s.Runners.Finish(ctx, runnerOf(ctx), in.Body)
 		})

@@ -20,6 +20,8 @@ import (
 	"github.com/stackrun/stackrun/internal/api/web"
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/control"
+	"github.com/stackrun/stackrun/internal/control/runners"
+	"github.com/stackrun/stackrun/internal/control/setup"
 	"github.com/stackrun/stackrun/internal/forge/hosts"
 	"github.com/stackrun/stackrun/internal/gitrepo"
 	"github.com/stackrun/stackrun/internal/ingest"
@@ -73,7 +75,7 @@ type instance struct {
 	buckets    *buckets
 	launcher   *process.Launcher
 	dispatcher *control.Dispatcher
-	bell       *control.Bell
+	bell       *runners.Bell
 }
 
 // Serve runs an instance until ctx ends. It then waits for its runners to stop in
@@ -95,7 +97,7 @@ func Serve(ctx context.Context, o Options, abandon <-chan struct{}) (err error) 
 
 	// The table's lock is what keeps a second instance out of the folder.
 	var wakeups queue
-	var bell control.Bell
+	var bell runners.Bell
 	records, err := bolt.Open(filepath.Join(o.Dir, "table.db"), func(key table.Key) {
 		bell.Ring(key)
 		wakeups.wake(key)
@@ -226,8 +228,8 @@ func (i *instance) assemble() (http.Handler, *wake.Router, error) {
 	artifacts := objects.New(i.buckets.client(), artifactBucket)
 	server := &api.Server{
 		Store: i.store, Installation: i.registry, Secrets: i.secrets, Artifacts: artifacts,
-		Setup: &control.Setup{Store: i.store, Installation: i.registry, Hosts: directory, Secrets: i.secrets, WebhookURL: i.info.URL + ingest.Path},
-		Runners: &control.Runners{
+		Setup: &setup.Service{Store: i.store, Installation: i.registry, Hosts: directory, Secrets: i.secrets, WebhookURL: i.info.URL + ingest.Path},
+		Runners: &runners.Service{
 			Store: i.store, Installation: i.registry, Hosts: directory, Secrets: i.secrets,
 			Backend: i.buckets.backend(), Masks: []string{i.buckets.key}, Heartbeat: 500 * time.Millisecond, Bell: i.bell,
 		},
@@ -259,7 +261,7 @@ func (i *instance) newLauncher() (*process.Launcher, error) {
 			"ECS_CONTAINER_METADATA_URI_V4=",
 		),
 		Stopped: func(attempt, task, reason string) {
-			if err := i.dispatcher.TaskStopped(context.Background(), attempt, task, reason); err != nil {
+			if err := i.dispatcher.Tasks().Stopped(context.Background(), attempt, task, reason); err != nil {
 				slog.ErrorContext(telemetry.With(context.Background(), telemetry.IDs{Attempt: attempt}), "recording that a task stopped", "error", err)
 			}
 		},

@@ -20,6 +20,10 @@ const Context = lifecycle.SettingsContext + "/" + config.PreviewName
 // MaxRows bounds the stacks of a request that are previewed.
 const MaxRows = 400
 
+// MaxFailures is how often a request is read, or a command tried, while its host does not
+// answer. That takes about a day.
+const MaxFailures = 300
+
 // Pull is what stackrun knows about a request, or about an entry of a merge queue.
 type Pull struct {
 	Repository string `json:"repository"`

@@ -64,6 +64,12 @@ type Project struct {
 	ProgramDir string
 }
 
+// IsFault reports whether an error is the repository's doing, so that asking again will not help.
+func IsFault(err error) bool {
+	_, is := errors.AsType[*Fault](err)
+	return is
+}
+
 // Fault is a reason, found in a tree, why a stack cannot run.
 type Fault struct {
 	Message string

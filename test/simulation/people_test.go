@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stackrun/stackrun/internal/control"
+	"github.com/stackrun/stackrun/internal/control/approvals"
 	"github.com/stackrun/stackrun/internal/forge"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
@@ -40,7 +40,7 @@ func (w *world) answer(stack string, approve bool) (found bool) {
 		if run.State == lifecycle.AwaitingApproval {
 			found, w.approved[run.Approval.Digest] = true, w.approved[run.Approval.Digest] || approve
 			w.spawn(func(ctx context.Context) {
-				_, _ = control.Approvals{Store: w.store}.Answer(ctx, run, approve, lifecycle.Approver{Name: "someone", Plan: run.Approval.Plan})
+				_, _ = approvals.Answer(ctx, w.store, nil, run, approve, lifecycle.Approver{Name: "someone", Plan: run.Approval.Plan})
 			})
 		}
 	}

@@ -19,6 +19,8 @@ import (
 
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/control"
+	"github.com/stackrun/stackrun/internal/control/activity"
+	"github.com/stackrun/stackrun/internal/control/runners"
 	"github.com/stackrun/stackrun/internal/forge"
 	"github.com/stackrun/stackrun/internal/forge/hook"
 	"github.com/stackrun/stackrun/internal/ingest"
@@ -98,7 +100,7 @@ type world struct {
 	store      *store.Store
 	webhook    *ingest.Handler
 	dispatcher *control.Dispatcher
-	runners    *control.Runners
+	runners    *runners.Service
 	router     *wake.Router
 }
 
@@ -114,12 +116,12 @@ func newWorld() *world {
 	w.store = &store.Store{Table: w.table, Now: clock, Limits: installation, Serial: true}
 	w.webhook = &ingest.Handler{Store: w.store, Installation: installation, Secret: vault{}.Get}
 	w.dispatcher = &control.Dispatcher{Store: w.store, Installation: installation, Hosts: w, Git: w, Launcher: w}
-	w.runners = &control.Runners{Store: w.store, Installation: installation, Hosts: w, Secrets: vault{}}
+	w.runners = &runners.Service{Store: w.store, Installation: installation, Hosts: w, Secrets: vault{}}
 	w.router = &wake.Router{Store: w.store, Handlers: map[string]wake.Handler{
 		store.HandlerDispatch: w.dispatcher, store.HandlerStatus: &report.Reporter{Store: w.store, Installation: installation, Hosts: w, Artifacts: expired{}},
 	}}
 	w.push(commit{contents: map[string]string{"a/dev": "0", "b/dev": "0", "c/dev": "0"}})
-	if err := w.dispatcher.Enrol(context.Background()); err != nil {
+	if err := w.dispatcher.Pushes().Enrol(context.Background()); err != nil {
 		w.fail("%v", err)
 	}
 	return w
@@ -236,7 +238,7 @@ func (w *world) settle() {
 			}
 			w.step(w.actors[len(w.actors)-1], none)
 		}
-		pending, _ := control.Pending(context.Background(), w.store, []string{installation.Repositories[0].Name}, nil)
+		pending, _ := activity.Pending(context.Background(), w.store, []string{installation.Repositories[0].Name}, nil)
 		if len(pending) == 0 && w.now.Sub(start) > 2*config.DefaultPoll {
 			w.checkIdle()
 			return

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/stackrun/stackrun/internal/config"
-	"github.com/stackrun/stackrun/internal/control"
+	"github.com/stackrun/stackrun/internal/control/runners"
 	"github.com/stackrun/stackrun/internal/launch"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
@@ -79,7 +79,7 @@ func (w *world) Stop(ctx context.Context, id, _ string) error {
 // stopped is the end of a task, however it came about.
 func (w *world) stopped(t *task) {
 	t.stopped, t.working, t.resting, t.writing = true, false, false, ""
-	w.post(func(ctx context.Context) { _ = w.dispatcher.TaskStopped(ctx, t.Attempt, t.id, "exit") })
+	w.post(func(ctx context.Context) { _ = w.dispatcher.Tasks().Stopped(ctx, t.Attempt, t.id, "exit") })
 }
 
 // persist repeats a call as a runner does, and reports whether it went through.
@@ -99,7 +99,7 @@ func (w *world) persist(ctx context.Context, call func() error) bool {
 // attempt goes from a claim to a result, and reports whether the runner then waits.
 func (w *world) attempt(ctx context.Context, t *task, next protocol.Next) bool {
 	var job protocol.Job
-	var caller control.Caller
+	var caller runners.Caller
 	var directive protocol.Directive
 	as := func(call func() error) bool {
 		return w.persist(ctx, func() (err error) {

@@ -22,7 +22,7 @@ import (
 	"github.com/stackrun/stackrun/internal/api"
 	"github.com/stackrun/stackrun/internal/api/auth"
 	"github.com/stackrun/stackrun/internal/config"
-	"github.com/stackrun/stackrun/internal/control"
+	"github.com/stackrun/stackrun/internal/control/runners"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/objects"
 	"github.com/stackrun/stackrun/internal/protocol"
@@ -76,7 +76,7 @@ func newSite(t *testing.T) *site {
 	s := &site{t: t, store: store.New(db), artifacts: &artifacts{}, installation: &config.Installation{Repositories: []config.Repository{{Name: "a/b"}}}}
 	s.store.Now = func() time.Time { return time.Now().Add(time.Duration(s.ahead.Load())).UTC() }
 	s.dashboard = &Dashboard{
-		API:    (&api.Server{Store: s.store, Installation: s.installation, Artifacts: s.artifacts, Runners: &control.Runners{}}).Handler(),
+		API:    (&api.Server{Store: s.store, Installation: s.installation, Artifacts: s.artifacts, Runners: &runners.Service{}}).Handler(),
 		Gate:   auth.Gate{Store: s.store, Installation: s.installation},
 		Secret: func(context.Context, string) (string, error) { return s.secret, nil },
 	}

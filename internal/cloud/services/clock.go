@@ -50,7 +50,7 @@ func Clock(f *cloud.Function) func(context.Context, ClockEvent) (string, error) 
 		switch event.DetailType {
 		case "Scheduled Event":
 			if !enrolled {
-				err = dispatcher.Enrol(ctx)
+				err = dispatcher.Pushes().Enrol(ctx)
 				enrolled = err == nil
 			}
 			return none, errors.Join(err, router.Tick(ctx))
@@ -59,7 +59,7 @@ func Clock(f *cloud.Function) func(context.Context, ClockEvent) (string, error) 
 			if !stopped {
 				return none, err
 			}
-			return none, dispatcher.TaskStopped(ctx, task.Attempt, task.ID, task.Reason)
+			return none, dispatcher.Tasks().Stopped(ctx, task.Attempt, task.ID, task.Reason)
 		default:
 			return none, fmt.Errorf("the clock function does not know events of the type %.100q", event.DetailType)
 		}

@@ -21,6 +21,8 @@ import (
 	"github.com/stackrun/stackrun/internal/api/web"
 	"github.com/stackrun/stackrun/internal/cloud"
 	"github.com/stackrun/stackrun/internal/control"
+	"github.com/stackrun/stackrun/internal/control/runners"
+	"github.com/stackrun/stackrun/internal/control/setup"
 	"github.com/stackrun/stackrun/internal/forge/hosts"
 	"github.com/stackrun/stackrun/internal/gitrepo"
 	"github.com/stackrun/stackrun/internal/identity"
@@ -70,11 +72,11 @@ func API(f *cloud.Function) http.Handler {
 	server := &api.Server{
 		Store: f.Store, Installation: f.Installation, Secrets: f.Secrets,
 		Artifacts: artifacts(f),
-		Setup: &control.Setup{
+		Setup: &setup.Service{
 			Store: f.Store, Installation: f.Installation, Hosts: directory, Secrets: f.Secrets,
 			WebhookURL: strings.TrimRight(f.Setting(protocol.EnvWebhookURL), "/") + ingest.Path,
 		},
-		Runners: &control.Runners{
+		Runners: &runners.Service{
 			Roles: &identity.Verifier{AWS: f.AWS, Placement: placements(f)},
 			Store: f.Store, Installation: f.Installation, Hosts: directory, Secrets: f.Secrets,
 			Backend: f.Setting(protocol.EnvBackend), Heartbeat: heartbeat,

@@ -1,0 +1,233 @@
+package pulls
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/control/approvals"
+	"github.com/stackrun/stackrun/internal/forge"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/pull"
+	"github.com/stackrun/stackrun/internal/store"
+	"github.com/stackrun/stackrun/internal/table"
+	"github.com/stackrun/stackrun/internal/telemetry"
+)
+
+const commandTimeout = time.Minute
+
+// Commands serves the commands that the webhook has stored.
+type Commands struct {
+	Store *store.Store
+	Hosts forge.Directory
+}
+
+// command carries out what someone has asked for on the Git host.
+type command struct {
+	Commands
+	store.Command
+	repository string
+	host       forge.Host
+}
+
+// Serve carries out a command if it is due, and stores what came of it.
+func (d Commands) Serve(ctx context.Context, key table.Key) error {
+	c := command{Commands: d}
+	_, c.repository = store.Parse(key)
+	err := d.Store.UpdateCommand(ctx, key, func(stored *store.Command, now time.Time) string {
+		c.Command = store.Command{}
+		if !stored.NotBefore.After(now) {
+			stored.NotBefore = now.Add(2 * commandTimeout)
+			c.Command = *stored
+		}
+		return ""
+	})
+	if err != nil || c.ID == "" {
+		return err
+	}
+	ctx = telemetry.With(ctx, telemetry.IDs{Delivery: c.Delivery})
+	cause := c.carryOut(ctx)
+	if answer, ok := errors.AsType[*forge.Error](cause); ok && answer.Refused {
+		// An approval must not take effect hours later, when someone has mended a token.
+		cause = lifecycle.Refuse("the Git host would not answer stackrun: %v", cause)
+	}
+	refused, isRefusal := errors.AsType[*lifecycle.Refusal](cause)
+	if cause != nil && !isRefusal {
+		slog.WarnContext(ctx, "serving a command", "command", c.ID, "error", cause)
+	} else {
+		slog.InfoContext(ctx, "command served", "command", c.ID, "refused", isRefusal)
+	}
+	return d.Store.UpdateCommand(ctx, key, func(stored *store.Command, now time.Time) string {
+		stored.Done = cause == nil || isRefusal || stored.Failures >= pull.MaxFailures
+		switch {
+		case isRefusal:
+			stored.Refused = lifecycle.Clip(refused.Reason, 1000)
+			return refused.Reason
+		case cause != nil:
+			stored.Failures++
+			stored.NotBefore = now.Add(forge.Pause(cause, stored.Failures))
+		}
+		return ""
+	})
+}
+
+func (c *command) carryOut(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, commandTimeout)
+	defer cancel()
+	if c.host, err = c.Hosts.Host(c.repository); err != nil {
+		return err
+	}
+	if c.Comment == 0 {
+		return c.click(ctx)
+	}
+	comment, err := c.host.Comment(ctx, c.repository, c.Pull, c.Comment)
+	if errors.Is(err, forge.ErrNotFound) || (err == nil && !pull.Addressed(comment.Body)) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	asked, err := pull.ParseCommand(comment.Body)
+	if err != nil {
+		return lifecycle.Refuse("%v", err)
+	}
+	if err := c.checkUser(ctx, comment.Author, asked.Verb); err != nil {
+		return err
+	}
+	report, err := c.Store.Report(ctx, c.repository, c.Pull)
+	if err != nil {
+		return err
+	}
+	// Both times are the host's, in whole seconds, so the same second proves nothing.
+	seen := func(key string) bool { return !report.Shown[key].IsZero() && comment.Created.After(report.Shown[key]) }
+	if asked.Verb == pull.Preview {
+		return c.preview(ctx, asked.Stack, seen)
+	}
+	return c.answer(ctx, asked, comment.Author, seen)
+}
+
+func (c *command) checkUser(ctx context.Context, user string, verb pull.Verb) error {
+	allowed, err := c.host.CanWrite(ctx, c.repository, user)
+	if err == nil && !allowed {
+		return lifecycle.Refuse("%s may not %s: that takes write access to %s", user, verb, c.repository)
+	}
+	return err
+}
+
+// preview asks for previews again, and lets a fork's commit run if its asker can have seen it.
+func (c *command) preview(ctx context.Context, stack string, seen func(string) bool) error {
+	return c.Store.UpdatePull(ctx, c.repository, strconv.Itoa(c.Pull), func(p *pull.Pull) error {
+		var names []string
+		for _, row := range p.Rows {
+			if !row.Review && !row.Dropped {
+				names = append(names, row.Stack)
+			}
+		}
+		switch {
+		case p.Merged != "":
+			return lifecycle.Refuse("the request has been merged, so there is nothing left to preview")
+		case stack != "" && !slices.Contains(names, stack):
+			return noSuchStack(stack, names)
+		case p.Barred() && len(names) > 0 && stack != "":
+			return lifecycle.Refuse("a fork's commit is allowed as a whole; write /stackrun preview with no stack")
+		case p.Barred() && len(names) > 0 && !seen(pull.HeadKey(p.Head)):
+			return lifecycle.Refuse("commit %s came after that comment, so it has not been allowed; read it, and comment again", lifecycle.Short(p.Head))
+		case p.Barred() && len(names) > 0:
+			p.Allowed = p.Head
+		}
+		p.Again(stack, c.ID)
+		return nil
+	})
+}
+
+func noSuchStack(stack string, names []string) error {
+	if len(names) == 0 {
+		return lifecycle.Refuse("the request has no stack %.200q, nor any other", stack)
+	}
+	return lifecycle.Refuse("the request has no stack %.200q; did you mean %q?", stack, config.Nearest(stack, names))
+}
+
+// answer approves, rejects or cancels the request's runs.
+func (c *command) answer(ctx context.Context, asked pull.Command, user string, seen func(string) bool) error {
+	p, err := c.Store.Pull(ctx, c.repository, strconv.Itoa(c.Pull))
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	runs, err := c.Store.PullRuns(ctx, p)
+	if err != nil {
+		return err
+	}
+	var names, reasons []string
+	acted := false
+	for _, run := range runs {
+		name := run.Record().Stack
+		names = append(names, name)
+		switch {
+		case asked.Stack != "" && asked.Stack != name, run.State.Final():
+			continue
+		case asked.Verb == pull.Cancel:
+			_, err = c.Store.UpdateStack(ctx, run.Stack, func(s *lifecycle.State) error { return s.Cancel(run.ID, user) })
+		case run.State != lifecycle.AwaitingApproval:
+			continue
+		case !seen(pull.PlanKey(run)):
+			err = lifecycle.Refuse("the plan of run %s is newer than that comment; read it, and comment again", run.ID)
+		default:
+			_, err = approvals.Answer(ctx, c.Store, c.Hosts, run, asked.Verb == pull.Approve, lifecycle.Approver{Name: user, Plan: run.Approval.Plan})
+		}
+		if refused, ok := errors.AsType[*lifecycle.Refusal](err); ok {
+			reasons = append(reasons, name+": "+refused.Reason)
+		} else if err != nil {
+			return err
+		}
+		acted = true
+	}
+	switch {
+	case len(reasons) > 0:
+		return lifecycle.Refuse("%s", strings.Join(reasons, "\n"))
+	case acted:
+		return nil
+	case asked.Stack != "" && !slices.Contains(names, asked.Stack):
+		return noSuchStack(asked.Stack, names)
+	case asked.Verb == pull.Cancel:
+		return lifecycle.Refuse("nothing is left to cancel")
+	case p.Merged == "":
+		return lifecycle.Refuse("nothing awaits approval: a deploy is planned, and can be approved, once the request is merged")
+	default:
+		return lifecycle.Refuse("nothing of this request awaits approval; if a later commit took its place, answer that one's plan")
+	}
+}
+
+// click serves a button of a check run. The button names the plan that its page showed.
+func (c *command) click(ctx context.Context) error {
+	err := c.checkUser(ctx, c.User, c.Verb)
+	if c.Run == "" {
+		if err != nil {
+			return err
+		}
+		return c.preview(ctx, "", func(string) bool { return false })
+	}
+	run, getErr := c.Store.Run(ctx, c.Run)
+	switch {
+	case errors.Is(getErr, store.ErrNotFound), getErr == nil && run.Repository != c.repository:
+		return nil
+	case getErr != nil:
+		return getErr
+	case err != nil:
+	case c.Verb == pull.Rerun:
+		_, err = c.Store.UpdateStack(ctx, run.Stack, func(s *lifecycle.State) error {
+			_, err := s.Rerun(run, c.User)
+			return err
+		})
+	default:
+		_, err = approvals.Answer(ctx, c.Store, c.Hosts, run, c.Verb == pull.Approve, lifecycle.Approver{Name: c.User, Plan: max(c.Plan, 1)})
+	}
+	if refused, ok := errors.AsType[*lifecycle.Refusal](err); ok {
+		// A check run is the only place where a click can be answered.
+		return c.Store.Remark(ctx, run, "Refused: "+refused.Reason)
+	}
+	return err
+}

@@ -1,0 +1,187 @@
+// Package pulls reads pull requests, works out what merging one would change, and carries
+// out the commands that people write in comments or click on a check.
+//
+// It owns the records of requests and of commands. A request changes no stack of
+// stackrun.yaml: it tells only its own records of previews, and its review stacks. A command
+// reaches other runs only as the person who gave it, after the host has said that they may write.
+package pulls
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"strconv"
+	"time"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/control/pushes"
+	"github.com/stackrun/stackrun/internal/control/source"
+	"github.com/stackrun/stackrun/internal/forge"
+	"github.com/stackrun/stackrun/internal/gitrepo"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/pull"
+	"github.com/stackrun/stackrun/internal/store"
+	"github.com/stackrun/stackrun/internal/telemetry"
+)
+
+// Reader reads pull requests.
+type Reader struct {
+	Store        *store.Store
+	Installation config.Provider
+	Hosts        forge.Directory
+	Git          source.Git
+	// LastingDisk is true where a file:// backend outlives the task that wrote it.
+	LastingDisk bool
+}
+
+// reading is one look at a pull request. Its number orders it among the others, as in
+// package pushes.
+type reading struct {
+	pushes.Planner
+	// known is the record as it was before the host was asked, and pull what the host said.
+	known pull.Pull
+	pull  forge.Pull
+	host  forge.Host
+	// number is 0 until it has been taken.
+	number int64
+}
+
+// Serve reads a request if it is due, and starts again whenever another reading overtakes it.
+func (d *Reader) Serve(ctx context.Context, name, key string) error {
+	for {
+		known, err := d.Store.Pull(ctx, name, key)
+		now := d.Store.Now()
+		if due := known.Due(now); err != nil || due.IsZero() || due.After(now) {
+			return err
+		}
+		ctx := telemetry.With(ctx, telemetry.IDs{Delivery: known.Deliveries.After(known.Served)})
+		installation := d.Installation.Current()
+		repository, installed := installation.Repository(name)
+		r := &reading{known: known, Planner: pushes.Planner{Store: d.Store, Installation: installation, Repository: repository, LastingDisk: d.LastingDisk}}
+		if !installed {
+			return r.update(ctx, func(p *pull.Pull) { p.Served, p.Next, p.Busy = p.Requested, time.Time{}, time.Time{} })
+		}
+		err = r.read(ctx, d.Hosts, d.Git)
+		if err != nil && !errors.Is(err, store.ErrOvertaken) {
+			slog.WarnContext(ctx, "reading a pull request", "pull", key, "error", err)
+			cause := err
+			err = r.update(ctx, func(p *pull.Pull) {
+				p.Failures, p.Error, p.Busy = p.Failures+1, lifecycle.Clip(cause.Error(), 1000), time.Time{}
+				p.Next = d.Store.Now().Add(forge.Pause(cause, p.Failures))
+			})
+		}
+		if !errors.Is(err, store.ErrOvertaken) {
+			return err
+		}
+	}
+}
+
+// update changes the request's record, unless another reading has come after this one.
+func (r *reading) update(ctx context.Context, change func(*pull.Pull)) error {
+	return r.Store.UpdatePull(ctx, r.known.Repository, r.known.Key, func(p *pull.Pull) error {
+		if p.Observation != max(r.number, r.known.Observation) {
+			return store.ErrOvertaken
+		}
+		change(p)
+		return nil
+	})
+}
+
+// queueBranch is how GitHub names the branch of a merge queue's entry.
+var queueBranch = regexp.MustCompile(`^gh-readonly-queue/(.+)/pr-\d+-[0-9a-f]+$`)
+
+// look asks the host and Git how the request stands. An entry of a merge queue is
+// nothing but its branch, which only GitHub can push.
+func (r *reading) look(ctx context.Context, hosts forge.Directory, git source.Git) (err error) {
+	name := r.Repository.Name
+	if r.host, err = hosts.Host(name); err != nil {
+		return err
+	}
+	if number := r.known.Number(); number > 0 {
+		r.pull, err = r.host.Pull(ctx, name, number)
+		// A host says the same of a request that its token may no longer see, so an open one
+		// is given up for deleted, with its review stacks, only after about a day.
+		if deleted := errors.Is(err, forge.ErrNotFound) && (!r.known.Open || r.known.Failures >= pull.MaxFailures); err != nil && !deleted {
+			return err
+		}
+	}
+	remote, err := r.host.Remote(ctx, name)
+	if err != nil {
+		return err
+	}
+	if r.Snapshot, err = source.Open(ctx, git, remote); err != nil {
+		return err
+	}
+	head, exists := r.Snapshot.Branch(r.known.Key)
+	if match := queueBranch.FindStringSubmatch(r.known.Key); match != nil && exists {
+		r.pull = forge.Pull{Open: true, Head: head.Commit, Ref: head.At.Ref(), Branch: match[1]}
+	}
+	return nil
+}
+
+func (r *reading) read(ctx context.Context, hosts forge.Directory, git source.Git) error {
+	ctx, cancel := context.WithTimeout(gitrepo.ForOneReading(ctx), source.ReadingTimeout)
+	defer cancel()
+	if err := r.look(ctx, hosts, git); err != nil {
+		return err
+	}
+	// The target's tip is left out: previewing every request again on each merge would
+	// cost more than it tells.
+	digest := fmt.Sprint(r.pull, r.known.Allowed, r.known.Asked)
+	if changed := digest != r.known.Heard; changed || r.known.Requested > r.known.Served {
+		slog.InfoContext(ctx, "pull request read", "pull", r.known.Key, "changed", changed)
+	}
+	if digest == r.known.Heard {
+		return r.update(ctx, func(p *pull.Pull) { p.Observation++; r.complete(p, digest) })
+	}
+	next, revisions, err := r.propose(ctx)
+	if err != nil {
+		return err
+	}
+	var taken pull.Pull
+	err = r.update(ctx, func(p *pull.Pull) {
+		p.Observation, p.Heard, p.Busy = p.Observation+1, "", r.Store.Now().Add(source.ReadingTimeout)
+		p.Take(next)
+		taken = *p
+	})
+	if err != nil {
+		return err
+	}
+	r.number, taken.Allowed = taken.Observation, r.known.Allowed
+	if err := r.Store.Each(len(taken.Rows), func(i int) error { return r.tell(ctx, taken, taken.Rows[i], revisions) }); err != nil {
+		return err
+	}
+	return r.update(ctx, func(p *pull.Pull) { p.Settle(); r.complete(p, digest) })
+}
+
+func (r *reading) complete(p *pull.Pull, digest string) {
+	p.Served, p.Heard, p.Busy, p.Next, p.Error, p.Failures = r.known.Requested, digest, time.Time{}, time.Time{}, "", 0
+	if p.HasReviews() {
+		p.Next = r.Store.Now().Add(r.Repository.Poll)
+	}
+}
+
+// tell gives a row's record what it should run, or the reason why it should run nothing.
+func (r *reading) tell(ctx context.Context, p pull.Pull, row pull.Row, revisions map[string]*lifecycle.Revision) error {
+	o := lifecycle.Observation{Number: r.number, Pull: p.Key}
+	switch {
+	case !row.Dropped && !p.Barred():
+		o.Revision = revisions[p.Record(row)]
+	case row.Review && p.Open:
+		o.Hold = &lifecycle.Hold{Kind: lifecycle.Removed, Reason: "request " + strconv.Itoa(p.Number()) + " no longer changes it"}
+	case row.Review:
+		o.Hold = &lifecycle.Hold{Kind: lifecycle.Removed, Reason: "request " + strconv.Itoa(p.Number()) + " was closed"}
+	case p.Open:
+		o.Hold = &lifecycle.Hold{Kind: lifecycle.NoRef, Reason: "a newer commit"}
+	default:
+		o.Hold = &lifecycle.Hold{Kind: lifecycle.NoRef, Reason: "the closing of its request"}
+	}
+	err := r.Store.ObserveForPull(ctx, p.Repository, p.Record(row), o)
+	if _, taken := errors.AsType[*store.NameTaken](err); taken {
+		// The planner leaves such a stack out, so this is one that it had before.
+		return nil
+	}
+	return err
+}

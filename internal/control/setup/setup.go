@@ -1,0 +1,177 @@
+// Package setup connects repositories to their hosts' webhooks, and makes the checks of
+// `stackrun doctor` that only the installation itself can make. It may create a webhook and
+// its secret, and ask for a reading; it touches no stack.
+package setup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/forge"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/protocol"
+	"github.com/stackrun/stackrun/internal/secrets"
+	"github.com/stackrun/stackrun/internal/store"
+)
+
+// Service holds what connecting and checking need.
+type Service struct {
+	Store        *store.Store
+	Installation config.Provider
+	Hosts        forge.Directory
+	Secrets      secrets.Store
+	// WebhookURL is a webhook's address, but for its host's name.
+	WebhookURL string
+}
+
+// Connect creates a repository's webhook, and the host's webhook secret if it has none.
+// A plain host has neither, so its repository is only read.
+func (s *Service) Connect(ctx context.Context, request protocol.NewConnection) (protocol.Connection, error) {
+	installation := s.Installation.Current()
+	repository, installed := installation.Repository(request.Repository)
+	if !installed {
+		return protocol.Connection{}, &lifecycle.Refusal{Reason: fmt.Sprintf(
+			"repository %s is not in the installation file; add it there and deploy again", request.Repository)}
+	}
+	if installation.Hosts[repository.Host].Type == config.PlainGit {
+		return protocol.Connection{Repository: repository.Name}, s.requestReading(ctx, repository)
+	}
+	connection := protocol.Connection{Repository: repository.Name, URL: s.WebhookURL + repository.Host}
+	secret, err := secrets.Ensure(ctx, s.Secrets, installation.Hosts[repository.Host].WebhookSecret)
+	if err != nil {
+		return connection, err
+	}
+	host, err := s.Hosts.Host(repository.Name)
+	if err != nil {
+		return connection, err
+	}
+	err = host.Connect(ctx, repository.Name, forge.Hook{URL: connection.URL, Secret: strings.TrimSpace(secret), Token: strings.TrimSpace(request.Token)})
+	if _, unusable := errors.AsType[*secrets.Unusable](err); unusable {
+		return connection, err
+	} else if err != nil {
+		return connection, &lifecycle.Refusal{Reason: fmt.Sprintf(
+			"the host did not create the webhook: %v; if its token may not manage webhooks, give one that may with --token-stdin", err)}
+	}
+	// Whatever was pushed before the webhook existed is picked up now.
+	return connection, s.requestReading(ctx, repository)
+}
+
+func (s *Service) requestReading(ctx context.Context, repository config.Repository) error {
+	return s.Store.UpdateRepository(ctx, repository.Name, func(r *store.Repository) ([]lifecycle.CommitStatus, error) {
+		r.Request()
+		return nil, nil
+	})
+}
+
+// Check looks at the secrets, the repositories and their webhooks.
+func (s *Service) Check(ctx context.Context) ([]protocol.Finding, error) {
+	installation := s.Installation.Current()
+	names, err := s.neededSecrets(ctx, installation)
+	if err != nil {
+		return nil, err
+	}
+	var checks []func() protocol.Finding
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		checks = append(checks, func() protocol.Finding { return s.checkSecret(ctx, name, names[name]) })
+	}
+	for _, repository := range installation.Repositories {
+		checks = append(checks,
+			func() protocol.Finding { return s.checkRepository(ctx, repository) },
+			func() protocol.Finding { return s.checkWebhook(ctx, repository) })
+	}
+	findings := make([]protocol.Finding, len(checks))
+	return findings, s.Store.Each(len(checks), func(i int) error {
+		findings[i] = checks[i]()
+		return nil
+	})
+}
+
+// neededSecrets returns each secret that something refers to, with the command that sets it.
+func (s *Service) neededSecrets(ctx context.Context, installation *config.Installation) (map[string]string, error) {
+	stacks, err := s.Store.Stacks(ctx, "")
+	var names []string
+	for _, stack := range stacks {
+		if !stack.Held(lifecycle.Removed) {
+			names = append(names, stack.Settings.Secrets()...)
+		}
+	}
+	for _, profile := range installation.Profiles {
+		names = append(names, profile.Passphrase)
+	}
+	for _, host := range installation.Hosts {
+		names = append(names, host.Secrets()...)
+	}
+	for _, notification := range installation.Notifications {
+		names = append(names, notification.Secrets()...)
+	}
+	if installation.SignIn != nil {
+		names = append(names, installation.SignIn.ClientSecret)
+	}
+	commands := map[string]string{}
+	for _, name := range names {
+		if _, invalid := config.CheckSecretName(name); invalid == nil {
+			commands[name] = "stackrun secret set " + name
+		}
+	}
+	for _, repository := range installation.Repositories {
+		if name := installation.Hosts[repository.Host].WebhookSecret; commands[name] != "" {
+			commands[name] = "stackrun repo connect " + repository.Name
+		}
+	}
+	return commands, err
+}
+
+func (s *Service) checkSecret(ctx context.Context, name, command string) protocol.Finding {
+	_, err := s.Secrets.Get(ctx, name)
+	switch unusable, ok := errors.AsType[*secrets.Unusable](err); {
+	case err == nil:
+		return protocol.Passed("secret", "%s is set", name)
+	case ok && unusable.NotSet:
+		return protocol.Failed("secret", "%s is not set", name).Fix("Run `%s`.", command)
+	default:
+		return protocol.Failed("secret", "%v", err).Fix("Check where the installation file says that it is kept.")
+	}
+}
+
+func (s *Service) checkRepository(ctx context.Context, repository config.Repository) protocol.Finding {
+	record, err := s.Store.Repository(ctx, repository.Name)
+	switch {
+	case record.Error != "":
+		return protocol.Failed("repository", "%s cannot be read: %s", repository.Name, record.Error).
+			Fix("Mend that; it is tried again within five minutes, or at once by `stackrun repo connect %s`.", repository.Name)
+	case len(record.Problems) > 0:
+		return protocol.Failed("repository", "%s: %v", repository.Name, record.Problems[0]).Fix("Run `stackrun validate` in it, and push the fix.")
+	case err != nil || record.Read.IsZero():
+		return protocol.Doubted("repository", "%s has not been read yet", repository.Name).
+			Fix("Wait a minute. If that changes nothing, read the clock function's log.")
+	default:
+		return protocol.Passed("repository", "%s was read at %s", repository.Name, lifecycle.Short(record.Head))
+	}
+}
+
+func (s *Service) checkWebhook(ctx context.Context, repository config.Repository) protocol.Finding {
+	if s.Installation.Current().Hosts[repository.Host].Type == config.PlainGit {
+		return protocol.Passed("webhook", "%s needs none: its host is plain Git, which is polled every %s", repository.Name, repository.Poll)
+	}
+	url := s.WebhookURL + repository.Host
+	connected := false
+	host, err := s.Hosts.Host(repository.Name)
+	if err == nil {
+		connected, err = host.Connected(ctx, repository.Name, forge.Hook{URL: url})
+	}
+	switch {
+	case err != nil:
+		return protocol.Doubted("webhook", "the webhooks of %s cannot be listed: %v", repository.Name, err).
+			Fix("Look on the host for one that sends pushes to %s.", url)
+	case !connected:
+		return protocol.Failed("webhook", "%s has none that sends pushes to stackrun, so they wait for a poll", repository.Name).
+			Fix("Run `stackrun repo connect %s`.", repository.Name)
+	default:
+		return protocol.Passed("webhook", "%s sends its pushes to stackrun", repository.Name)
+	}
+}
