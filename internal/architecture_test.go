@@ -17,13 +17,16 @@ const module = "github.com/stackrun/stackrun/"
 // that is not listed has its parent's place, so those of one parent may import each other.
 var order = strings.Fields(`
 	safefile terminal proc config schema change redact standin lfs
-	selection workspace lifecycle pull comment migrate telemetry
+	selection workspace lifecycle capacity pull comment migrate telemetry
 	table forge protocol
 	store gitrepo launch identity objects cache secrets backend pulumi
 	control/source control/approvals control/pushes control/pulls control/tasks control/runners control/activity control/setup
 	ingest control report wake api job
 	cloud account local cli
 `)
+
+// pure lists the packages that decide, and so do no I/O.
+var pure = strings.Fields("selection workspace lifecycle capacity pull comment migrate")
 
 // list returns, for each package, what the template's field of it holds.
 func list(t *testing.T, field string) map[string][]string {
@@ -59,7 +62,7 @@ func TestImportsPointDown(t *testing.T) {
 				require.True(t, strings.HasPrefix(own, "internal/") && rank(own) <= rank(pkg), "%s imports %s", pkg, own)
 			}
 			require.False(t, strings.HasPrefix(imported, "github.com/pulumi/") && pkg != "internal/pulumi", "%s imports Pulumi's SDK", pkg)
-			if slices.Contains([]string{"internal/lifecycle", "internal/selection", "internal/workspace", "internal/pull", "internal/comment", "internal/migrate"}, pkg) {
+			if slices.Contains(pure, strings.TrimPrefix(pkg, "internal/")) {
 				require.NotRegexp(t, `^(os|net|context|crypto/rand|math/rand)\b`, imported, "%s has to stay pure", pkg)
 			}
 		}

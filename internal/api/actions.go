@@ -57,7 +57,7 @@ func (s *Server) repeatable(ctx context.Context, run *lifecycle.Run) error {
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err
 	}
-	return lifecycle.RepeatablePreview(run, p.Open && !p.Barred() && p.Head == run.Revision.Commit)
+	return p.Repeatable(run)
 }
 
 func (s *Server) rerun(ctx context.Context, in *runPath) (protocol.Repeat, error) {

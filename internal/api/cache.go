@@ -22,7 +22,7 @@ func (s *Server) cacheObject(ctx context.Context, entry protocol.CacheEntry) (*l
 		return nil, "", err
 	}
 	settings := run.Revision.Target.Settings
-	if run.Purpose == lifecycle.Session || settings.Speed.NoCache {
+	if run.Kind().ByHand || settings.Speed.NoCache {
 		return nil, "", huma.Error403Forbidden("a session has no cache, nor has a stack with `cache: false`")
 	}
 	return run, objects.CacheKey(settings.Profile, s.Runners.CachePart(run), entry), nil

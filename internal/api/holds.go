@@ -2,9 +2,6 @@ package api
 
 import (
 	"context"
-	"fmt"
-
-	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
@@ -41,41 +38,15 @@ func (s *Server) rollBack(ctx context.Context, in *body[protocol.Rollback]) (pro
 	})
 }
 
-// rollbackTarget returns the run that is named. Otherwise it is the last good one after
-// a deploy that failed, and else the one before what is deployed.
+// rollbackTarget returns the run that is named, or else the stack's default.
 func (s *Server) rollbackTarget(ctx context.Context, request protocol.Rollback) (*lifecycle.Run, error) {
 	stack, err := s.stack(ctx, request.Stack)
-	switch {
-	case err != nil:
+	id := request.Run
+	if err == nil && id == "" {
+		id, err = stack.RollbackTarget(s.Store.History(ctx, stack.Name))
+	}
+	if err != nil {
 		return nil, err
-	case request.Run != "":
-		return s.run(ctx, request.Run)
-	case stack.Deployed == nil:
-		return nil, huma.Error409Conflict(fmt.Sprintf("stack %s is not deployed; name the run to go back to", stack.Name))
-	case stack.Dirty:
-		return s.run(ctx, stack.Deployed.Run)
 	}
-	const pages, size = 10, 100
-	passed, before := false, ""
-	for range pages {
-		runs, err := s.Store.Runs(ctx, stack.Name, before, size)
-		if err != nil {
-			return nil, err
-		}
-		for _, run := range runs {
-			// Leaving rollbacks out lets a second one go further back, rather than undo the first.
-			if before = run.ID; !run.Delivered() || run.Stack != stack.Name || run.Purpose == lifecycle.Rollback || run.Purpose == lifecycle.Revert {
-				continue
-			}
-			if run.Revision.Fingerprint == stack.Deployed.Fingerprint {
-				passed = true
-			} else if passed {
-				return run, nil
-			}
-		}
-		if len(runs) < size {
-			break
-		}
-	}
-	return nil, huma.Error409Conflict(fmt.Sprintf("none of the last runs of %s deployed anything older; name one from `stackrun runs %[1]s`", stack.Name))
+	return s.run(ctx, id)
 }

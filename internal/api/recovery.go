@@ -2,10 +2,6 @@ package api
 
 import (
 	"context"
-	"fmt"
-	"slices"
-
-	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
@@ -45,24 +41,18 @@ func (s *Server) restore(ctx context.Context, in *body[protocol.Restoration]) (p
 	})
 }
 
-// restorePoint returns the run that is named, or else the last to have saved one.
+// restorePoint returns the run that is named, or else the stack's default.
 func (s *Server) restorePoint(ctx context.Context, request protocol.Restoration) (*lifecycle.Run, error) {
-	if _, err := s.stack(ctx, request.Stack); err != nil {
+	stack, err := s.stack(ctx, request.Stack)
+	if err != nil {
 		return nil, err
 	}
 	if request.Run != "" {
 		return s.run(ctx, request.Run)
 	}
-	runs, err := s.Store.Runs(ctx, request.Stack, "", 100)
+	recent, err := s.Store.Runs(ctx, request.Stack, "", 100)
 	if err != nil {
 		return nil, err
 	}
-	if i := slices.IndexFunc(runs, func(r *lifecycle.Run) bool { return r.RestorePoint != "" }); i >= 0 {
-		return runs[i], nil
-	}
-	// A first deploy saves none, but Pulumi keeps a copy of what it wrote.
-	if i := slices.IndexFunc(runs, (*lifecycle.Run).Wrote); i >= 0 {
-		return runs[i], nil
-	}
-	return nil, huma.Error409Conflict(fmt.Sprintf("none of the last runs of %s saved a restore point; name an older one", request.Stack))
+	return stack.RestoreTarget(recent)
 }

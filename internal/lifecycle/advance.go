@@ -62,7 +62,7 @@ func (s *State) supersedeIfStale(r *Run) bool {
 		return false
 	}
 	s.end(r, Superseded, why)
-	s.Stack.Behind = s.Stack.Behind || (s.Stack.Pin != nil && r.Operation == Up && r.Purpose != Revert)
+	s.Stack.Behind = s.Stack.Behind || (s.Stack.Pin != nil && r.Kind().Delivers)
 	return true
 }
 
@@ -78,9 +78,9 @@ func (s *State) stale(r *Run) string {
 	case r.Purpose == Removal && !s.Stack.Held(Removed),
 		r.Purpose == Expiry && (purpose != Expiry || (last != nil && last.Operation == Up && last.ID > r.ID)):
 		return "the stack is wanted again"
-	case r.Operation.Writes() && s.Stack.Held(Removed) && s.Stack.Hold.Shared, r.Operation == Up && s.Stack.Held(Removed):
+	case r.Kind().Writes && s.Stack.Held(Removed) && s.Stack.Hold.Shared, r.Operation == Up && s.Stack.Held(Removed):
 		return s.Stack.Hold.Reason
-	case r.Operation.Writes() && r.Operation != Mend && s.Stack.Settings.PreviewOnly:
+	case r.Kind().Writes && !r.Kind().Repairs && s.Stack.Settings.PreviewOnly:
 		return "the stack has `mode: preview`"
 	case r.showsPreview() && r.Revision.Fingerprint != desired.Fingerprint:
 		return fmt.Sprintf("commit %s took its place", Short(desired.Commit))

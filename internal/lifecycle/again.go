@@ -101,19 +101,6 @@ func (s Stack) Repeatable(r *Run) error {
 	return Refuse("run %s cannot be repeated: %s; to start it anew, %s", r.ID, why, r.Again())
 }
 
-// RepeatablePreview is [Stack.Repeatable] for a request's preview. current is true if
-// the request is open, may run, and has the preview's commit as its head.
-func RepeatablePreview(r *Run, current bool) error {
-	switch {
-	case !r.State.Final():
-		return Refuse("run %s cannot be repeated: it has not ended", r.ID)
-	case !current:
-		return Refuse("run %s cannot be repeated: its request has been closed, or has a newer commit", r.ID)
-	default:
-		return nil
-	}
-}
-
 // Rerun repeats a run with its options, and shows the repeat on that one's commits.
 // For a run that commits show, a second click is harmless.
 func (s *State) Rerun(last *Run, by string) (*Run, error) {

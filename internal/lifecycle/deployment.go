@@ -94,7 +94,7 @@ func (s *State) conclude(r *Run) {
 				s.end(older, Superseded, "run "+r.ID+" destroyed the stack")
 			}
 		}
-	case r.Operation == Up && r.Purpose != Revert:
+	case r.Kind().Delivers:
 		stack.Teardown = Teardown{}
 		// Or a schedule would keep alive for ever what nobody works on.
 		if r.Purpose != Scheduled || stack.LastUp.IsZero() {

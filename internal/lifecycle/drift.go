@@ -36,8 +36,7 @@ func (d *DriftWatch) noteState(r *Run, a *Attempt, result Result) {
 	if result.Before != "" && d.Digest != "" && result.Before != d.Digest {
 		d.Outside = true
 	}
-	// What a session writes is as much from outside as any hotfix.
-	if a.Wrote && r.Purpose != Session {
+	if a.Wrote && !r.Kind().ByHand {
 		d.Digest = result.After
 	}
 }
@@ -65,7 +64,8 @@ func (s *State) noteDrift(r *Run, found []change.Drift) {
 		s.record(r, "new drift: %s", strings.Join(fresh, ", "))
 		s.announce(r, TopicDrifted, strings.Join(fresh, ", "))
 	}
-	if stack.Drift = next; r.Operation == Refresh {
+	stack.Drift = next
+	if r.Kind().Writes {
 		// The state now says the same as the cloud.
 		stack.Drift = nil
 	} else if drift := stack.Settings.Drift; drift != nil && drift.Action == config.DriftRevert && r.Purpose == Scheduled {

@@ -85,7 +85,7 @@ func attentionGate(s *State, r *Run) *Wait {
 
 // capacityGate is the last, so that a run which gets a place starts at once.
 func capacityGate(s *State, r *Run) *Wait {
-	if s.Env.Admit == nil || !r.Kind().NeedsTask {
+	if s.Env.Admit == nil || r.Kind().ByHand {
 		return nil
 	}
 	refusal := s.Env.Admit(r)
@@ -123,10 +123,10 @@ func slotGate(s *State, r *Run) *Wait {
 		return &Wait{Gate: GateSlot, Reason: fmt.Sprintf("run %s is using the stack", s.Stack.Slot)}
 	}
 	for _, earlier := range s.inTurn() {
-		if earlier == r || !r.Operation.Writes() {
+		if earlier == r || !r.Kind().Writes {
 			break
 		}
-		if earlier.State == Queued && earlier.Operation.Writes() && !earlier.Held() {
+		if earlier.State == Queued && earlier.Kind().Writes && !earlier.Held() {
 			return &Wait{Gate: GateSlot, Reason: fmt.Sprintf("run %s goes first", earlier.ID)}
 		}
 	}
@@ -165,10 +165,10 @@ func (s *State) start(r *Run) {
 	})
 	s.offer(r, r.Current())
 	r.State, r.Wait, r.Retry = Starting, nil, nil
-	if r.Operation.Writes() {
+	if r.Kind().Writes {
 		s.Stack.Slot = r.ID
 	}
-	if r.Operation == Up && r.Purpose != Revert && !r.partial() {
+	if r.Kind().Delivers && !r.partial() {
 		r.Inputs, s.Stack.InputsTried = s.Stack.Inputs, s.Stack.Inputs
 	}
 	s.record(r, "starting attempt %d", number)

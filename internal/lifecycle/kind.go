@@ -1,18 +1,28 @@
 package lifecycle
 
-// Kind is how runs of one operation and purpose are treated. It is never stored.
+// Kind is how runs of one operation and purpose are treated. It is never stored. Code asks
+// a column, and compares an operation or a purpose only for what is true of that one alone,
+// so that a new kind is one row of the table below.
 type Kind struct {
 	// Writes is true if it changes the state, and so needs the slot. Deploys is true if
 	// it changes resources too.
 	Writes, Deploys bool
 	// RunsProgram is true if it runs the stack's program whatever its options say.
 	RunsProgram bool
-	// NeedsTask is false if it works on a person's machine.
-	NeedsTask bool
+	// Delivers is true if it is a deploy that someone wants for its code. Such a run takes in
+	// the upstreams' outputs and starts the TTL anew, which one that undoes drift does not.
+	Delivers bool
 	// Redeploys is true if it deploys an earlier revision, and not the one that Git asks for.
 	Redeploys bool
 	// TearsDown is true if it destroys a stack that has to go, with or without its code.
 	TearsDown bool
+	// FindsDrift is true if it compares the state with the cloud.
+	FindsDrift bool
+	// Repairs is true if it is for mending the state, which even `mode: preview` allows.
+	Repairs bool
+	// ByHand is true if a person's own Pulumi does the work, on their machine. It has no task,
+	// code or cache, and what it writes is as much from outside as any hotfix.
+	ByHand bool
 	// Unasked is true if other stacks do not wait for it before it has begun.
 	Unasked bool
 	// Repeats is true if Re-run may start it again. Other kinds take a command of their own.
@@ -41,44 +51,44 @@ type kindKey struct {
 
 var kinds = map[kindKey]Kind{
 	{Preview, ""}: {
-		RunsProgram: true, NeedsTask: true, Repeats: true,
+		RunsProgram: true, Repeats: true,
 		Options: programOptions, Inherits: programOptions, again: runAgain,
 	},
 	{Drift, ""}: {
-		NeedsTask: true, Repeats: true,
+		FindsDrift: true, Repeats: true,
 		Options: anyOptions | optionTargets, Inherits: anyOptions, again: runAgain,
 	},
 	{Refresh, ""}: {
-		Writes: true, NeedsTask: true, Repeats: true, Gates: []Gate{GateAttention},
+		Writes: true, FindsDrift: true, Repeats: true, Gates: []Gate{GateAttention},
 		Options: anyOptions | optionTargets, Inherits: anyOptions, again: runAgain,
 	},
 	{Up, ""}: {
-		Writes: true, Deploys: true, RunsProgram: true, NeedsTask: true, Repeats: true,
+		Writes: true, Deploys: true, RunsProgram: true, Delivers: true, Repeats: true,
 		Gates:   []Gate{GatePaused, GateAttention, GateWindow, GateUpstream, GatePromotion},
 		Options: upOptions, Inherits: upOptions, again: runAgain,
 	},
 	{Up, Rollback}: {
-		Writes: true, Deploys: true, RunsProgram: true, NeedsTask: true, Redeploys: true,
+		Writes: true, Deploys: true, RunsProgram: true, Delivers: true, Redeploys: true,
 		Gates:    []Gate{GateAttention, GateWindow},
 		Inherits: upOptions, again: rollBackAgain,
 	},
 	{Up, Revert}: {
-		Writes: true, Deploys: true, RunsProgram: true, NeedsTask: true, Redeploys: true, Unasked: true,
+		Writes: true, Deploys: true, RunsProgram: true, Redeploys: true, Unasked: true,
 		Gates:    []Gate{GatePaused, GateAttention, GateWindow, GateUpstream},
 		Inherits: upOptions &^ (optionReplace | optionExpectNoChanges), again: revertAgain,
 	},
 	{Destroy, ""}: {
-		Writes: true, Deploys: true, NeedsTask: true, Gates: []Gate{GatePaused, GateAttention, GateWindow},
+		Writes: true, Deploys: true, Gates: []Gate{GatePaused, GateAttention, GateWindow},
 		Options: destroyOptions | optionTargets, Inherits: destroyOptions, again: runAgain,
 	},
 	{Destroy, Expiry}:  teardown,
 	{Destroy, Removal}: teardown,
-	{Mend, ""}:         {Writes: true, NeedsTask: true, Gates: []Gate{GateAttention}, again: mendAgain},
-	{Mend, Session}:    {Writes: true, again: enterAgain},
+	{Mend, ""}:         {Writes: true, Repairs: true, Gates: []Gate{GateAttention}, again: mendAgain},
+	{Mend, Session}:    {Writes: true, Repairs: true, ByHand: true, again: enterAgain},
 }
 
 var teardown = Kind{
-	Writes: true, Deploys: true, NeedsTask: true, TearsDown: true, Unasked: true, Gates: []Gate{GatePaused, GateAttention, GateWindow},
+	Writes: true, Deploys: true, TearsDown: true, Unasked: true, Gates: []Gate{GatePaused, GateAttention, GateWindow},
 	Options: destroyOptions, Inherits: destroyOptions, again: runAgain,
 }
 

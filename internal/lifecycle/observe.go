@@ -168,7 +168,7 @@ func (s *State) lastDeploy() *Run {
 
 // delivers reports whether a run is on its way to deploying a revision.
 func (r *Run) delivers(revision Revision) bool {
-	return r != nil && r.Operation == Up && r.Cancel == nil && r.Revision.Fingerprint == revision.Fingerprint && r.Purpose != Revert && !r.partial()
+	return r != nil && r.Kind().Delivers && r.Cancel == nil && r.Revision.Fingerprint == revision.Fingerprint && !r.partial()
 }
 
 // deploy sees to it that a new desired revision ends up deployed.

@@ -71,7 +71,7 @@ func (s Stack) refuseOrder(operation Operation, purpose Purpose, order RunReques
 		return Refuse("stack %s has no commit to run", s.Name)
 	case s.Hold != nil && (s.Desired == nil || s.Gone || s.Hold.Shared || (kind.RunsProgram && lacksProgram)):
 		return Refuse("stack %s cannot run: %s", s.Name, s.Hold.Reason)
-	case s.Settings.PreviewOnly && kind.Writes && operation != Mend:
+	case s.Settings.PreviewOnly && kind.Writes && !kind.Repairs:
 		return Refuse("stack %s has `mode: preview`, so it is never written; remove that in stackrun.yaml first", s.Name)
 	case order.Emergency != "" && s.Pause != nil && slices.Contains(kind.Gates, GatePaused):
 		return Refuse("stack %s was paused by %s, which an emergency does not override; `stackrun resume %[1]s` first", s.Name, s.Pause.By)

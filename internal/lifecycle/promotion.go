@@ -90,7 +90,7 @@ func (s Stack) hasCode(revision Revision, excused bool) bool {
 // promotionGate holds an up until its code has succeeded on another stack.
 func promotionGate(s *State, r *Run) *Wait {
 	from, revision := s.Stack.Settings.PromoteFrom, r.Revision
-	if from == "" || r.Operation != Up || r.Emergency != "" || r.Purpose == Rollback || r.Purpose == Revert {
+	if from == "" {
 		return nil
 	}
 	if desired := s.Stack.Desired; desired.Fingerprint == revision.Fingerprint {

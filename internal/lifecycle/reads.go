@@ -102,7 +102,7 @@ func (r Reads) LearnedBy(edition int) (paths []selection.Path) {
 // whether the head still has what the run read.
 func (s *State) noteOpened(r *Run, result Result) {
 	stack := &s.Stack
-	if r.Revision.Merge != nil || (r.Operation != Up && r.Operation != Preview) {
+	if r.Revision.Merge != nil || !r.Kind().RunsProgram {
 		return
 	}
 	if result.Recording != "" {

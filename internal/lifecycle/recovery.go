@@ -108,7 +108,7 @@ func (rec *Recovery) noteTraces(a *Attempt, p Progress) {
 // closeClaimed closes an attempt whose processes are known to be gone.
 func (s *State) closeClaimed(r *Run, a *Attempt) {
 	a.close()
-	if a.Wrote && (r.Purpose != Session || setsOutputs.MatchString(r.Command)) {
+	if a.Wrote && (!r.Kind().ByHand || setsOutputs.MatchString(r.Command)) {
 		s.Stack.Outputs = a.ID
 	}
 	for i := range s.Stack.Writers {
@@ -125,7 +125,7 @@ func (s *State) takeTraces(r *Run, a *Attempt, result Result) {
 		stack.Writers = slices.DeleteFunc(stack.Writers, func(w Writer) bool { return w.Attempt == a.ID })
 	}
 	switch {
-	case !r.Operation.Writes(), r.Purpose == Session:
+	case !r.Kind().Writes, r.Kind().ByHand:
 	case result.Verdict == VerdictBlocked:
 		stack.Interrupted, stack.Suspects, stack.Unchecked = fitting(result.Unsettled), nil, ""
 		s.announce(r, TopicAttention, result.Message)
@@ -154,7 +154,7 @@ func explainStop(a *Attempt, reason string) string {
 func (s *State) crash(r *Run, a *Attempt, reason string) {
 	r.noteUnreported(a)
 	s.end(r, Crashed, reason)
-	if r.Operation.Writes() && (r.Operation != Mend || r.Repair != Repair{}) {
+	if r.Kind().Writes && (!r.Kind().Repairs || r.Repair != Repair{}) {
 		s.Stack.Unchecked = r.ID
 	}
 	if a.Wrote {
@@ -187,7 +187,7 @@ func (s *State) crash(r *Run, a *Attempt, reason string) {
 // mendIfUnchecked sees to it that some writer follows a crash, whatever becomes of
 // the retry: the first thing that a writer does is to clear up.
 func (s *State) mendIfUnchecked() {
-	if crashed := s.Stack.Unchecked; crashed != "" && !slices.ContainsFunc(s.open(), func(r *Run) bool { return r.Operation.Writes() && r.Purpose != Session }) {
+	if crashed := s.Stack.Unchecked; crashed != "" && !slices.ContainsFunc(s.open(), func(r *Run) bool { return r.Kind().Writes && !r.Kind().ByHand }) {
 		s.Stack.Unchecked = ""
 		s.newRun(Mend, *s.Stack.Desired, Cause{Kind: CauseCrash, Run: crashed}, "", "run "+crashed+" crashed, and may have left a lock")
 	}

@@ -118,14 +118,14 @@ func (s *State) Heartbeat(attempt, tokenHash string, p Progress) (cancel bool, e
 	}
 	s.substitute(r, p.Substitute)
 	a.Terminated = a.Terminated || p.Terminated
-	if r.Operation.Writes() {
+	if r.Kind().Writes {
 		s.Stack.noteTraces(a, p)
 		if p.Saved {
 			a.Saved, r.RestorePoint = true, cmp.Or(r.RestorePoint, a.ID)
 		}
 	}
-	begins := p.Writing && !a.Wrote && r.Operation.Writes()
-	if begins && r.Cancel == nil && r.Operation != Mend && s.Stack.Settings.PreviewOnly {
+	begins := p.Writing && !a.Wrote && r.Kind().Writes
+	if begins && r.Cancel == nil && !r.Kind().Repairs && s.Stack.Settings.PreviewOnly {
 		r.Cancel = &Request{"`mode: preview`", now}
 	}
 	if begins && r.Cancel == nil {
@@ -212,7 +212,7 @@ func (s *State) Finish(attempt, tokenHash string, result Result) error {
 	s.takeReport(r, a, result)
 	s.noteOpened(r, result)
 	s.keepWarm(r, a, result)
-	overlapped := !r.Operation.Writes() && s.subject().Writes != a.WritesBefore
+	overlapped := !r.Kind().Writes && s.subject().Writes != a.WritesBefore
 	if !overlapped {
 		s.Stack.noteState(r, a, result)
 	}
@@ -222,7 +222,7 @@ func (s *State) Finish(attempt, tokenHash string, result Result) error {
 	case verdict == VerdictCrashed:
 		s.crash(r, a, result.Message)
 	case verdict == VerdictBlocked && (r.Repair.Settle || len(s.Stack.Interrupted) == 0),
-		!r.Operation.Writes() && (verdict == VerdictLocked || verdict == VerdictPlanned):
+		!r.Kind().Writes && (verdict == VerdictLocked || verdict == VerdictPlanned):
 		s.end(r, Failed, result.Message)
 	case verdict == VerdictWithdrawn && !a.Wrote:
 		s.end(r, Superseded, result.Message)
@@ -237,7 +237,7 @@ func (s *State) Finish(attempt, tokenHash string, result Result) error {
 		}
 	case verdict == VerdictSucceeded && !overlapped:
 		s.end(r, Succeeded, "")
-		if (r.Operation == Drift || r.Operation == Refresh) && !r.partial() {
+		if r.Kind().FindsDrift && !r.partial() {
 			s.noteDrift(r, result.Drift)
 		}
 	case r.Cancel != nil:
@@ -272,7 +272,7 @@ func (s *State) takeReport(r *Run, a *Attempt, result Result) {
 		r.Diff = a.ID
 	}
 	r.noteApplied(a, result)
-	if !a.Wrote || r.Purpose == Session {
+	if !a.Wrote || r.Kind().ByHand {
 		return
 	}
 	r.Outputs = ""

@@ -35,7 +35,7 @@ func sessionEnds(a *Attempt) time.Time {
 }
 
 func (s *State) expireSession(r *Run) {
-	if a := r.Current(); a != nil && r.Purpose == Session && !s.Env.Now.Before(sessionEnds(a)) {
+	if a := r.Current(); a != nil && r.Kind().ByHand && !s.Env.Now.Before(sessionEnds(a)) {
 		s.closeClaimed(r, a)
 		s.end(r, Cancelled, "the command line of "+r.By+" went silent")
 	}

@@ -51,7 +51,7 @@ func (s *State) Actions() []Action {
 	var actions []Action
 	for _, r := range s.open() {
 		a := r.Current()
-		if a == nil || !r.Kind().NeedsTask || a.Check.After(s.Env.Now) && !s.mustStop(r, a) {
+		if a == nil || r.Kind().ByHand || a.Check.After(s.Env.Now) && !s.mustStop(r, a) {
 			continue
 		}
 		action := Action{Kind: ActionDescribe, Run: r, Attempt: *a}
@@ -102,7 +102,7 @@ func (s *State) Due() time.Time {
 		if r.Wait != nil {
 			consider(r.Wait.Until)
 		}
-		if a := r.Current(); a != nil && !r.Kind().NeedsTask {
+		if a := r.Current(); a != nil && r.Kind().ByHand {
 			consider(sessionEnds(a))
 		} else if a != nil {
 			consider(cmp.Or(a.Check, s.Env.Now))

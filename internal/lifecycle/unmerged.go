@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -26,6 +27,21 @@ type Merge struct {
 	// Reveals are the hashes of the ciphertexts that the target branch has under the config
 	// keys whose real values previews get.
 	Reveals []string `json:"reveals,omitempty"`
+}
+
+// ForRequest returns the revision as a pull request's code runs it: without the settings
+// that would make its record wait for anyone, or act by itself. Nobody looks after a review
+// stack, so that is deployed whole, and nothing keeps it from being destroyed in time.
+func (r Revision) ForRequest(merge Merge) Revision {
+	s := &r.Target.Settings
+	s.Approval, s.Windows, s.DependsOn, s.PromoteFrom = config.Approval{}, nil, nil, ""
+	s.Drift, s.Schedules, s.TTL, s.DestroyOnRemove = nil, nil, 0, false
+	if merge.Way == config.Reviewed {
+		s.Create, s.TTL, s.Policy.NeverDelete = new(true), cmp.Or(s.ReviewTTL, config.DefaultReviewTTL), nil
+		s.Options.Targets, s.Options.Replace, s.Options.ExpectNoChanges = nil, nil, false
+	}
+	r.Merge = &merge
+	return r
 }
 
 // preview replaces the record's previews with one of a revision, or with none.

@@ -72,7 +72,7 @@ func (s *State) rights(profile string) string {
 func (s *State) trust(r *Run) Trust {
 	profile := r.Revision.Target.Settings.Profile
 	return Trust{
-		Repository: r.Repository, Profile: profile, Rights: s.rights(profile), Writes: r.Operation.Writes(),
+		Repository: r.Repository, Profile: profile, Rights: s.rights(profile), Writes: r.Kind().Writes,
 		Branch: r.Revision.At.Branch, Pull: r.Pull, Unmerged: r.Revision.Merge != nil || r.Revision.At.Commit != "",
 	}
 }
@@ -120,7 +120,7 @@ func (work *Work) dismissIdle(why string, matches func(WarmTask) bool) {
 
 // offer gives a new attempt to a task that waits for one like it, if there is one.
 func (s *State) offer(r *Run, a *Attempt) {
-	if !r.Kind().NeedsTask || s.Stack.Settings.Speed.KeepWarm == 0 {
+	if r.Kind().ByHand || s.Stack.Settings.Speed.KeepWarm == 0 {
 		return
 	}
 	trust := s.trust(r)

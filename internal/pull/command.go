@@ -4,6 +4,9 @@ import (
 	"errors"
 	"slices"
 	"strings"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/lifecycle"
 )
 
 // Verb is what a command asks for.
@@ -60,4 +63,37 @@ func ParseCommand(body string) (Command, error) {
 		return Command{}, ErrUsage
 	}
 	return command, nil
+}
+
+// AskForPreview serves a command to preview a stack again, or all if it is "". That lets a
+// fork's commit run, provided that whoever asks has seen that very commit.
+func (p *Pull) AskForPreview(stack, command string, sawHead bool) error {
+	var names []string
+	for _, row := range p.Rows {
+		if !row.Review && !row.Dropped {
+			names = append(names, row.Stack)
+		}
+	}
+	switch barred := p.Barred() && len(names) > 0; {
+	case p.Merged != "":
+		return lifecycle.Refuse("the request has been merged, so there is nothing left to preview")
+	case stack != "" && !slices.Contains(names, stack):
+		return NoSuchStack(stack, names)
+	case barred && stack != "":
+		return lifecycle.Refuse("a fork's commit is allowed as a whole; write /stackrun preview with no stack")
+	case barred && !sawHead:
+		return lifecycle.Refuse("commit %s came after that comment, so it has not been allowed; read it, and comment again", lifecycle.Short(p.Head))
+	case barred:
+		p.Allowed = p.Head
+	}
+	p.Again(stack, command)
+	return nil
+}
+
+// NoSuchStack refuses a command that names none of a request's stacks.
+func NoSuchStack(stack string, names []string) error {
+	if len(names) == 0 {
+		return lifecycle.Refuse("the request has no stack %.200q, nor any other", stack)
+	}
+	return lifecycle.Refuse("the request has no stack %.200q; did you mean %q?", stack, config.Nearest(stack, names))
 }

@@ -118,6 +118,36 @@ func (p *Pull) Due(now time.Time) time.Time {
 // Barred reports whether the head is a fork's commit that nobody has let run.
 func (p *Pull) Barred() bool { return p.Fork && p.Allowed != p.Head }
 
+// HoldOf says why a row's record should run nothing, or returns nil if it should run.
+func (p *Pull) HoldOf(row Row) *lifecycle.Hold {
+	switch {
+	case !row.Dropped && !p.Barred():
+		return nil
+	case row.Review && p.Open:
+		return &lifecycle.Hold{Kind: lifecycle.Removed, Reason: fmt.Sprintf("request %d no longer changes it", p.Number())}
+	case row.Review:
+		return &lifecycle.Hold{Kind: lifecycle.Removed, Reason: fmt.Sprintf("request %d was closed", p.Number())}
+	// These reasons follow "cancelled by" in the preview that they end.
+	case p.Open:
+		return &lifecycle.Hold{Kind: lifecycle.NoRef, Reason: "a newer commit"}
+	default:
+		return &lifecycle.Hold{Kind: lifecycle.NoRef, Reason: "the closing of its request"}
+	}
+}
+
+// Repeatable is [lifecycle.Stack.Repeatable] for one of the request's previews.
+func (p *Pull) Repeatable(preview *lifecycle.Run) error {
+	switch {
+	case !preview.State.Final():
+		return lifecycle.Refuse("run %s cannot be repeated: it has not ended; wait for it, or run `stackrun cancel %[1]s`", preview.ID)
+	case !p.Open || p.Barred() || p.Head != preview.Revision.Commit:
+		return lifecycle.Refuse("run %s cannot be repeated: its request has been closed, or has a newer commit; "+
+			"to preview an open request's head, comment /stackrun preview", preview.ID)
+	default:
+		return nil
+	}
+}
+
 // Round returns how often a stack has been asked for again.
 func (p *Pull) Round(stack string) int { return p.Rounds[""] + p.Rounds[stack] }
 

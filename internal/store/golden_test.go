@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/stackrun/stackrun/internal/capacity"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/pull"
 	"github.com/stackrun/stackrun/test/golden"
@@ -23,8 +24,8 @@ func TestEachRecordKeepsItsFormat(t *testing.T) {
 	golden.Format[envelope[Outcome]](t, "outcome")
 	golden.Format[envelope[Token]](t, "token")
 	golden.Format[envelope[listedToken]](t, "listed-token")
-	golden.Format[envelope[pool]](t, "pool")
-	golden.Format[envelope[ticket]](t, "ticket")
+	golden.Format[envelope[capacity.Pool]](t, "pool")
+	golden.Format[envelope[capacity.Ticket]](t, "ticket")
 	golden.Format[envelope[signal]](t, "signal")
 	golden.Format[envelope[time.Time]](t, "quiet")
 	golden.Format[envelope[string]](t, "name")

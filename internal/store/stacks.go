@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"iter"
 
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/pull"
@@ -254,6 +255,31 @@ func (s *Store) Runs(ctx context.Context, stack, before string, limit int) ([]*l
 		return s.RunsOf(ctx, []string{stack}, before, limit)
 	}
 	return newest(ctx, s, shardsOf(runKind), before, limit, func(r *lifecycle.Run) string { return r.ID })
+}
+
+// History yields up to a thousand runs of a stack, newest first, reading a page at a time.
+// An error is the last thing that it yields.
+func (s *Store) History(ctx context.Context, stack string) iter.Seq2[*lifecycle.Run, error] {
+	const pages, size = 10, 100
+	return func(yield func(*lifecycle.Run, error) bool) {
+		before := ""
+		for range pages {
+			runs, err := s.Runs(ctx, stack, before, size)
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, run := range runs {
+				if !yield(run, nil) {
+					return
+				}
+				before = run.ID
+			}
+			if len(runs) < size {
+				return
+			}
+		}
+	}
 }
 
 // RunsOf is [Store.Runs] for some stacks.

@@ -239,7 +239,7 @@ func (t *tracer) await(ctx context.Context, name string) error {
 		return err
 	}
 	for _, run := range runs {
-		if !run.Held() && run.Operation.Writes() && !t.has(run.ID) {
+		if !run.Held() && run.Kind().Writes && !t.has(run.ID) {
 			t.pend("run %s of %s goes first", run.ID, name)
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/control/approvals"
 	"github.com/stackrun/stackrun/internal/forge"
 	"github.com/stackrun/stackrun/internal/lifecycle"
@@ -118,37 +117,10 @@ func (c *command) checkUser(ctx context.Context, user string, verb pull.Verb) er
 	return err
 }
 
-// preview asks for previews again, and lets a fork's commit run if its asker can have seen it.
 func (c *command) preview(ctx context.Context, stack string, seen func(string) bool) error {
 	return c.Store.UpdatePull(ctx, c.repository, strconv.Itoa(c.Pull), func(p *pull.Pull) error {
-		var names []string
-		for _, row := range p.Rows {
-			if !row.Review && !row.Dropped {
-				names = append(names, row.Stack)
-			}
-		}
-		switch {
-		case p.Merged != "":
-			return lifecycle.Refuse("the request has been merged, so there is nothing left to preview")
-		case stack != "" && !slices.Contains(names, stack):
-			return noSuchStack(stack, names)
-		case p.Barred() && len(names) > 0 && stack != "":
-			return lifecycle.Refuse("a fork's commit is allowed as a whole; write /stackrun preview with no stack")
-		case p.Barred() && len(names) > 0 && !seen(pull.HeadKey(p.Head)):
-			return lifecycle.Refuse("commit %s came after that comment, so it has not been allowed; read it, and comment again", lifecycle.Short(p.Head))
-		case p.Barred() && len(names) > 0:
-			p.Allowed = p.Head
-		}
-		p.Again(stack, c.ID)
-		return nil
+		return p.AskForPreview(stack, c.ID, seen(pull.HeadKey(p.Head)))
 	})
-}
-
-func noSuchStack(stack string, names []string) error {
-	if len(names) == 0 {
-		return lifecycle.Refuse("the request has no stack %.200q, nor any other", stack)
-	}
-	return lifecycle.Refuse("the request has no stack %.200q; did you mean %q?", stack, config.Nearest(stack, names))
 }
 
 // answer approves, rejects or cancels the request's runs.
@@ -191,7 +163,7 @@ func (c *command) answer(ctx context.Context, asked pull.Command, user string, s
 	case acted:
 		return nil
 	case asked.Stack != "" && !slices.Contains(names, asked.Stack):
-		return noSuchStack(asked.Stack, names)
+		return pull.NoSuchStack(asked.Stack, names)
 	case asked.Verb == pull.Cancel:
 		return lifecycle.Refuse("nothing is left to cancel")
 	case p.Merged == "":

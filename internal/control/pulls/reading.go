@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"log/slog"
 	"regexp"
-	"strconv"
 	"time"
 
 	"github.com/stackrun/stackrun/internal/config"
@@ -165,18 +164,9 @@ func (r *reading) complete(p *pull.Pull, digest string) {
 
 // tell gives a row's record what it should run, or the reason why it should run nothing.
 func (r *reading) tell(ctx context.Context, p pull.Pull, row pull.Row, revisions map[string]*lifecycle.Revision) error {
-	o := lifecycle.Observation{Number: r.number, Pull: p.Key}
-	switch {
-	case !row.Dropped && !p.Barred():
+	o := lifecycle.Observation{Number: r.number, Pull: p.Key, Hold: p.HoldOf(row)}
+	if o.Hold == nil {
 		o.Revision = revisions[p.Record(row)]
-	case row.Review && p.Open:
-		o.Hold = &lifecycle.Hold{Kind: lifecycle.Removed, Reason: "request " + strconv.Itoa(p.Number()) + " no longer changes it"}
-	case row.Review:
-		o.Hold = &lifecycle.Hold{Kind: lifecycle.Removed, Reason: "request " + strconv.Itoa(p.Number()) + " was closed"}
-	case p.Open:
-		o.Hold = &lifecycle.Hold{Kind: lifecycle.NoRef, Reason: "a newer commit"}
-	default:
-		o.Hold = &lifecycle.Hold{Kind: lifecycle.NoRef, Reason: "the closing of its request"}
 	}
 	err := r.Store.ObserveForPull(ctx, p.Repository, p.Record(row), o)
 	if _, taken := errors.AsType[*store.NameTaken](err); taken {

@@ -171,19 +171,12 @@ func (p *pullPlanner) addReview(ctx context.Context, revision lifecycle.Revision
 	return nil
 }
 
-// addRow adds a row whose record runs a revision, less all that would make that
-// record act by itself. asked is the name by which a comment asks for it again.
+// addRow adds a row whose record runs a revision.
+// asked is the name by which a comment asks for it again.
 func (p *pullPlanner) addRow(revision lifecycle.Revision, merge lifecycle.Merge, asked string) {
 	row := pull.Row{Stack: revision.Target.Name(), Review: merge.Way == config.Reviewed, Round: p.known.Round(asked)}
 	merge.Into, merge.Base, merge.Fork, merge.Ref, merge.Round = p.Branch, cmp.Or(merge.Base, p.Base), p.fork, p.pull.Ref, row.Round
-	s := &revision.Target.Settings
-	s.Approval, s.Windows, s.DependsOn, s.PromoteFrom = config.Approval{}, nil, nil, ""
-	s.Drift, s.Schedules, s.TTL, s.DestroyOnRemove = nil, nil, 0, false
-	if row.Review {
-		s.Create, s.TTL, s.Policy.NeverDelete = new(true), cmp.Or(s.ReviewTTL, config.DefaultReviewTTL), nil
-		s.Options.Targets, s.Options.Replace, s.Options.ExpectNoChanges = nil, nil, false
-	}
-	revision.Merge = &merge
+	revision = revision.ForRequest(merge)
 	if _, err := p.Installation.Permit(revision.Use(p.Repository.Name)); err != nil {
 		p.note("%s does not run: %v.", row.Stack, err)
 	} else if len(p.Rows) == pull.MaxRows {

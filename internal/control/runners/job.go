@@ -46,7 +46,7 @@ func (c *Service) job(ctx context.Context, state *lifecycle.State, run *lifecycl
 		job.KeepWarm = stack.Settings.Speed.KeepWarm
 	}
 	if c.Roles != nil {
-		job.AWSConfig = profile.Task.AWSConfig(run.ID, run.Operation.Writes())
+		job.AWSConfig = profile.Task.AWSConfig(run.ID, run.Kind().Writes)
 	}
 	if approval := run.Approval; approval != nil {
 		job.Approved, job.SavedPlan = approval.Digest, approval.Saved
@@ -54,7 +54,7 @@ func (c *Service) job(ctx context.Context, state *lifecycle.State, run *lifecycl
 	if drift := stack.Settings.Drift; drift != nil {
 		job.DriftIgnore = drift.Ignore
 	}
-	if run.Purpose == lifecycle.Session {
+	if run.Kind().ByHand {
 		// A person's Pulumi needs what opens the state, and no other secret.
 		job.Settings.Config, job.Settings.Setup = nil, config.Setup{PulumiVersion: job.Settings.Setup.PulumiVersion}
 	}
@@ -71,7 +71,7 @@ func (c *Service) job(ctx context.Context, state *lifecycle.State, run *lifecycl
 		return job, err
 	}
 	// A session reads no code, and so works while the Git host is down.
-	if run.Purpose != lifecycle.Session {
+	if !run.Kind().ByHand {
 		if err := errors.Join(c.addHistory(ctx, &job, subject, target.State()), c.addRemotes(ctx, &job, stack)); err != nil {
 			return job, err
 		}

@@ -79,7 +79,7 @@ func (c *Service) Claim(ctx context.Context, attempt string, claim protocol.Clai
 	if err != nil {
 		return protocol.Job{}, err
 	}
-	if !run.Attempt(attempt).Opens(claim.Code) || !run.Kind().NeedsTask {
+	if !run.Attempt(attempt).Opens(claim.Code) || run.Kind().ByHand {
 		return protocol.Job{}, errUnknownAttempt
 	}
 	// Whoever can describe tasks can read the code, so it is not enough.

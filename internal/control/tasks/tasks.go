@@ -69,7 +69,7 @@ func (sup *Supervisor) perform(ctx context.Context, action lifecycle.Action) err
 
 // Of returns what the launcher is told of an attempt.
 func Of(run *lifecycle.Run, attempt lifecycle.Attempt) launch.Task {
-	return launch.Task{Attempt: attempt.ID, Code: attempt.Code, Profile: run.Revision.Target.Settings.Profile, Writes: run.Operation.Writes()}
+	return launch.Task{Attempt: attempt.ID, Code: attempt.Code, Profile: run.Revision.Target.Settings.Profile, Writes: run.Kind().Writes}
 }
 
 func (sup *Supervisor) launch(ctx context.Context, action lifecycle.Action) func(*lifecycle.State) {
