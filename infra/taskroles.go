@@ -140,8 +140,10 @@ func pack(statements []statement) [][]statement {
 	size := maxPolicySize
 	for _, s := range statements {
 		length := 100 + 2*len(s.actions) + len(strings.Join(s.resources, `","`))
-		if size += length; size > maxPolicySize {
-			policies, size = append(policies, nil), length
+		size += length
+		if size > maxPolicySize {
+			policies = append(policies, nil)
+			size = length
 		}
 		policies[len(policies)-1] = append(policies[len(policies)-1], s)
 	}
@@ -172,7 +174,8 @@ func (b *builder) stateStatements(profile config.Profile, writes bool) []stateme
 	statements := []statement{allow("s3:ListBucket", bucketARN(b.state.Bucket))}
 	own, key := readObjects, "kms:Decrypt"
 	if writes {
-		own, key = own+" s3:PutObject s3:DeleteObject s3:AbortMultipartUpload", key+" kms:Encrypt kms:GenerateDataKey"
+		own += " s3:PutObject s3:DeleteObject s3:AbortMultipartUpload"
+		key += " kms:Encrypt kms:GenerateDataKey"
 		statements = append(statements, allow("s3:GetObject s3:PutObject", b.stateARN("meta.yaml")))
 	} else {
 		statements = append(statements, allow("s3:GetObject", b.stateARN("meta.yaml")), denyAllBut("s3:Get*", b.stateARN("*")))

@@ -116,7 +116,8 @@ func (b *builder) usePublicNetwork(placement *launch.Placement) {
 			Vpc: b.vpc, Description: new("stackrun tasks: no ingress"),
 		})
 	}
-	placement.PublicIP, placement.SecurityGroups = true, []string{*b.egress.SecurityGroupId()}
+	placement.PublicIP = true
+	placement.SecurityGroups = []string{*b.egress.SecurityGroupId()}
 	for _, subnet := range *b.vpc.PublicSubnets() {
 		placement.Subnets = append(placement.Subnets, *subnet.SubnetId())
 	}

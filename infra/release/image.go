@@ -97,7 +97,10 @@ func addRunner(base v1.Image, runner []byte, architecture string) (v1.Image, err
 		return nil, fmt.Errorf("its base is built for %s, not %s; set architecture in the profile", file.Architecture, architecture)
 	}
 	settings := *file.Config.DeepCopy()
-	settings.Entrypoint, settings.Cmd, settings.StopSignal, settings.WorkingDir = []string{runnerPath}, nil, "SIGTERM", "/"
+	settings.Entrypoint = []string{runnerPath}
+	settings.Cmd = nil
+	settings.StopSignal = "SIGTERM"
+	settings.WorkingDir = "/"
 	if user, _, _ := strings.Cut(settings.User, ":"); user == "" || user == "root" || user == "0" {
 		settings.User = fmt.Sprintf("%d:%[1]d", userID)
 		// The user is in no passwd file, and the base's caches are root's.

@@ -57,12 +57,13 @@ func (l Listing) Pack(ctx context.Context, w io.Writer, key string, secrets [][]
 	defer root.Close()
 	sum := checksum(key)
 	// It shares the task with Pulumi, and so keeps to one core.
-	packed, err := zstd.NewWriter(io.MultiWriter(&bounded{w, protocol.MaxCacheSize - trailerSize}, sum),
+	packed, err := zstd.NewWriter(io.MultiWriter(&limitedWriter{w, protocol.MaxCacheSize - trailerSize}, sum),
 		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1))
 	if err != nil {
 		return err
 	}
-	archive, buffer := tar.NewWriter(io.MultiWriter(newScanner(secrets), packed)), make([]byte, 128<<10)
+	archive := tar.NewWriter(io.MultiWriter(newScanner(secrets), packed))
+	buffer := make([]byte, 128<<10)
 	for _, f := range l.files {
 		if err := errors.Join(ctx.Err(), f.pack(root, archive, buffer)); err != nil {
 			return fmt.Errorf("%s: %w", f.name, err)
@@ -101,14 +102,15 @@ func (f file) pack(root *os.Root, archive *tar.Writer, buffer []byte) error {
 	return err
 }
 
-// bounded fails once it has been given too much.
-type bounded struct {
+// limitedWriter fails once it has been given too much.
+type limitedWriter struct {
 	io.Writer
 	left int64
 }
 
-func (b *bounded) Write(p []byte) (int, error) {
-	if b.left -= int64(len(p)); b.left < 0 {
+func (b *limitedWriter) Write(p []byte) (int, error) {
+	b.left -= int64(len(p))
+	if b.left < 0 {
 		return 0, errTooLarge
 	}
 	return b.Writer.Write(p)

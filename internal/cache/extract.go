@@ -49,7 +49,8 @@ func extract(root *os.Root, archive *tar.Reader) (err error) {
 			return err
 		}
 		dir := path.Dir(header.Name)
-		switch left -= header.Size; {
+		left -= header.Size
+		switch {
 		case left < 0:
 			return errTooLarge
 		case !filepath.IsLocal(header.Name):
@@ -63,7 +64,8 @@ func extract(root *os.Root, archive *tar.Reader) (err error) {
 			if dir != b.dir || b.content.Len() > batchSize {
 				flush()
 			}
-			b.dir, b.headers = dir, append(b.headers, header)
+			b.dir = dir
+			b.headers = append(b.headers, header)
 			_, err = b.content.ReadFrom(archive)
 		}
 		if err != nil {

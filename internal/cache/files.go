@@ -67,7 +67,8 @@ func list(dir string, paths []string, skip func(name string) bool) (Listing, err
 			if entry.Type() == fs.ModeSymlink {
 				f.link, err = os.Readlink(full)
 			}
-			l.files, l.size = append(l.files, f), l.size+f.size
+			l.files = append(l.files, f)
+			l.size += f.size
 			return err
 		})
 		if err != nil {
@@ -140,7 +141,8 @@ func Unlock(dir string) {
 // folders and a README as soon as it is started.
 func InUse(dir string) (used bool) {
 	_ = fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		if used = err == nil && !entry.IsDir() && strings.Contains(name, "/"); used {
+		used = err == nil && !entry.IsDir() && strings.Contains(name, "/")
+		if used {
 			return fs.SkipAll
 		}
 		return nil

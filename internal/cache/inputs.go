@@ -104,7 +104,8 @@ func ReadNode(dir string) Node {
 	}
 	n := Node{Members: []string{"."}}
 	var top nodeManifest
-	if _ = json.Unmarshal(read("package.json"), &top); top.Workspaces != nil || read("pnpm-workspace.yaml") != nil {
+	_ = json.Unmarshal(read("package.json"), &top)
+	if top.Workspaces != nil || read("pnpm-workspace.yaml") != nil {
 		n.Members = append(n.Members, membersUnder(dir)...)
 	}
 	if strings.Contains(string(read("yarn.lock")), "\n__metadata:") {

@@ -37,7 +37,8 @@ func newScanner(secrets [][]byte) *scanner {
 		s.overlap = max(s.overlap, len(secret)-1)
 		for offset := 0; offset < word && len(secret) >= 2*word-1; offset++ {
 			w := binary.LittleEndian.Uint32(secret[offset:])
-			s.maybe[hashWord(w)], s.starts[w] = true, append(s.starts[w], start{secret, offset})
+			s.maybe[hashWord(w)] = true
+			s.starts[w] = append(s.starts[w], start{secret, offset})
 		}
 	}
 	return s

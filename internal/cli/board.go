@@ -69,13 +69,23 @@ func (b *board) update(runs []protocol.CommitRun, awaited []string) {
 	b.screen.Redraw(append(rows, runRows(runs)...))
 }
 
+// urgency orders runs: those under way, then the failed, the waiting and the rest.
 func urgency(run protocol.CommitRun) int {
-	return slices.Index([]bool{run.State.Active(), fails(run), run.State.Waiting(), true}, true)
+	switch {
+	case run.State.Active():
+		return 0
+	case fails(run):
+		return 1
+	case run.State.Waiting():
+		return 2
+	default:
+		return 3
+	}
 }
 
 func (b *board) log(runs []protocol.CommitRun) {
 	for _, run := range runs {
-		line := terminal.Line(fmt.Sprintf("%s: %s %s is %s: %s", run.Stack, run.Operation, run.ID, run.State, standing(run)))
+		line := terminal.Line(fmt.Sprintf("%s: %s %s is %s: %s", run.Stack, run.Operation, run.ID, run.State, summaryForCommit(run)))
 		if b.said[run.ID] != line {
 			b.said[run.ID] = line
 			b.say("%s", line)
@@ -85,7 +95,8 @@ func (b *board) log(runs []protocol.CommitRun) {
 
 // close leaves the runs as they last stood, however many they are.
 func (b *board) close(runs []protocol.CommitRun) {
-	if b.screen.Redraw(nil); b.screen.Live() {
+	b.screen.Redraw(nil)
+	if b.screen.Live() {
 		b.screen.Table(runRows(runs))
 	} else {
 		b.log(runs)
@@ -95,14 +106,14 @@ func (b *board) close(runs []protocol.CommitRun) {
 func runRows(runs []protocol.CommitRun) (rows [][]terminal.Span) {
 	for _, run := range runs {
 		rows = append(rows, []terminal.Span{
-			terminal.Bold.Of(run.Stack), terminal.Plain.Of(string(run.Operation)), state(run.State), terminal.Faint.Of(run.ID), terminal.Plain.Of(standing(run)),
+			terminal.Bold.Of(run.Stack), terminal.Plain.Of(string(run.Operation)), state(run.State), terminal.Faint.Of(run.ID), terminal.Plain.Of(summaryForCommit(run)),
 		})
 	}
 	return rows
 }
 
-// standing is [summary], with what the run has to do with the commit.
-func standing(run protocol.CommitRun) string {
+// summaryForCommit is [summary], with what the run has to do with the commit.
+func summaryForCommit(run protocol.CommitRun) string {
 	switch text := summary(run.Run); {
 	case run.Successor != "":
 		return text + "; following run " + run.Successor

@@ -20,7 +20,8 @@ import (
 func git(ctx context.Context, args ...string) (output string, ok bool) {
 	cmd := exec.CommandContext(ctx, "git", args...)
 	// A partial clone would fetch any commit that it is asked about.
-	cmd.Env, cmd.WaitDelay = append(os.Environ(), "GIT_TERMINAL_PROMPT=0", "GIT_NO_LAZY_FETCH=1"), time.Second
+	cmd.Env = append(os.Environ(), "GIT_TERMINAL_PROMPT=0", "GIT_NO_LAZY_FETCH=1")
+	cmd.WaitDelay = time.Second
 	data, err := cmd.Output()
 	return strings.TrimSpace(string(data)), err == nil
 }
@@ -81,7 +82,8 @@ func repositoryAt(url string, names []string) (found string) {
 func findRepository(ctx context.Context, known []protocol.Repository, wanted string) (repository, remote string, err error) {
 	var names []string
 	for _, r := range known {
-		if names = append(names, r.Name); strings.EqualFold(r.Name, wanted) {
+		names = append(names, r.Name)
+		if strings.EqualFold(r.Name, wanted) {
 			repository = r.Name
 		}
 	}

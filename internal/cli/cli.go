@@ -65,7 +65,8 @@ func Main(args []string, in io.Reader, out, errOut io.Writer) int {
 	} else if answer, ok := errors.AsType[*protocol.Error](err); ok && !answer.Temporary() && answer.Status != http.StatusConflict {
 		code = exitUsage
 	} else if !a.began {
-		code, err = exitUsage, fmt.Errorf("%w\nSee `%s --help`", err, command.CommandPath())
+		code = exitUsage
+		err = fmt.Errorf("%w\nSee `%s --help`", err, command.CommandPath())
 	}
 	if err != nil {
 		terminal.Open(a.err).Print(terminal.Red.Of("stackrun:"), terminal.Plain.Of(" "+err.Error()))

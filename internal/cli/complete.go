@@ -36,11 +36,12 @@ func (a *app) addCompletions(command *cobra.Command) {
 	}
 	words := strings.Fields(command.Use)[1:]
 	command.ValidArgsFunction = func(command *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-		word := optional(words, len(args))
+		word := optionalArg(words, len(args))
 		if n := len(words); word == "" && n > 0 && strings.HasSuffix(words[n-1], "...") {
 			word = words[n-1]
 		}
-		switch word = strings.Trim(word, "[]."); {
+		word = strings.Trim(word, "[].")
+		switch {
 		case word == "FILE":
 			return nil, cobra.ShellCompDirectiveDefault
 		case choosers[word] == nil:
@@ -51,8 +52,8 @@ func (a *app) addCompletions(command *cobra.Command) {
 	}
 }
 
-// inert matches the words that no shell would expand.
-var inert = regexp.MustCompile(`^[\pL\pN_./-]+$`)
+// shellSafe matches the words that no shell would expand.
+var shellSafe = regexp.MustCompile(`^[\pL\pN_./-]+$`)
 
 // completion makes a chooser quick and silent, and what it lists safe for a shell.
 func (a *app) completion(choose chooser) cobra.CompletionFunc {
@@ -60,7 +61,7 @@ func (a *app) completion(choose chooser) cobra.CompletionFunc {
 		ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
 		defer cancel()
 		for _, c := range choose(ctx, &app{out: io.Discard, err: io.Discard, dir: a.dir}, command, args) {
-			if strings.HasPrefix(c.word, typed) && inert.MatchString(c.word) {
+			if strings.HasPrefix(c.word, typed) && shellSafe.MatchString(c.word) {
 				words = append(words, cobra.CompletionWithDesc(c.word, terminal.Line(c.about)))
 			}
 		}
@@ -98,16 +99,16 @@ func chooseOperation(context.Context, *app, *cobra.Command, []string) (choices [
 // chooseRun lists the newest runs that the command can take, of the stack in args if there is one.
 func chooseRun(ctx context.Context, a *app, command *cobra.Command, args []string) (choices []choice) {
 	const most = 30
-	runs, _ := get[[]protocol.Run](ctx, a, "/runs", "stack", optional(args, 0), "limit", "100")
+	runs, _ := get[[]protocol.Run](ctx, a, "/runs", "stack", optionalArg(args, 0), "limit", "100")
 	for _, run := range runs {
-		if len(choices) < most && takes(command.Name(), run) {
+		if len(choices) < most && appliesTo(command.Name(), run) {
 			choices = append(choices, choice{run.ID, string(run.Operation) + " of " + run.Stack + ", " + string(run.State)})
 		}
 	}
 	return choices
 }
 
-func takes(command string, run protocol.Run) bool {
+func appliesTo(command string, run protocol.Run) bool {
 	switch command {
 	case "approve", "reject":
 		return run.State == lifecycle.AwaitingApproval

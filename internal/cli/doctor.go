@@ -12,7 +12,7 @@ import (
 )
 
 func (a *app) doctorCommand() *cobra.Command {
-	var where place
+	var where installationFlags
 	command := &cobra.Command{
 		Use: "doctor", Short: "Check an installation, and say how to fix what is wrong", Args: arguments(0, 0),
 		Long: "Check an installation's secrets, repositories and webhooks. For an installation on AWS, also use\n" +
@@ -48,7 +48,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	return command
 }
 
-func checkAccount(ctx context.Context, where place) []protocol.Finding {
+func checkAccount(ctx context.Context, where installationFlags) []protocol.Finding {
 	const skipped = "Fix that and run `stackrun doctor` again, to check the bucket, the images and the quota."
 	aws, err := account.Open(ctx, where.region)
 	if err != nil {

@@ -58,7 +58,8 @@ func (a *app) graphCommand() *cobra.Command {
 			}
 			g := newGraph(stacks)
 			if len(args) > 0 {
-				if g = g.around(args[0]); len(g.Stacks) == 0 {
+				g = g.around(args[0])
+				if len(g.Stacks) == 0 {
 					if err := a.checkStack(command.Context(), args[0]); err != nil {
 						return err
 					}
@@ -74,7 +75,8 @@ func (a *app) graphCommand() *cobra.Command {
 }
 
 func newGraph(stacks []protocol.Stack) graph {
-	g, states := graph{Stacks: []vertex{}, Edges: []edge{}}, map[string]string{}
+	g := graph{Stacks: []vertex{}, Edges: []edge{}}
+	states := map[string]string{}
 	for _, stack := range stacks {
 		states[stack.Name] = string(stack.State)
 		for _, name := range stack.DependsOn {
@@ -100,7 +102,8 @@ func newGraph(stacks []protocol.Stack) graph {
 func (g graph) around(name string) graph {
 	above, below := map[string][]string{}, map[string][]string{}
 	for _, e := range g.Edges {
-		above[e.To], below[e.From] = append(above[e.To], e.From), append(below[e.From], e.To)
+		above[e.To] = append(above[e.To], e.From)
+		below[e.From] = append(below[e.From], e.To)
 	}
 	kept := reach(above, name)
 	maps.Copy(kept, reach(below, name))
@@ -114,7 +117,8 @@ func reach(next map[string][]string, start string) map[string]bool {
 	reached := map[string]bool{}
 	for queue := []string{start}; len(queue) > 0; queue = queue[1:] {
 		if name := queue[0]; !reached[name] {
-			reached[name], queue = true, append(queue, next[name]...)
+			reached[name] = true
+			queue = append(queue, next[name]...)
 		}
 	}
 	return reached
@@ -130,7 +134,8 @@ func (a *app) printTree(g graph) {
 		states[v.Name] = v.State
 	}
 	for _, e := range g.Edges {
-		if waits[e.To] = true; !slices.Contains(below[e.From], e.To) {
+		waits[e.To] = true
+		if !slices.Contains(below[e.From], e.To) {
 			below[e.From] = append(below[e.From], e.To)
 		}
 	}
@@ -147,7 +152,8 @@ func (a *app) printTree(g graph) {
 		}
 		children := below[name]
 		if drawn[name] && len(children) > 0 {
-			children, notes = nil, append(notes, "continued above")
+			children = nil
+			notes = append(notes, "continued above")
 		}
 		drawn[name] = true
 		rows = append(rows, []terminal.Span{terminal.Plain.Of(branch + name), state(states[name]), terminal.Faint.Of(strings.Join(notes, "; "))})

@@ -27,12 +27,12 @@ func group(use, short string, commands ...*cobra.Command) *cobra.Command {
 		examples = append(examples, lifecycle.FirstLine(held.Example))
 	}
 	command.Example = indent(strings.Join(examples, "\n"))
-	holdOnly(command)
+	onlySubcommands(command)
 	return command
 }
 
-// holdOnly makes a command show its help, and refuse any word that is not one of its commands.
-func holdOnly(command *cobra.Command) {
+// onlySubcommands makes a command show its help, and refuse any word that is not one of its commands.
+func onlySubcommands(command *cobra.Command) {
 	command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
 	command.Args = func(command *cobra.Command, args []string) error {
 		if len(args) == 0 {
@@ -75,7 +75,7 @@ func addBuiltIns(root *cobra.Command) {
 		case "completion":
 			command.Short = "Print a script that lets your shell complete commands, stacks and runs"
 			command.Example = strings.Join([]string{examples["bash"], examples["zsh"], examples["fish"]}, "\n")
-			holdOnly(command)
+			onlySubcommands(command)
 			for _, shell := range command.Commands() {
 				shell.Example = examples[shell.Name()]
 			}
@@ -103,8 +103,8 @@ func operationNames() (names []string) {
 	return names
 }
 
-// otherWords are what other tools call the operations.
-var otherWords = map[string]lifecycle.Operation{
+// operationSynonyms are what other tools call the operations.
+var operationSynonyms = map[string]lifecycle.Operation{
 	"apply": lifecycle.Up, "deploy": lifecycle.Up, "update": lifecycle.Up,
 	"plan": lifecycle.Preview, "diff": lifecycle.Preview, "delete": lifecycle.Destroy, "down": lifecycle.Destroy,
 }
@@ -114,7 +114,7 @@ func unknownOperation(stack, word string) error {
 		return usage("%q is not an operation; the stack comes first: `stackrun run %s %s`", word, word, stack)
 	}
 	meant := word
-	if operation, known := otherWords[strings.ToLower(word)]; known {
+	if operation, known := operationSynonyms[strings.ToLower(word)]; known {
 		meant = string(operation)
 	}
 	problem := fmt.Sprintf("%q is not an operation; choose %s", word, alternatives(operationNames()))

@@ -19,7 +19,7 @@ func (a *app) deliveriesCommand() *cobra.Command {
 			"start a run. Use it when a push seems to have had no effect. Deliveries are kept for 30 days.",
 		Example: "  stackrun deliveries\n  stackrun deliveries acme/infra --json",
 		RunE: func(command *cobra.Command, args []string) error {
-			deliveries, err := get[[]protocol.Delivery](command.Context(), a, "/deliveries", "repository", optional(args, 0), "before", before)
+			deliveries, err := get[[]protocol.Delivery](command.Context(), a, "/deliveries", "repository", optionalArg(args, 0), "before", before)
 			if err != nil {
 				return err
 			}
@@ -55,7 +55,7 @@ func (a *app) auditCommand() *cobra.Command {
 			"also see sign-ins, tokens and the names of secrets that were set.",
 		Example: "  stackrun audit\n  stackrun audit network/prod --limit 500 --json",
 		RunE: func(command *cobra.Command, args []string) error {
-			acts, err := get[[]lifecycle.Act](command.Context(), a, "/audit", "stack", optional(args, 0), "before", before, "limit", strconv.Itoa(limit))
+			acts, err := get[[]lifecycle.Act](command.Context(), a, "/audit", "stack", optionalArg(args, 0), "before", before, "limit", strconv.Itoa(limit))
 			if err != nil {
 				return err
 			}

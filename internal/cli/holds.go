@@ -92,7 +92,8 @@ func (a *app) rollbackCommand() *cobra.Command {
 			"`stackrun resume STACK`.",
 		Example: "  stackrun rollback app/prod\n  stackrun rollback app/prod --yes --emergency --reason 'checkout is down'",
 		RunE: func(command *cobra.Command, args []string) (err error) {
-			ctx, request := command.Context(), protocol.Rollback{Stack: args[0], Run: optional(args, 1)}
+			ctx := command.Context()
+			request := protocol.Rollback{Stack: args[0], Run: optionalArg(args, 1)}
 			if request.Emergency, err = urgent.checked(); err != nil {
 				return err
 			}
@@ -101,14 +102,19 @@ func (a *app) rollbackCommand() *cobra.Command {
 				return err
 			}
 			run, planned, err := a.showPlan(ctx, queued.ID)
-			if _, present := a.keyboard(); err != nil {
+			if err != nil {
 				return err
-			} else if run.Waiting != "" && (!planned || (!yes && !present)) {
-				return show(a, run, func() { a.printRunLine(run.Run) })
-			} else if !planned {
-				return a.awaitRun(ctx, run.ID)
 			}
-			return a.answerPlan(ctx, run, yes, "This rolls back and pins")
+			_, present := a.keyboard()
+			canAnswer := planned && (yes || present)
+			switch {
+			case run.Waiting != "" && !canAnswer:
+				return show(a, run, func() { a.printRunLine(run.Run) })
+			case !planned:
+				return a.awaitRun(ctx, run.ID)
+			default:
+				return a.answerPlan(ctx, run, yes, "This rolls back and pins")
+			}
 		},
 	}
 	command.Flags().BoolVar(&yes, "yes", false, "approve the rollback's plan without asking for confirmation")
@@ -134,7 +140,8 @@ func (a *app) answerPlan(ctx context.Context, run protocol.RunDetail, yes bool, 
 	var declined error
 	answer := "approve"
 	if !yes {
-		if declined = a.confirm(what, run.Stack); declined != nil {
+		declined = a.confirm(what, run.Stack)
+		if declined != nil {
 			answer = "reject"
 		}
 	}

@@ -20,15 +20,15 @@ const initHeader = schemaLine + `# Which Pulumi stacks a push deploys. Check it 
 version: 1
 `
 
-// written is what init reports.
-type written struct {
+// initResult is what init reports.
+type initResult struct {
 	File   string   `json:"file"`
 	Stacks []string `json:"stacks"`
 }
 
 func (a *app) initCommand() *cobra.Command {
 	var force bool
-	var existing estate
+	var existing existingState
 	command := &cobra.Command{
 		Use: "init", Short: "Write a stackrun.yaml for the Pulumi projects in this repository", Args: arguments(0, 0),
 		Long: "Find the Pulumi projects and stacks in the current repository, and list them in a stackrun.yaml\n" +
@@ -67,7 +67,7 @@ func (a *app) initCommand() *cobra.Command {
 			if err := os.WriteFile(file, []byte(initHeader+defaults+"\nstacks:\n"+d.text()), 0o644); err != nil {
 				return err
 			}
-			return show(a, written{file, d.names}, func() {
+			return show(a, initResult{file, d.names}, func() {
 				a.printf("Wrote %s with these stacks:\n%s\nEach deploys from the default branch once the file is pushed, so remove any that should not.",
 					file, indent(strings.Join(d.names, "\n")))
 				a.printf("Also wrote %s beside it, with which editors check and complete the file. Commit both.", config.SchemaFile)
@@ -80,13 +80,13 @@ func (a *app) initCommand() *cobra.Command {
 	return command
 }
 
-// estate says where the stacks that exist already are, and what opens them.
-type estate struct {
+// existingState says where the stacks that exist already are, and what opens them.
+type existingState struct {
 	backend, passphrase string
 }
 
-// defaults returns the estate as the section defaults, checked as a push checks them.
-func (e estate) defaults() (string, error) {
+// defaults returns the defaults section of stackrun.yaml, checked as a push checks it.
+func (e existingState) defaults() (string, error) {
 	var lines string
 	if e.backend != "" {
 		lines = fmt.Sprintf("  backend: %s\n", quote(e.backend))
@@ -109,22 +109,22 @@ func (e estate) defaults() (string, error) {
 
 // draft is the list of stacks that init writes.
 type draft struct {
-	tree   *selection.Tree
-	repo   *workspace.Repo
-	estate estate
-	claims selection.Claims
+	tree     *selection.Tree
+	repo     *workspace.Repo
+	existing existingState
+	claims   selection.Claims
 
 	// stacks holds those of names.
 	stacks       map[string]workspace.Listed
 	entries      []*draftEntry
 	names, notes []string
-	// homeless are the stacks that exist on an unknown backend, and locked those on a
-	// known one whose passphrase is unknown.
-	homeless, locked []string
+	// lackBackend are the stacks that exist on an unknown backend, and lackPassphrase
+	// those on a known one whose passphrase is unknown.
+	lackBackend, lackPassphrase []string
 }
 
-func describeProjects(tree *selection.Tree, e estate) (*draft, error) {
-	d := &draft{tree: tree, repo: workspace.New(tree), estate: e, stacks: map[string]workspace.Listed{}}
+func describeProjects(tree *selection.Tree, e existingState) (*draft, error) {
+	d := &draft{tree: tree, repo: workspace.New(tree), existing: e, stacks: map[string]workspace.Listed{}}
 	for _, dir := range tree.ProjectDirs() {
 		if workspace.Vendored(dir) {
 			d.note("Left out %s: its folder looks like vendored code or test data; add an entry if it should deploy.", dir)
@@ -143,13 +143,13 @@ func describeProjects(tree *selection.Tree, e estate) (*draft, error) {
 	for _, warning := range d.repo.Warnings() {
 		d.note("warning: %v", warning)
 	}
-	if len(d.homeless) > 0 {
+	if len(d.lackBackend) > 0 {
 		d.note("A committed salt, key or secret shows that these stacks exist, but no backend is known for them: %s.\n"+
-			"Run `stackrun init --force` with --backend URL (`pulumi whoami -v` prints it) and, if they have a passphrase, --passphrase NAME.", some(d.homeless))
+			"Run `stackrun init --force` with --backend URL (`pulumi whoami -v` prints it) and, if they have a passphrase, --passphrase NAME.", firstFew(d.lackBackend))
 	}
-	if len(d.locked) > 0 {
+	if len(d.lackPassphrase) > 0 {
 		d.note("These stacks have a passphrase: %s.\nUnless their profile already has that passphrase, store it with `stackrun secret set NAME` "+
-			"and run `stackrun init` again with --force and --passphrase NAME.", some(d.locked))
+			"and run `stackrun init` again with --force and --passphrase NAME.", firstFew(d.lackPassphrase))
 	}
 	return d, nil
 }
@@ -187,10 +187,12 @@ func (d *draft) arrange() {
 		upstreams[dependency.From] = append(upstreams[dependency.From], short)
 	}
 	for _, name := range d.names {
-		s, dependsOn := d.stacks[name], slices.Sorted(slices.Values(upstreams[name]))
+		s := d.stacks[name]
+		dependsOn := slices.Sorted(slices.Values(upstreams[name]))
 		i := slices.IndexFunc(d.entries, func(e *draftEntry) bool { return e.project == s.Project && slices.Equal(e.dependsOn, dependsOn) })
 		if i < 0 {
-			i, d.entries = len(d.entries), append(d.entries, &draftEntry{project: s.Project, dependsOn: dependsOn})
+			i = len(d.entries)
+			d.entries = append(d.entries, &draftEntry{project: s.Project, dependsOn: dependsOn})
 		}
 		d.entries[i].stacks = append(d.entries[i].stacks, s.Settings.Stack)
 	}
@@ -205,7 +207,7 @@ func (d *draft) text() string {
 		} else {
 			fmt.Fprintf(&text, "    stacks: [%s]\n", quoteAll(e.stacks))
 		}
-		if backend := e.project.Backend; d.estate.backend != "" && backend != "" && backend != d.estate.backend {
+		if backend := e.project.Backend; d.existing.backend != "" && backend != "" && backend != d.existing.backend {
 			// The default would win over Pulumi.yaml, and point the stacks away from their state.
 			fmt.Fprintf(&text, "    backend: %s\n", quote(backend))
 		}
@@ -223,24 +225,25 @@ func (d *draft) addStack(project selection.Project, stack string) {
 		d.note("Left out %s: %q is not a stack's name; rename or remove the file.", file, stack)
 		return
 	}
-	settings := config.Stack{Stack: stack, Backend: cmp.Or(project.Backend, d.estate.backend)}
+	settings := config.Stack{Stack: stack, Backend: cmp.Or(project.Backend, d.existing.backend)}
 	target, _ := selection.NewTarget(settings, project)
 	if d.claims.Add(target) != nil {
 		d.note("Left out %s in %s: another folder has a project of the same name.", target.Name(), project.Dir)
 		return
 	}
-	d.names, d.stacks[target.Name()] = append(d.names, target.Name()), workspace.Listed{Project: project, Settings: settings}
+	d.names = append(d.names, target.Name())
+	d.stacks[target.Name()] = workspace.Listed{Project: project, Settings: settings}
 	// A run checks for signs of state again, so an unreadable file costs only a hint.
 	content, _, _ := d.tree.Content(file)
 	if sign := config.StateSign(content); sign != "" && target.Backend == "" {
-		d.homeless = append(d.homeless, target.Name())
-	} else if sign == "encryptionsalt" && d.estate.passphrase == "" {
-		d.locked = append(d.locked, target.Name())
+		d.lackBackend = append(d.lackBackend, target.Name())
+	} else if sign == "encryptionsalt" && d.existing.passphrase == "" {
+		d.lackPassphrase = append(d.lackPassphrase, target.Name())
 	}
 }
 
-// some lists the first few of many names.
-func some(names []string) string {
+// firstFew lists the first few of many names.
+func firstFew(names []string) string {
 	const most = 5
 	if len(names) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)

@@ -64,7 +64,8 @@ func (a *app) serveLocal(ctx context.Context, options local.Options) error {
 		return err
 	}
 	options.Runner = []string{self, "runner"}
-	if options.Dir = a.dir; options.Dir == "" {
+	options.Dir = a.dir
+	if options.Dir == "" {
 		if options.Dir, err = local.DefaultDir(); err != nil {
 			return usage("%w", err)
 		}

@@ -42,22 +42,22 @@ func readLogin() (saved login, err error) {
 	return saved, json.Unmarshal(data, &saved)
 }
 
-// place names an installation on AWS.
-type place struct{ name, region string }
+// installationFlags name an installation on AWS.
+type installationFlags struct{ name, region string }
 
-func (p *place) flags(command *cobra.Command) {
+func (p *installationFlags) flags(command *cobra.Command) {
 	command.Flags().StringVar(&p.name, "name", "", "the installation's `NAME` (default: that of the last login, or else stackrun)")
 	command.Flags().StringVar(&p.region, "region", "", "the installation's AWS `REGION` (default: AWS_REGION, then that of the last login, then your AWS profile's)")
 }
 
 // resolved fills in what the flags left out.
-func (p place) resolved() place {
+func (p installationFlags) resolved() installationFlags {
 	saved, _ := readLogin()
-	return place{cmp.Or(p.name, saved.Installation, config.DefaultName), cmp.Or(p.region, os.Getenv("AWS_REGION"), saved.Region)}
+	return installationFlags{cmp.Or(p.name, saved.Installation, config.DefaultName), cmp.Or(p.region, os.Getenv("AWS_REGION"), saved.Region)}
 }
 
 func (a *app) loginCommand() *cobra.Command {
-	var where place
+	var where installationFlags
 	var lasts time.Duration
 	command := &cobra.Command{
 		Use: "login", Short: "Log in to an installation on AWS, with your AWS credentials", Args: arguments(0, 0),
@@ -69,7 +69,8 @@ func (a *app) loginCommand() *cobra.Command {
 			if lasts <= 0 {
 				return usage("--for must be a positive duration, such as 12h")
 			}
-			ctx, where := command.Context(), where.resolved()
+			ctx := command.Context()
+			where := where.resolved()
 			aws, err := account.Open(ctx, where.region)
 			if err != nil {
 				return usage("%w", err)

@@ -39,8 +39,8 @@ type outcome struct {
 	moving, held bool
 }
 
-// judge returns the outcome of a commit that stackrun has heard of, were it to end now.
-func judge(sha string, p protocol.Progress) outcome {
+// outcomeOf returns the outcome of a commit that stackrun has heard of, were it to end now.
+func outcomeOf(sha string, p protocol.Progress) outcome {
 	o := outcome{Problems: []string{}, Notes: []string{}, Runs: p.Runs, Statuses: p.Statuses, moving: len(p.Pending) > 0}
 	for _, run := range p.Runs {
 		o.held = o.held || run.Held
@@ -48,7 +48,7 @@ func judge(sha string, p protocol.Progress) outcome {
 	}
 	for _, status := range p.Statuses {
 		if status.Run == "" {
-			o.weigh(sha, status, p)
+			o.addStatus(sha, status, p)
 		}
 	}
 	for _, stack := range p.Stacks {
@@ -65,7 +65,8 @@ func judge(sha string, p protocol.Progress) outcome {
 	case slices.ContainsFunc(p.Runs, func(run protocol.CommitRun) bool { return !run.Earlier }):
 		o.Result = resultSucceeded
 	default:
-		o.Result, o.Notes = resultNothing, append(o.Notes, whyNothing(sha, p)...)
+		o.Result = resultNothing
+		o.Notes = append(o.Notes, whyNothing(sha, p)...)
 	}
 	return o
 }
@@ -75,15 +76,16 @@ func fails(run protocol.CommitRun) bool {
 	return run.State.Final() && run.State != lifecycle.Succeeded && run.Successor == ""
 }
 
-// weigh takes in a status that has no one run: the settings', a request's or a pinned stack's.
-func (o *outcome) weigh(sha string, status protocol.CommitStatus, p protocol.Progress) {
+// addStatus takes in a status that has no one run: the settings', a request's or a pinned stack's.
+func (o *outcome) addStatus(sha string, status protocol.CommitStatus, p protocol.Progress) {
 	name := strings.TrimPrefix(status.Context, lifecycle.SettingsContext+"/")
 	switch {
 	case status.State == lifecycle.StatusSuccess || status.State == lifecycle.StatusSkipped:
 	case status.State == lifecycle.StatusRunning:
 		o.moving = true
 	case status.State == lifecycle.StatusPending:
-		o.held, o.Notes = true, append(o.Notes, status.Description)
+		o.held = true
+		o.Notes = append(o.Notes, status.Description)
 	case status.Context == lifecycle.SettingsContext && p.Repository.Head == sha && len(p.Repository.Problems) > 0:
 		for _, problem := range p.Repository.Problems {
 			o.Problems = append(o.Problems, problem.Error())

@@ -31,7 +31,7 @@ func TestJudge(t *testing.T) {
 		"broken on its own branch":    {progress: protocol.Progress{Stacks: []protocol.Follower{{Heard: "c", Broken: true}}}, want: resultFailed},
 		"broken by some other commit": {progress: protocol.Progress{Stacks: []protocol.Follower{{Heard: "d", Broken: true}}}, want: resultNothing},
 	} {
-		o := judge("c", c.progress)
+		o := outcomeOf("c", c.progress)
 		require.Equal(t, c.want, o.Result, name)
 		require.Equal(t, c.moving, o.moving, name)
 	}

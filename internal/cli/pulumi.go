@@ -40,7 +40,7 @@ func (a *app) pulumiCommand() *cobra.Command {
 			// Pulumi hears an interrupt from the terminal itself, and the slot is held until it has ended.
 			ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
-			session, err := a.enter(ctx, args[0], subcommand(args[1:]))
+			session, err := a.awaitSlot(ctx, args[0], subcommand(args[1:]))
 			if err != nil {
 				return err
 			}
@@ -63,19 +63,22 @@ func subcommand(args []string) string {
 		words = 2
 	}
 	named := slices.IndexFunc(append(slices.Clip(args), ""), func(arg string) bool { return !commandWord.MatchString(arg) })
-	if words = min(words, named); words == len(args) {
+	words = min(words, named)
+	if words == len(args) {
 		return strings.Join(args, " ")
 	}
 	return strings.Join(append(args[:words:words], "..."), " ")
 }
 
-// enter waits for the stack's slot.
-func (a *app) enter(ctx context.Context, stack, command string) (session protocol.Session, err error) {
+// awaitSlot waits for the stack's slot.
+func (a *app) awaitSlot(ctx context.Context, stack, command string) (session protocol.Session, err error) {
 	run, err := send[protocol.Run](ctx, a, http.MethodPost, "/sessions", protocol.NewSession{Stack: stack, Command: command})
-	claim, said := protocol.SessionClaim{Nonce: rand.Text()}, ""
-	// The claim may have been stored though its answer was lost, and the same nonce repeats it.
+	claim := protocol.SessionClaim{Nonce: rand.Text()}
+	said := ""
+	// The claim may have been stored though its answer was lost, so it is repeated with the same nonce.
 	for poll, failures := (poller{}), 0; run.ID != "" && ctx.Err() == nil && !protocol.Refused(err) && failures < 5; poll.wait() {
-		if session, err = send[protocol.Session](ctx, a, http.MethodPost, "/sessions/"+run.ID+"/entry", claim); session.Job != nil {
+		session, err = send[protocol.Session](ctx, a, http.MethodPost, "/sessions/"+run.ID+"/entry", claim)
+		if session.Job != nil {
 			return session, nil
 		}
 		if err != nil {
@@ -92,7 +95,8 @@ func (a *app) enter(ctx context.Context, stack, command string) (session protoco
 }
 
 func (a *app) runPulumi(ctx context.Context, session protocol.Session, args []string) error {
-	job, path := session.Job, "/attempts/"+session.Attempt
+	job := session.Job
+	path := "/attempts/" + session.Attempt
 	client := protocol.Client{URL: a.connection.URL, Token: job.Token}
 	beat := func() (protocol.Directive, error) {
 		return protocol.Send[protocol.Directive](ctx, client, http.MethodPost, path+"/heartbeat", lifecycle.Progress{Writing: true, Phase: lifecycle.PhaseApply})
@@ -106,7 +110,8 @@ func (a *app) runPulumi(ctx context.Context, session protocol.Session, args []st
 	}
 	if err == nil {
 		var directive protocol.Directive
-		if directive, err = beat(); directive.Cancel {
+		directive, err = beat()
+		if directive.Cancel {
 			err = errors.New("the run was cancelled before it began")
 		}
 	}

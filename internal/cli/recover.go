@@ -104,7 +104,7 @@ func (a *app) restoreCommand() *cobra.Command {
 		Example: "  stackrun restore app/prod\n  stackrun restore app/prod " + exampleRun + " --yes",
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx := command.Context()
-			queued, err := send[protocol.Run](ctx, a, http.MethodPost, "/restorations", protocol.Restoration{Stack: args[0], Run: optional(args, 1)})
+			queued, err := send[protocol.Run](ctx, a, http.MethodPost, "/restorations", protocol.Restoration{Stack: args[0], Run: optionalArg(args, 1)})
 			if err != nil {
 				return err
 			}

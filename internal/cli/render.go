@@ -34,7 +34,8 @@ func (a *app) table(rows [][]string) {
 // section prints a heading, with any text under it.
 func (a *app) section(style terminal.Style, heading, text string) {
 	a.print()
-	if a.print(style.Of(heading)); text != "" {
+	a.print(style.Of(heading))
+	if text != "" {
 		a.printf("%s", indent(text))
 	}
 }
@@ -77,8 +78,8 @@ func (a *app) printDiff(run protocol.RunDetail) {
 	}
 }
 
-// printTroubles prints what is wrong with a repository.
-func printTroubles(say func(string, ...any), repository protocol.Repository) {
+// printRepositoryProblems prints what is wrong with a repository.
+func printRepositoryProblems(say func(string, ...any), repository protocol.Repository) {
 	if repository.Error != "" {
 		say("%s cannot be read: %s", repository.Name, repository.Error)
 	}

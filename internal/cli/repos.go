@@ -34,7 +34,7 @@ func (a *app) reposCommand() *cobra.Command {
 				}
 				a.table(rows)
 				for _, r := range repositories {
-					printTroubles(a.printf, r)
+					printRepositoryProblems(a.printf, r)
 				}
 			})
 		},
@@ -79,7 +79,7 @@ func (a *app) statusesCommand() *cobra.Command {
 			"status could not be posted to the Git host, the error is shown beside it.",
 		Example: "  stackrun statuses local/infra\n  stackrun statuses acme/infra $(git rev-parse HEAD~)",
 		RunE: func(command *cobra.Command, args []string) error {
-			statuses, err := get[[]protocol.CommitStatus](command.Context(), a, "/statuses", "repository", args[0], "commit", optional(args, 1))
+			statuses, err := get[[]protocol.CommitStatus](command.Context(), a, "/statuses", "repository", args[0], "commit", optionalArg(args, 1))
 			if err != nil {
 				return err
 			}
@@ -97,8 +97,8 @@ func (a *app) statusesCommand() *cobra.Command {
 	}
 }
 
-// optional returns an argument that may have been left out.
-func optional(args []string, i int) string {
+// optionalArg returns an argument that may have been left out.
+func optionalArg(args []string, i int) string {
 	if i < len(args) {
 		return args[i]
 	}

@@ -26,7 +26,7 @@ func (a *app) runsCommand() *cobra.Command {
 			"commands take as RUN.",
 		Example: "  stackrun runs\n  stackrun runs network/prod --limit 5",
 		RunE: func(command *cobra.Command, args []string) error {
-			runs, err := a.listRuns(command.Context(), optional(args, 0), limit)
+			runs, err := a.listRuns(command.Context(), optionalArg(args, 0), limit)
 			if err != nil {
 				return err
 			}
@@ -63,7 +63,8 @@ func (a *app) listRuns(ctx context.Context, stack string, limit int) ([]protocol
 			size = min(size, limit-len(runs))
 		}
 		page, err := get[[]protocol.Run](ctx, a, "/runs", "stack", stack, "before", before, "limit", strconv.Itoa(size))
-		if runs = append(runs, page...); err != nil || len(page) < size || len(runs) == limit {
+		runs = append(runs, page...)
+		if err != nil || len(page) < size || len(runs) == limit {
 			return runs, err
 		}
 	}
@@ -174,7 +175,8 @@ func (a *app) copyLog(ctx context.Context, w io.Writer, run string, follow bool)
 		if _, err := io.WriteString(w, terminal.Text(page.Text)); err != nil {
 			return err
 		}
-		cursor, empty = page.Cursor, empty && page.Text == ""
+		cursor = page.Cursor
+		empty = empty && page.Text == ""
 		switch {
 		case page.More:
 		case follow && !page.Done:

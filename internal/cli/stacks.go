@@ -26,7 +26,7 @@ func (a *app) stacksCommand() *cobra.Command {
 				// A missing or stale stack is most often down to its repository.
 				repositories, _ := get[[]protocol.Repository](command.Context(), a, "/repositories")
 				for _, repository := range repositories {
-					printTroubles(a.warn, repository)
+					printRepositoryProblems(a.warn, repository)
 				}
 			})
 		},
@@ -88,7 +88,7 @@ func (a *app) printExplanation(e protocol.Explanation) {
 	}
 	a.printWatching(e.Watching)
 	a.printInterrupted(e.Stack)
-	printTroubles(a.printf, e.Repository)
+	printRepositoryProblems(a.printf, e.Repository)
 	if len(e.Repository.Problems) > 0 {
 		a.printf("The last good settings stay in force until you push a fix. Check it first with `stackrun validate`.")
 	}

@@ -54,7 +54,8 @@ func (a *app) createTokenCommand() *cobra.Command {
 		Example: "  stackrun token create --person ci --role operator --stacks 'app/*' --for 90d\n  stackrun token create --role viewer --note 'status page'",
 		RunE: func(command *cobra.Command, _ []string) error {
 			life, err := config.ParseDuration(lasts)
-			if request.Hours = int(math.Ceil(life.Hours())); err != nil || request.Hours < 1 || request.Hours > protocol.MaxTokenHours {
+			request.Hours = int(math.Ceil(life.Hours()))
+			if err != nil || request.Hours < 1 || request.Hours > protocol.MaxTokenHours {
 				return usage("--for takes a duration from 1h to 366d, such as 90d")
 			}
 			if !slices.Contains(config.Roles, config.Rank(role)) {
@@ -91,7 +92,7 @@ func (a *app) revokeTokenCommand() *cobra.Command {
 		Example: "  stackrun token revoke 3f9a1c07b2de\n  stackrun token revoke --person ci",
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			var revoked []protocol.Token
-			switch id := optional(args, 0); {
+			switch id := optionalArg(args, 0); {
 			case (id == "") == (person == ""):
 				return usage("give either a token's ID or --person; `stackrun token list` shows both")
 			case id != "":

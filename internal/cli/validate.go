@@ -18,8 +18,8 @@ import (
 	"github.com/stackrun/stackrun/internal/workspace"
 )
 
-// verdict is what validate found.
-type verdict struct {
+// validationReport is what validate found.
+type validationReport struct {
 	Valid    bool             `json:"valid"`
 	Stacks   []checkedStack   `json:"stacks"`
 	Problems []config.Problem `json:"problems"`
@@ -45,7 +45,7 @@ func (a *app) validateCommand() *cobra.Command {
 			"checks that when you push.",
 		Example: "  stackrun validate\n  stackrun validate --installation installation.yaml",
 		RunE: func(command *cobra.Command, args []string) error {
-			file := optional(args, 0)
+			file := optionalArg(args, 0)
 			if file == "" && installation {
 				file = "installation.yaml"
 			} else if file == "" {
@@ -57,7 +57,7 @@ func (a *app) validateCommand() *cobra.Command {
 			} else if err != nil {
 				return usage("%w; name the file to check, as in `stackrun validate FILE`", err)
 			}
-			v := verdict{Stacks: []checkedStack{}, Problems: []config.Problem{}, Warnings: []config.Problem{}}
+			v := validationReport{Stacks: []checkedStack{}, Problems: []config.Problem{}, Warnings: []config.Problem{}}
 			if installation {
 				_, err = config.ParseInstallation(file, data)
 			} else {
@@ -69,7 +69,7 @@ func (a *app) validateCommand() *cobra.Command {
 				return err
 			}
 			v.Valid = len(v.Problems) == 0
-			if err := show(a, v, func() { a.printVerdict(file, v) }); err != nil || v.Valid {
+			if err := show(a, v, func() { a.printValidationReport(file, v) }); err != nil || v.Valid {
 				return err
 			}
 			return errReported
@@ -91,7 +91,7 @@ func settingsFile(root string) (string, bool) {
 
 // checkStacks checks a file as a push would, with the folder that it is in
 // standing for the repository.
-func (v *verdict) checkStacks(ctx context.Context, file string, data []byte) error {
+func (v *validationReport) checkStacks(ctx context.Context, file string, data []byte) error {
 	stacks, err := config.ParseStacks(file, data)
 	if err != nil {
 		return err
@@ -106,7 +106,8 @@ func (v *verdict) checkStacks(ctx context.Context, file string, data []byte) err
 	alone := gitErr != nil && len(tree.ProjectDirs()) == 0
 
 	var claims selection.Claims
-	named, complete := map[string]*config.Stack{}, true
+	named := map[string]*config.Stack{}
+	complete := true
 	for _, s := range stacks {
 		checked := checkedStack{Dir: s.Dir, Stack: s.Stack, Follows: s.Source.String(), Profile: s.Profile}
 		checked.Name, err = claim(tree, s, &claims)
@@ -123,17 +124,18 @@ func (v *verdict) checkStacks(ctx context.Context, file string, data []byte) err
 		default:
 			v.Problems = append(v.Problems, config.Problem{File: file, Line: s.Line, Message: fault.Message})
 		}
-		v.Stacks, complete = append(v.Stacks, checked), complete && err == nil
+		v.Stacks = append(v.Stacks, checked)
+		complete = complete && err == nil
 	}
 	v.checkLinks(file, named, complete)
-	v.Warnings = append(v.Warnings, advise(tree, file, stacks, named)...)
+	v.Warnings = append(v.Warnings, programWarnings(tree, file, stacks, named)...)
 	return nil
 }
 
 // checkLinks checks the names by which stacks refer to others. Offline, one that is
 // unknown is wrong only if its project is in this repository; any other may be
 // elsewhere, which a push finds out.
-func (v *verdict) checkLinks(file string, named map[string]*config.Stack, complete bool) {
+func (v *validationReport) checkLinks(file string, named map[string]*config.Stack, complete bool) {
 	projects := map[string]bool{}
 	for name := range named {
 		projects[path.Dir(name)] = true
@@ -142,7 +144,8 @@ func (v *verdict) checkLinks(file string, named map[string]*config.Stack, comple
 		return nil, strings.Contains(name, "/") && (!complete || !projects[path.Dir(name)])
 	})
 	for _, problem := range problems {
-		if problem.File = file; complete {
+		problem.File = file
+		if complete {
 			v.Problems = append(v.Problems, problem)
 		} else {
 			v.Warnings = append(v.Warnings, problem)
@@ -158,8 +161,8 @@ func (v *verdict) checkLinks(file string, named map[string]*config.Stack, comple
 	}
 }
 
-// advise returns the warnings that come from reading the repository's programs.
-func advise(tree *selection.Tree, file string, stacks []config.Stack, named map[string]*config.Stack) []config.Problem {
+// programWarnings returns the warnings that come from reading the repository's programs.
+func programWarnings(tree *selection.Tree, file string, stacks []config.Stack, named map[string]*config.Stack) []config.Problem {
 	repo := workspace.New(tree)
 	var warnings []config.Problem
 	entries := map[string][]config.Stack{}
@@ -174,16 +177,16 @@ func advise(tree *selection.Tree, file string, stacks []config.Stack, named map[
 		repo.Inspect(project, s, filepath.Base(file))
 	}
 	warnings = append(warnings, unlisted(tree, file, stacks, entries)...)
-	for _, warning := range slices.Concat(unordered(tree, repo, named), repo.Warnings()) {
+	for _, warning := range slices.Concat(missingDependencies(tree, repo, named), repo.Warnings()) {
 		warning.File = filepath.Join(filepath.Dir(file), warning.File)
 		warnings = append(warnings, warning)
 	}
 	return warnings
 }
 
-// unordered finds the StackReferences that dependsOn lacks, given linked stacks by name. It
+// missingDependencies finds the StackReferences that dependsOn lacks, given linked stacks by name. It
 // is silent about one that it cannot follow, since no edit would end that warning.
-func unordered(tree *selection.Tree, repo *workspace.Repo, named map[string]*config.Stack) (warnings []config.Problem) {
+func missingDependencies(tree *selection.Tree, repo *workspace.Repo, named map[string]*config.Stack) (warnings []config.Problem) {
 	listed := map[string]workspace.Listed{}
 	for name, s := range named {
 		if project, err := selection.Locate(tree, s.Dir); err == nil {
@@ -245,7 +248,7 @@ func claim(tree *selection.Tree, s config.Stack, claims *selection.Claims) (name
 	return target.Name(), claims.Add(target)
 }
 
-func (a *app) printVerdict(file string, v verdict) {
+func (a *app) printValidationReport(file string, v validationReport) {
 	for _, warning := range v.Warnings {
 		a.warn("warning: %v", warning)
 	}

@@ -17,7 +17,7 @@ const outageLimit = time.Minute
 func (a *app) watchCommand() *cobra.Command {
 	var repository string
 	var timeout time.Duration
-	var patient bool
+	var keepWaiting bool
 	command := &cobra.Command{
 		Use: "watch [COMMIT]", Short: "Follow the runs of a pushed commit, and exit with their result", Args: arguments(0, 1),
 		Long: "Follow the runs that a pushed commit starts: deploys, pull request previews, and the runs of\n" +
@@ -32,7 +32,7 @@ func (a *app) watchCommand() *cobra.Command {
 				return usage("--timeout must be a duration such as 30m, or 0 for no limit")
 			}
 			ctx := command.Context()
-			sha, err := resolveCommit(ctx, cmp.Or(optional(args, 0), "HEAD"))
+			sha, err := resolveCommit(ctx, cmp.Or(optionalArg(args, 0), "HEAD"))
 			if err != nil {
 				return err
 			}
@@ -40,8 +40,8 @@ func (a *app) watchCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			w := &watcher{app: a, sha: sha, patient: patient, courier: courier{began: time.Now()}, board: a.newBoard()}
-			if w.repository, w.courier.remote, err = findRepository(ctx, known, repository); err != nil {
+			w := &watcher{app: a, sha: sha, keepWaiting: keepWaiting, tracker: pushTracker{began: time.Now()}, board: a.newBoard()}
+			if w.repository, w.tracker.remote, err = findRepository(ctx, known, repository); err != nil {
 				return err
 			}
 			if timeout > 0 {
@@ -55,7 +55,7 @@ func (a *app) watchCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&repository, "repo", "", "the repository's `NAME`, such as acme/infra (default: the one that a remote of this checkout points to)")
 	flags.DurationVar(&timeout, "timeout", 0, "stop watching after this long; the runs continue (default: never)")
-	flags.BoolVar(&patient, "keep-waiting", false, "keep watching while runs wait for an approval, a deploy window or a paused stack")
+	flags.BoolVar(&keepWaiting, "keep-waiting", false, "keep watching while runs wait for an approval, a deploy window or a paused stack")
 	_ = command.RegisterFlagCompletionFunc("repo", a.completion(chooseRepository))
 	return command
 }
@@ -65,10 +65,10 @@ type watcher struct {
 	app        *app
 	repository string
 	// sha is the commit that is followed, which changes if a later one overtakes it.
-	sha     string
-	patient bool
-	courier courier
-	board   *board
+	sha         string
+	keepWaiting bool
+	tracker     pushTracker
+	board       *board
 
 	// last is the latest answer, and outcome what it comes to.
 	last    protocol.Progress
@@ -79,17 +79,22 @@ type watcher struct {
 
 func (w *watcher) watch(ctx context.Context) error {
 	asked := w.sha
-	w.outcome = judge(asked, protocol.Progress{Runs: []protocol.CommitRun{}, Statuses: []protocol.CommitStatus{}})
+	w.outcome = outcomeOf(asked, protocol.Progress{Runs: []protocol.CommitRun{}, Statuses: []protocol.CommitStatus{}})
 	w.board.say("Watching %s of %s.", commit(asked), w.repository)
 	err := w.follow(ctx)
 	o := w.outcome
 	if err != nil && ctx.Err() != nil {
-		o.Result, o.Notes, err = resultTimeout, append([]string{}, w.awaited...), nil
+		o.Result = resultTimeout
+		o.Notes = append([]string{}, w.awaited...)
+		err = nil
 	}
-	if w.board.close(o.Runs); err != nil {
+	w.board.close(o.Runs)
+	if err != nil {
 		return err
 	}
-	if o.Repository, o.Commit = w.repository, asked; w.sha != asked {
+	o.Repository = w.repository
+	o.Commit = asked
+	if w.sha != asked {
 		o.Followed = w.sha
 	}
 	if err := show(w.app, o, func() { w.app.printOutcome(o) }); err != nil || o.Result == resultSucceeded || o.Result == resultNothing {
@@ -123,11 +128,14 @@ func (w *watcher) follow(ctx context.Context) error {
 func (w *watcher) take(ctx context.Context, p protocol.Progress) (final bool, err error) {
 	// Work that moved between records while they were read shows in the next answer.
 	steady := reflect.DeepEqual(p.Runs, w.last.Runs) && reflect.DeepEqual(p.Stacks, w.last.Stacks)
-	found, err := w.courier.track(ctx, w.sha, p)
+	found, err := w.tracker.track(ctx, w.sha, p)
 	if err = cmp.Or(ctx.Err(), err); err != nil {
 		return false, err
 	}
-	w.last, w.outcome, w.awaited, w.board.pending = p, judge(w.sha, p), nil, nil
+	w.last = p
+	w.outcome = outcomeOf(w.sha, p)
+	w.awaited = nil
+	w.board.pending = nil
 	switch {
 	case found.awaited != "":
 		w.awaited = []string{found.awaited}
@@ -136,13 +144,14 @@ func (w *watcher) take(ctx context.Context, p protocol.Progress) (final bool, er
 		return true, nil
 	case found.overtaken != "":
 		w.board.say("stackrun has no record of %s, which the later commit %s has overtaken. Following that.", commit(w.sha), commit(found.overtaken))
-		w.sha, w.last = found.overtaken, protocol.Progress{}
+		w.sha = found.overtaken
+		w.last = protocol.Progress{}
 	default:
 		w.board.pending = p.Pending
 		if w.outcome.held {
 			w.awaited = w.outcome.Notes
 		}
-		return steady && !w.outcome.moving && (!w.patient || !w.outcome.held), nil
+		return steady && !w.outcome.moving && (!w.keepWaiting || !w.outcome.held), nil
 	}
 	return false, nil
 }

@@ -121,7 +121,8 @@ func (p page) headline() string {
 }
 
 func (e *Entry) row() string {
-	kind, counts := string(e.Kind), " | | | |"
+	kind := string(e.Kind)
+	counts := " | | | |"
 	if e.Link != "" {
 		kind = "[" + kind + "](" + e.Link + ")"
 	}

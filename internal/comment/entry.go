@@ -67,7 +67,8 @@ func (e *Entry) Describe(diff *change.Diff, outputs map[string]json.RawMessage) 
 	ranks, sizes := map[weight]int{}, map[weight]int{}
 	add := func(w weight, format string, args ...any) {
 		text := lifecycle.Clip(terminal.Line(fmt.Sprintf(format, args...)), 600)
-		if sizes[w] += len(text); sizes[w] > maxEntrySize {
+		sizes[w] += len(text)
+		if sizes[w] > maxEntrySize {
 			e.left++
 			return
 		}

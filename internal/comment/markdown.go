@@ -13,7 +13,8 @@ import (
 func ticks(text string, least int) string {
 	run := 0
 	for _, b := range []byte(text) {
-		if run++; b != '`' {
+		run++
+		if b != '`' {
 			run = 0
 		}
 		least = max(least, run+1)

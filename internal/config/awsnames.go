@@ -19,12 +19,12 @@ var (
 	securityGroupID  = regexp.MustCompile(`^sg-[0-9a-f]{8,17}$`)
 	emailAddress     = regexp.MustCompile(`^[^@\s]+@[^@\s]+$`)
 
-	checkRoleARN = like(regexp.MustCompile(`^arn:aws[a-z-]*:iam::\d{12}:role/[\w+=,.@/-]+$`), "a role's ARN, such as arn:aws:iam::111111111111:role/deploy")
-	checkRegion  = like(regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`), "a region such as eu-central-1")
+	checkRoleARN = shapedLike(regexp.MustCompile(`^arn:aws[a-z-]*:iam::\d{12}:role/[\w+=,.@/-]+$`), "a role's ARN, such as arn:aws:iam::111111111111:role/deploy")
+	checkRegion  = shapedLike(regexp.MustCompile(`^[a-z]+(-[a-z]+)+-\d+$`), "a region such as eu-central-1")
 )
 
-// like returns a check that a text has a shape, which what describes.
-func like(shape *regexp.Regexp, what string) func(string) (string, error) {
+// shapedLike returns a check that a text has a shape, which what describes.
+func shapedLike(shape *regexp.Regexp, what string) func(string) (string, error) {
 	return func(text string) (string, error) {
 		if !shape.MatchString(text) {
 			return "", fmt.Errorf("%q is not %s", clip(text), what)

@@ -109,8 +109,8 @@ func checkZone(name string) (string, error) {
 	return name, nil
 }
 
-// timed reads a mapping that has a schedule, a time zone and the given keys.
-func (r *reader) timed(f field, c *Cron, known fields) (ok bool) {
+// withSchedule reads a mapping that has a schedule, a time zone and the given keys.
+func (r *reader) withSchedule(f field, c *Cron, known fields) (ok bool) {
 	before := len(r.problems)
 	seen := false
 	known["schedule"] = func(f field) { c.Expression, seen = r.checked(f, checkCron), true }
@@ -128,7 +128,7 @@ func (r *reader) drift(f field) *Drift {
 		return nil
 	}
 	d := &Drift{Action: DriftDetect}
-	r.timed(f, &d.Cron, fields{
+	r.withSchedule(f, &d.Cron, fields{
 		"action": func(f field) {
 			d.Action = DriftAction(r.oneOf(f, string(DriftDetect), string(DriftRefresh), string(DriftRevert)))
 		},
@@ -137,8 +137,8 @@ func (r *reader) drift(f field) *Drift {
 	return d
 }
 
-// few returns the items of a list that may be no longer than most.
-func (r *reader) few(f field, most int) []field {
+// itemsUpTo returns the items of a list that may be no longer than most.
+func (r *reader) itemsUpTo(f field, most int) []field {
 	items := r.items(f)
 	if len(items) > most {
 		r.fail(f.line, "%s has %d items; the limit is %d", f.key, len(items), most)
@@ -148,9 +148,9 @@ func (r *reader) few(f field, most int) []field {
 }
 
 func (r *reader) schedules(f field) (schedules []Schedule) {
-	for _, item := range r.few(f, maxSchedules) {
+	for _, item := range r.itemsUpTo(f, maxSchedules) {
 		var s Schedule
-		ok := r.timed(item, &s.Cron, fields{"operation": func(f field) { s.Operation = r.oneOf(f, ScheduledOperations...) }})
+		ok := r.withSchedule(item, &s.Cron, fields{"operation": func(f field) { s.Operation = r.oneOf(f, ScheduledOperations...) }})
 		if ok && s.Operation == "" {
 			r.fail(item.line, "this schedule needs an operation: %s", strings.Join(ScheduledOperations, ", "))
 		}
@@ -160,9 +160,9 @@ func (r *reader) schedules(f field) (schedules []Schedule) {
 }
 
 func (r *reader) windows(f field) (windows []Window) {
-	for _, item := range r.few(f, maxSchedules) {
+	for _, item := range r.itemsUpTo(f, maxSchedules) {
 		var w Window
-		ok := r.timed(item, &w.Cron, fields{"duration": func(f field) { w.Duration = r.duration(f, time.Minute, 31*24*time.Hour) }})
+		ok := r.withSchedule(item, &w.Cron, fields{"duration": func(f field) { w.Duration = r.duration(f, time.Minute, 31*24*time.Hour) }})
 		if ok && (w.Duration == 0 || strings.HasPrefix(w.Expression, "@every")) {
 			r.fail(item.line, `a window needs the times at which it opens and a duration, as in {schedule: "0 9 * * 1-5", duration: 8h}`)
 		}

@@ -59,7 +59,8 @@ func (e *expansion) check(n, via *yaml.Node, depth int) *Problem {
 	}
 	value := resolve(n)
 	if via != nil {
-		e.nodes, e.size = e.nodes+1, e.size+len(value.Value)+len(value.Tag)
+		e.nodes++
+		e.size += len(value.Value) + len(value.Tag)
 	}
 	switch {
 	case e.nodes > maxNodes:

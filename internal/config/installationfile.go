@@ -46,7 +46,7 @@ func (r *reader) installation(root field) *Installation {
 		"profiles":     func(f field) { profiles = f },
 		"concurrency":  func(f field) { in.Concurrency = r.integer(f, 1, 1000) },
 		"state":        func(f field) { in.State = r.state(f) },
-		"alarmEmail":   func(f field) { in.AlarmEmail = r.checked(f, like(emailAddress, "an email address")) },
+		"alarmEmail":   func(f field) { in.AlarmEmail = r.checked(f, shapedLike(emailAddress, "an email address")) },
 		"artifactDays": func(f field) { in.ArtifactDays = r.integer(f, 1, 3650) },
 		"publicDiffs":  func(f field) { in.PublicDiffs = r.boolean(f) },
 		"cloudWatch":   func(f field) { r.cloudWatch(f, &in.CloudWatch) },
@@ -104,7 +104,8 @@ func (r *reader) repository(f field, in *Installation) Repository {
 	if len(hosts) == 1 {
 		repository.Host = hosts[0]
 	}
-	before, written := len(r.problems), ""
+	before := len(r.problems)
+	written := ""
 	known := fields{
 		"name": func(f field) {
 			repository.Name = r.checked(f, func(name string) (string, error) {
@@ -168,12 +169,12 @@ func (r *reader) state(f field) State {
 	var s State
 	before := len(r.problems)
 	r.object(f, fields{
-		"bucket": func(f field) { s.Bucket = r.checked(f, like(bucketName, "a bucket's name, without s3://")) },
+		"bucket": func(f field) { s.Bucket = r.checked(f, shapedLike(bucketName, "a bucket's name, without s3://")) },
 		"prefix": func(f field) {
-			s.Prefix = strings.Trim(r.checked(f, like(keyPrefix, "a prefix such as teams/platform")), "/")
+			s.Prefix = strings.Trim(r.checked(f, shapedLike(keyPrefix, "a prefix such as teams/platform")), "/")
 		},
 		"region": func(f field) { s.Region = r.checked(f, checkRegion) },
-		"kmsKey": func(f field) { s.KMSKey = r.checked(f, like(keyARN, "a KMS key's ARN, not an alias")) },
+		"kmsKey": func(f field) { s.KMSKey = r.checked(f, shapedLike(keyARN, "a KMS key's ARN, not an alias")) },
 		"layout": func(f field) { s.Flat = r.oneOf(f, "projects", "flat") == "flat" },
 	})
 	if s.Bucket == "" && s != (State{}) && len(r.problems) == before {

@@ -39,14 +39,14 @@ func (r *reader) host(f field) Host {
 	if h.URL == "" {
 		h.URL = publicURLs[h.Type]
 	}
-	if lack := h.lack(); lack != "" && len(r.problems) == before {
-		r.fail(f.line, "host %s %s", clip(f.key), lack)
+	if missing := h.whatIsMissing(); missing != "" && len(r.problems) == before {
+		r.fail(f.line, "host %s %s", clip(f.key), missing)
 	}
 	return h
 }
 
-// lack says what keeps a host's settings from being complete.
-func (h Host) lack() string {
+// whatIsMissing says what keeps a host's settings from being complete.
+func (h Host) whatIsMissing() string {
 	switch {
 	case h.Type == "":
 		return "needs a type: github, gitlab, gitea, forgejo or git"
@@ -55,7 +55,7 @@ func (h Host) lack() string {
 	case h.SSH != nil && h.ReadToken != "":
 		return "has both ssh and a readToken; keep one"
 	case h.Type == PlainGit:
-		return h.plainLack()
+		return h.whatPlainHostMisses()
 	case h.Username != "":
 		return "has a username, which only a host of type git takes; remove it"
 	case h.URL == "":
@@ -77,7 +77,7 @@ func (h Host) lack() string {
 	}
 }
 
-func (h Host) plainLack() string {
+func (h Host) whatPlainHostMisses() string {
 	switch {
 	case h.WebhookSecret != "" || h.Token != "" || h.App != nil:
 		return "is of type git, which has no webhook and no API; remove webhookSecret, token and app, or give it the type of its product"
@@ -118,7 +118,8 @@ func checkSSHURL(text string) (string, error) {
 func checkKnownHosts(text string) (string, error) {
 	for rest, keys := []byte(text), 0; ; keys++ {
 		var err error
-		if _, _, _, _, rest, err = ssh.ParseKnownHosts(rest); errors.Is(err, io.EOF) && keys > 0 {
+		_, _, _, _, rest, err = ssh.ParseKnownHosts(rest)
+		if errors.Is(err, io.EOF) && keys > 0 {
 			return text, nil
 		} else if err != nil {
 			return "", errors.New("knownHosts must be lines such as `example.com ssh-ed25519 AAAA...`, as ssh-keyscan prints them")

@@ -88,7 +88,8 @@ func checkTagPattern(pattern string) (string, error) {
 }
 
 func checkCommit(commit string) (string, error) {
-	if commit = strings.ToLower(commit); !commitID.MatchString(commit) {
+	commit = strings.ToLower(commit)
+	if !commitID.MatchString(commit) {
 		return "", fmt.Errorf("commit %q is not a full SHA; write all 40 characters (git rev-parse prints them)", clip(commit))
 	}
 	return commit, nil

@@ -63,7 +63,8 @@ func (r *reader) pack(f field, operators bool) Pack {
 		"path": func(f field) { p.Path = r.text(f) },
 		"config": func(f field) {
 			var secrets []NestedSecret
-			if p.Config = r.toJSON(f, "", &secrets); len(secrets) > 0 || !isMapping(f) {
+			p.Config = r.toJSON(f, "", &secrets)
+			if len(secrets) > 0 || !isMapping(f) {
 				r.fail(f.line, "a pack's config holds a key for each of its policies, and no secrets")
 			}
 		},

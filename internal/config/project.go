@@ -57,7 +57,8 @@ func (r *reader) projectField(f field, project *Project) {
 	}
 	switch f.key {
 	case "name":
-		if project.Name = r.text(f); project.Name != "" && !isPulumiName(project.Name) {
+		project.Name = r.text(f)
+		if project.Name != "" && !isPulumiName(project.Name) {
 			r.fail(f.line, "%q is not a Pulumi project name; use up to 100 letters, digits, -, _ and .", clip(project.Name))
 		}
 	case "runtime":
@@ -67,8 +68,10 @@ func (r *reader) projectField(f field, project *Project) {
 		}
 		// What is wrong with it is for Pulumi to say.
 		_ = value.Decode(&runtime)
-		project.Runtime, project.Binary = cmp.Or(runtime.Name, value.Value), runtime.Options.Binary
-		project.Manager, project.Virtualenv = cmp.Or(runtime.Options.PackageManager, runtime.Options.Toolchain), runtime.Options.Virtualenv
+		project.Runtime = cmp.Or(runtime.Name, value.Value)
+		project.Binary = runtime.Options.Binary
+		project.Manager = cmp.Or(runtime.Options.PackageManager, runtime.Options.Toolchain)
+		project.Virtualenv = runtime.Options.Virtualenv
 		if project.Manager == "auto" {
 			project.Manager = ""
 		}

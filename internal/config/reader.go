@@ -150,7 +150,8 @@ func (r *reader) items(f field) []field {
 	if !r.spend(f.line, valueCost*len(n.Content)) {
 		return nil
 	}
-	items, key := make([]field, len(n.Content)), "an item of "+clip(f.key)
+	items := make([]field, len(n.Content))
+	key := "an item of " + clip(f.key)
 	for i, item := range n.Content {
 		items[i] = field{key, item.Line, item}
 	}
@@ -180,7 +181,8 @@ func (r *reader) scalar(f field) (string, bool) {
 // text returns a value that must not be empty.
 func (r *reader) text(f field) string {
 	value, ok := r.scalar(f)
-	if value = strings.TrimSpace(value); ok && value == "" {
+	value = strings.TrimSpace(value)
+	if ok && value == "" {
 		r.fail(f.line, "%s is empty; give it a value or remove it", clip(f.key))
 	}
 	return value

@@ -115,7 +115,8 @@ func (s Stack) Destructions() []Change {
 // settings returns the keys that defaults, presets and entries share. Lists and the
 // source replace what s holds; config and env add to it key by key.
 func (r *reader) settings(s *Stack) fields {
-	known, sourceKey := make(fields, len(settings)), ""
+	known := make(fields, len(settings))
+	sourceKey := ""
 	for _, setting := range settings {
 		read, isSource := setting.Value.read, setting.Value.isSource
 		known[setting.Key] = func(f field) {

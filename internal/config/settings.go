@@ -84,7 +84,7 @@ var stateSettings = []Setting{
 	{
 		Key: "environments", inPull: previewedWithout, from: revision,
 		Doc:   "The Pulumi ESC environments that the stack imports, besides those in its config file.",
-		Value: listAt(func(s *Stack) *[]string { return &s.Setup.Environments }, like(environmentName, "an ESC environment, such as project/name")),
+		Value: listAt(func(s *Stack) *[]string { return &s.Setup.Environments }, shapedLike(environmentName, "an ESC environment, such as project/name")),
 	},
 	{
 		Key: "tags", inPull: previewedWithout, from: revision,

@@ -84,11 +84,11 @@ func TestDeployedCodeRunsTheWayThatIsSetToday(t *testing.T) {
 }
 
 func TestARequestsRunsNeitherWaitNorStartOthers(t *testing.T) {
-	const kept = "timeout: 2h, policy: {neverDelete: a}, review: true, reviewTtl: 1d"
-	s := entryWith(t, kept+`, approval: always, approveEmpty: false, approvers: [a], approvalExpiry: 1d, plan: compare, ttl: 1h, onRemove: destroy,
+	const inField = "timeout: 2h, policy: {neverDelete: a}, review: true, reviewTtl: 1d"
+	s := entryWith(t, inField+`, approval: always, approveEmpty: false, approvers: [a], approvalExpiry: 1d, plan: compare, ttl: 1h, onRemove: destroy,
  dependsOn: a, promoteFrom: b, drift: {schedule: '@daily'}, schedules: {schedule: '@daily', operation: up}, windows: {schedule: '@daily', duration: 1h}`).ForPull()
 	s.DependsOnLine, s.PromoteFromLine = 0, 0
-	require.Equal(t, entryWith(t, kept), s)
+	require.Equal(t, entryWith(t, inField), s)
 }
 
 func TestChangesAreNamedWithTheHarmThatTheyCanDo(t *testing.T) {

@@ -46,8 +46,8 @@ type SettingValue struct {
 // place finds a setting's field.
 type place[T any] func(*Stack) *T
 
-// kept returns a value that is held in one field. Two values differ if they are spelt differently.
-func kept[T any](form Form, at place[T], read func(*reader, field) T, spell func(T) string) SettingValue {
+// inField returns a value that is held in one field. Two values differ if they are spelt differently.
+func inField[T any](form Form, at place[T], read func(*reader, field) T, spell func(T) string) SettingValue {
 	return SettingValue{
 		Form: form,
 		read: func(r *reader, f field, s *Stack) { *at(s) = read(r, f) },
@@ -79,11 +79,11 @@ func (v SettingValue) unquoted() SettingValue {
 }
 
 func textAt(at place[string], check func(string) (string, error)) SettingValue {
-	return kept(TextForm, at, func(r *reader, f field) string { return r.checked(f, check) }, func(text string) string { return text })
+	return inField(TextForm, at, func(r *reader, f field) string { return r.checked(f, check) }, func(text string) string { return text })
 }
 
 func listAt(at place[[]string], check func(string) (string, error)) SettingValue {
-	return kept(ListForm, at, func(r *reader, f field) []string { return r.list(f, check) }, spellList)
+	return inField(ListForm, at, func(r *reader, f field) []string { return r.list(f, check) }, spellList)
 }
 
 func spellList(items []string) string {
@@ -98,14 +98,14 @@ func offUnlessSet(at place[bool]) SettingValue { return booleanAt(at, false) }
 func onUnlessSet(at place[bool]) SettingValue  { return booleanAt(at, true) }
 
 func booleanAt(at place[bool], fallback bool) SettingValue {
-	return kept(BooleanForm, at,
+	return inField(BooleanForm, at,
 		func(r *reader, f field) bool { return r.boolean(f) != fallback },
 		func(other bool) string { return strconv.FormatBool(other != fallback) },
 	).or(strconv.FormatBool(fallback))
 }
 
 func integerAt(at place[int], least, most int) SettingValue {
-	v := kept(IntegerForm, at, func(r *reader, f field) int { return r.integer(f, least, most) }, func(n int) string {
+	v := inField(IntegerForm, at, func(r *reader, f field) int { return r.integer(f, least, most) }, func(n int) string {
 		if n < least {
 			return ""
 		}
@@ -123,7 +123,7 @@ func durationAt(at place[time.Duration], least, most, fallback time.Duration) Se
 		}
 		return SpellDuration(cmp.Or(d, fallback))
 	}
-	return kept(DurationForm, at, func(r *reader, f field) time.Duration { return r.duration(f, least, most) }, spell).or(spell(0))
+	return inField(DurationForm, at, func(r *reader, f field) time.Duration { return r.duration(f, least, most) }, spell).or(spell(0))
 }
 
 // SpellDuration writes a duration in the largest unit that divides it.
@@ -141,7 +141,7 @@ func SpellDuration(d time.Duration) string {
 
 // choiceAt is one of some words. The first is the default, and is held as "".
 func choiceAt[T ~string](at place[T], choices ...string) SettingValue {
-	v := kept(ChoiceForm, at,
+	v := inField(ChoiceForm, at,
 		func(r *reader, f field) T { return T(strings.TrimPrefix(r.oneOf(f, choices...), choices[0])) },
 		func(choice T) string { return cmp.Or(string(choice), choices[0]) })
 	v.Choices = choices
@@ -150,7 +150,7 @@ func choiceAt[T ~string](at place[T], choices ...string) SettingValue {
 
 // eitherAt is one of two words, and is held as true for the one that is not the default.
 func eitherAt(at place[bool], fallback, other string) SettingValue {
-	v := kept(ChoiceForm, at, func(r *reader, f field) bool { return r.oneOf(f, fallback, other) == other }, func(isOther bool) string {
+	v := inField(ChoiceForm, at, func(r *reader, f field) bool { return r.oneOf(f, fallback, other) == other }, func(isOther bool) string {
 		if isOther {
 			return other
 		}
@@ -173,7 +173,7 @@ func sourceAt(at place[string], check func(string) (string, error)) SettingValue
 
 // structureAt is a value with keys of its own, which replaces the inherited one whole.
 func structureAt[T any](at place[T], read func(*reader, field) T) SettingValue {
-	return kept(OwnForm, at, read, func(value T) string {
+	return inField(OwnForm, at, read, func(value T) string {
 		encoded, _ := json.Marshal(value)
 		return string(encoded)
 	}).unquoted()
@@ -187,13 +187,14 @@ func mappingAt[T any](at place[map[string]T], read func(*reader, field) T) Setti
 			*at(s) = merged(r, f, *at(s), func(f field) T { return read(r, f) })
 		},
 		take:    func(to, from *Stack) { *at(to) = *at(from) },
-		compare: func(before, after *Stack) (string, bool) { return naming(changedKeys(*at(before), *at(after))) },
+		compare: func(before, after *Stack) (string, bool) { return listKeys(changedKeys(*at(before), *at(after))) },
 	}
 }
 
 // merged reads a mapping that adds to an inherited one, key by key.
 func merged[T any](r *reader, f field, inherited map[string]T, read func(field) T) map[string]T {
-	values, own := map[string]T{}, r.entries(f)
+	values := map[string]T{}
+	own := r.entries(f)
 	if !r.spend(f.line, copyCost*(len(inherited)+len(own))) {
 		return values
 	}
@@ -221,14 +222,14 @@ func changedKeys[K ~string, T any](before, after map[K]T) (keys []string) {
 	return keys
 }
 
-func naming(keys []string) (detail string, differs bool) {
+func listKeys(keys []string) (detail string, differs bool) {
 	return strings.Join(keys, ", "), len(keys) > 0
 }
 
 // The values below each belong to one setting.
 
 func createValue() SettingValue {
-	return kept(BooleanForm, func(s *Stack) **bool { return &s.Create },
+	return inField(BooleanForm, func(s *Stack) **bool { return &s.Create },
 		func(r *reader, f field) *bool { return new(r.boolean(f)) },
 		func(create *bool) string {
 			if create == nil {
@@ -242,7 +243,7 @@ func createValue() SettingValue {
 func envValues() SettingValue {
 	v := mappingAt(func(s *Stack) *map[string]Value { return &s.Env }, (*reader).envValue)
 	v.compare = func(before, after *Stack) (string, bool) {
-		return naming(slices.DeleteFunc(changedKeys(before.Env, after.Env), func(name string) bool { return name == PassphraseVariable }))
+		return listKeys(slices.DeleteFunc(changedKeys(before.Env, after.Env), func(name string) bool { return name == PassphraseVariable }))
 	}
 	return v
 }
@@ -255,7 +256,8 @@ func passphraseValue() SettingValue {
 		}
 		env := map[string]Value{}
 		maps.Copy(env, s.Env)
-		s.Env, env[PassphraseVariable] = env, Value{Secret: r.secret(f)}
+		env[PassphraseVariable] = Value{Secret: r.secret(f)}
+		s.Env = env
 	}
 	v.compare = func(before, after *Stack) (string, bool) {
 		return "", slices.Contains(changedKeys(before.Env, after.Env), PassphraseVariable)
@@ -269,7 +271,7 @@ func hooksValue() SettingValue {
 		read: func(r *reader, f field, s *Stack) { s.Setup.Hooks = r.hooks(f, s.Setup.Hooks) },
 		take: func(to, from *Stack) { to.Setup.Hooks = from.Setup.Hooks },
 		compare: func(before, after *Stack) (string, bool) {
-			return naming(changedKeys(before.Setup.Hooks, after.Setup.Hooks))
+			return listKeys(changedKeys(before.Setup.Hooks, after.Setup.Hooks))
 		},
 	}
 }
@@ -278,7 +280,7 @@ func dependsOnValue() SettingValue {
 	v := listAt(func(s *Stack) *[]string { return &s.DependsOn }, checkReference)
 	v.read = func(r *reader, f field, s *Stack) {
 		s.DependsOn, s.DependsOnLine = nil, f.line
-		for _, item := range r.few(f, maxUpstreams) {
+		for _, item := range r.itemsUpTo(f, maxUpstreams) {
 			s.DependsOn = append(s.DependsOn, r.checked(item, checkReference))
 		}
 	}

@@ -63,7 +63,7 @@ var (
 )
 
 func checkPulumiVersion(version string) (string, error) {
-	return like(releaseVersion, "a version of Pulumi, such as 3.277.0")(strings.TrimPrefix(version, "v"))
+	return shapedLike(releaseVersion, "a version of Pulumi, such as 3.277.0")(strings.TrimPrefix(version, "v"))
 }
 
 // hooks replaces the inherited commands of each stage that f names.

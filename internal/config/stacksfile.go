@@ -91,7 +91,8 @@ func (r *reader) readEntry(f field, e *entry) {
 			r.fail(f.line, "both stack and stacks are set; keep one")
 		}
 		named = true
-		if e.names = r.list(f, checkStackName); len(r.items(f)) == 0 {
+		e.names = r.list(f, checkStackName)
+		if len(r.items(f)) == 0 {
 			r.fail(f.line, "%s names no stack; write a name such as dev", f.key)
 		}
 	}
@@ -145,6 +146,7 @@ func (r *reader) checkDistinct(stacks []Stack) {
 		} else if first, repeated := names[s.Name]; repeated && s.Name != "" {
 			r.fail(s.Line, "the name %q is already used on line %d; give each stack its own", s.Name, first)
 		}
-		places[p], names[s.Name] = s.Line, s.Line
+		places[p] = s.Line
+		names[s.Name] = s.Line
 	}
 }

@@ -82,17 +82,20 @@ var fargateMemory = map[int][3]int{
 // taskFields returns the keys of a profile that describe its tasks, and the check
 // to make once they have been read.
 func (r *reader) taskFields(profile field, t *Task) (fields, func()) {
-	memoryLine, before := 0, len(r.problems)
+	memoryLine := 0
+	before := len(r.problems)
 	known := fields{
-		"image":        func(f field) { t.Image = r.checked(f, like(imageName, "an image such as pulumi/pulumi-go:3.277.0")) },
+		"image": func(f field) {
+			t.Image = r.checked(f, shapedLike(imageName, "an image such as pulumi/pulumi-go:3.277.0"))
+		},
 		"architecture": func(f field) { t.Architecture = r.oneOf(f, "arm64", "amd64") },
 		"cpu": func(f field) {
 			t.CPU, _ = strconv.Atoi(r.oneOf(f, "256", "512", "1024", "2048", "4096", "8192", "16384"))
 		},
 		"memory":         func(f field) { t.Memory, memoryLine = r.integer(f, 512, 122880), f.line },
 		"disk":           func(f field) { t.Disk = r.integer(f, includedDisk, 200) },
-		"subnets":        func(f field) { t.Subnets = r.list(f, like(subnetID, "a subnet's ID")) },
-		"securityGroups": func(f field) { t.SecurityGroups = r.list(f, like(securityGroupID, "a security group's ID")) },
+		"subnets":        func(f field) { t.Subnets = r.list(f, shapedLike(subnetID, "a subnet's ID")) },
+		"securityGroups": func(f field) { t.SecurityGroups = r.list(f, shapedLike(securityGroupID, "a security group's ID")) },
 		"publicIp":       func(f field) { t.PublicIP = r.boolean(f) },
 		"preview":        func(f field) { t.Preview = r.role(f) },
 		"apply":          func(f field) { t.Apply = r.role(f) },
@@ -127,7 +130,7 @@ func (r *reader) role(f field) Role {
 	r.object(f, fields{
 		"role": func(f field) { role.ARN = r.checked(f, checkRoleARN) },
 		"policies": func(f field) {
-			role.Policies = r.list(f, like(policyName, "a managed policy's ARN, or the name of one of AWS's"))
+			role.Policies = r.list(f, shapedLike(policyName, "a managed policy's ARN, or the name of one of AWS's"))
 		},
 	})
 	if role.ARN != "" && len(role.Policies) > 0 {

@@ -20,7 +20,7 @@ type Host interface {
 	Remote(ctx context.Context, repository string) (Remote, error)
 	// PostStatus sets a commit status, or a check run if it acts as a GitHub App.
 	// Posting the same one again is harmless.
-	PostStatus(ctx context.Context, repository string, notice lifecycle.CommitStatus) error
+	PostStatus(ctx context.Context, repository string, commitStatus lifecycle.CommitStatus) error
 	// Connected reports whether the repository sends its pushes to the hook's URL.
 	Connected(ctx context.Context, repository string, hook Hook) (bool, error)
 	// Connect creates the webhook, or corrects the one that has its URL.
@@ -111,13 +111,13 @@ func Pause(err error, failures int) time.Duration {
 	return wait
 }
 
-// Describe returns a notice's description as one line of at most limit
+// Describe returns a commit status's description as one line of at most limit
 // characters, ending with its run's ID. GitHub refuses characters outside the
 // Basic Multilingual Plane, so no host gets them.
-func Describe(notice lifecycle.CommitStatus, limit int) string {
+func Describe(commitStatus lifecycle.CommitStatus, limit int) string {
 	suffix := ""
-	if notice.Run != "" {
-		suffix = " (run " + notice.Run + ")"
+	if commitStatus.Run != "" {
+		suffix = " (run " + commitStatus.Run + ")"
 	}
 	text := []rune(strings.Join(strings.Fields(strings.Map(func(r rune) rune {
 		switch {
@@ -128,20 +128,20 @@ func Describe(notice lifecycle.CommitStatus, limit int) string {
 		default:
 			return r
 		}
-	}, notice.Description)), " "))
+	}, commitStatus.Description)), " "))
 	if room := limit - len(suffix); len(text) > room {
 		text = append(text[:room-1], '…')
 	}
 	return string(text) + suffix
 }
 
-// Link returns a notice's link, or nil if it has none or one that GitLab would refuse
+// Link returns a commit status's link, or nil if it has none or one that GitLab would refuse
 // the whole status for.
-func Link(notice lifecycle.CommitStatus) *string {
-	if notice.Link == "" || len(notice.Link) > 255 {
+func Link(commitStatus lifecycle.CommitStatus) *string {
+	if commitStatus.Link == "" || len(commitStatus.Link) > 255 {
 		return nil
 	}
-	return &notice.Link
+	return &commitStatus.Link
 }
 
 // HTTPClient is the client of every call to a host.

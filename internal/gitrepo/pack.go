@@ -61,25 +61,27 @@ func allowanceOf(ctx context.Context) *allowance {
 	return newAllowance(maxUnpacked)
 }
 
-// measured is a storage that unpacks a pack only once it knows that the contents fit.
+// sizeCheckedStorage is a storage that unpacks a pack only once it knows that the contents fit.
 // go-git would make each object in memory before it tells a storage the size.
-type measured struct {
+type sizeCheckedStorage struct {
 	storage.Storer
 	*allowance
 }
 
-func (m measured) PackfileWriter() (io.WriteCloser, error) {
+func (m sizeCheckedStorage) PackfileWriter() (io.WriteCloser, error) {
 	file, err := os.CreateTemp("", "stackrun-pack-")
 	return &spool{file: file, into: m}, err
 }
 
-func (m measured) PromisorPackfileWriter(string) (io.WriteCloser, error) { return m.PackfileWriter() }
+func (m sizeCheckedStorage) PromisorPackfileWriter(string) (io.WriteCloser, error) {
+	return m.PackfileWriter()
+}
 
 // spool holds a pack on disk until all of it has come.
 type spool struct {
 	file *os.File
 	size int64
-	into measured
+	into sizeCheckedStorage
 }
 
 func (s *spool) Write(data []byte) (int, error) {

@@ -43,7 +43,7 @@ func TestAPackOfGitsIsMeasuredAndUnpacked(t *testing.T) {
 	t.Setenv("TMPDIR", spools)
 	for _, deltas := range []string{"--delta-base-offset", "--no-delta-base-offset", "--window=0"} {
 		pack := git(names, "pack-objects", "--stdout", deltas)
-		storage := measured{memory.NewStorage(), newAllowance(size + 5000)}
+		storage := sizeCheckedStorage{memory.NewStorage(), newAllowance(size + 5000)}
 		require.NoError(t, packfile.UpdateObjectStorage(storage, strings.NewReader(pack)), deltas)
 		for name, want := range contents {
 			blob, err := storage.EncodedObject(plumbing.BlobObject, plumbing.NewHash(name))
@@ -55,8 +55,8 @@ func TestAPackOfGitsIsMeasuredAndUnpacked(t *testing.T) {
 			require.Equal(t, want, string(content))
 		}
 		require.ErrorIs(t, packfile.UpdateObjectStorage(storage, strings.NewReader(pack)), errTooLarge, "the first has used up the allowance")
-		require.ErrorIs(t, packfile.UpdateObjectStorage(measured{memory.NewStorage(), newAllowance(size)}, strings.NewReader(pack)), errTooLarge)
-		require.Error(t, packfile.UpdateObjectStorage(measured{memory.NewStorage(), newAllowance(2 * size)}, strings.NewReader(pack[:len(pack)/2])))
+		require.ErrorIs(t, packfile.UpdateObjectStorage(sizeCheckedStorage{memory.NewStorage(), newAllowance(size)}, strings.NewReader(pack)), errTooLarge)
+		require.Error(t, packfile.UpdateObjectStorage(sizeCheckedStorage{memory.NewStorage(), newAllowance(2 * size)}, strings.NewReader(pack[:len(pack)/2])))
 	}
 	left, err := os.ReadDir(spools)
 	require.NoError(t, err)
@@ -84,7 +84,7 @@ func TestASmallPackThatUnpacksHugelyIsRefusedFirst(t *testing.T) {
 		sum := sha1.Sum(pack)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		err := packfile.UpdateObjectStorage(measured{memory.NewStorage(), allowanceOf(t.Context())}, bytes.NewReader(append(pack, sum[:]...)))
+		err := packfile.UpdateObjectStorage(sizeCheckedStorage{memory.NewStorage(), allowanceOf(t.Context())}, bytes.NewReader(append(pack, sum[:]...)))
 		runtime.ReadMemStats(&after)
 		require.ErrorContains(t, err, "more than 256 MiB", what)
 		require.Less(t, after.TotalAlloc-before.TotalAlloc, uint64(16<<20), what)

@@ -22,7 +22,8 @@ func commitRequest(ctx context.Context, session transport.Session, commit plumbi
 	if err != nil {
 		return nil, err
 	}
-	tips, tag := map[string]plumbing.Hash{}, ""
+	tips := map[string]plumbing.Hash{}
+	tag := ""
 	for _, ref := range listed.References {
 		switch name, peeled := strings.CutSuffix(ref.Name().String(), "^{}"); {
 		case ref.Hash() == commit && !peeled:

@@ -109,7 +109,7 @@ func (f *fetcher) fetchCommit(ctx context.Context, filter packp.Filter) error {
 			return err
 		}
 		request.Filter = filter
-		return session.Fetch(ctx, measured{f.storage, f.room}, request)
+		return session.Fetch(ctx, sizeCheckedStorage{f.storage, f.room}, request)
 	})
 }
 
@@ -134,7 +134,9 @@ func (f *fetcher) fetchBlobs(ctx context.Context, into storage.Storer, entries [
 	}
 	plumbing.HashesSort(wants)
 	request := &transport.FetchRequest{Wants: slices.Compact(wants)}
-	return f.use(ctx, func(session transport.Session) error { return session.Fetch(ctx, measured{into, f.room}, request) })
+	return f.use(ctx, func(session transport.Session) error {
+		return session.Fetch(ctx, sizeCheckedStorage{into, f.room}, request)
+	})
 }
 
 func (f *fetcher) walk(hash plumbing.Hash, prefix string, depth int) error {
@@ -142,7 +144,8 @@ func (f *fetcher) walk(hash plumbing.Hash, prefix string, depth int) error {
 	if err != nil {
 		return err
 	}
-	if f.visited += len(tree.Entries); f.visited > maxEntries || depth > maxDepth {
+	f.visited += len(tree.Entries)
+	if f.visited > maxEntries || depth > maxDepth {
 		return fmt.Errorf("it has more than %d files, or folders more than %d deep; move the stacks to a smaller repository", maxEntries, maxDepth)
 	}
 	for _, e := range tree.Entries {

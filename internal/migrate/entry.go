@@ -131,14 +131,16 @@ func (e *entry) copyNumber(from *value, key string) {
 }
 
 func (e *entry) onRemove(destroy bool) {
-	if e.settings["onRemove"] = text("keep"); destroy {
+	e.settings["onRemove"] = text("keep")
+	if destroy {
 		e.settings["onRemove"] = text("destroy")
 	}
 }
 
 func (e *entry) schedule(from *value, expression, operation string) {
 	n := mapping("schedule", text(expression))
-	n.Content, n.Style = append(n.Content, text("operation"), text(operation)), yaml.FlowStyle
+	n.Content = append(n.Content, text("operation"), text(operation))
+	n.Style = yaml.FlowStyle
 	e.set(from, "schedules", sequence(n))
 }
 

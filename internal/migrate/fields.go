@@ -117,7 +117,8 @@ func (t fieldTable) report(root *value) {
 func (t fieldTable) reportUnder(parent *value, prefix string) {
 	for _, item := range parent.list() {
 		for _, key := range item.keys() {
-			v, path := item.get(key), prefix+key
+			v := item.get(key)
+			path := prefix + key
 			if t.hasUnder(prefix + "*") {
 				path = prefix + "*"
 			}

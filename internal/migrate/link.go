@@ -65,7 +65,8 @@ func withoutRepeats(entries []*entry) (kept []*entry) {
 		p := place{e.text("dir"), e.text("stack"), e.text("backend")}
 		i, repeated := places[p]
 		if !repeated {
-			places[p], kept = len(kept), append(kept, e)
+			places[p] = len(kept)
+			kept = append(kept, e)
 			continue
 		}
 		if kept[i].text("mode") == "preview" && e.text("mode") == "" {

@@ -83,7 +83,8 @@ func Import(files []File, repositories []string) (Result, error) {
 	for _, e := range entries {
 		e.convert()
 	}
-	if entries = link(entries); len(im.problems) > 0 {
+	entries = link(entries)
+	if len(im.problems) > 0 {
 		return Result{}, im.problems
 	}
 	return im.result(entries, repositories)

@@ -163,7 +163,8 @@ func refType(ref *value) string {
 func (e *entry) referredKey(ref *value) (a address, key string) {
 	secret := ref.get("secret")
 	a = address{secretKind, cmp.Or(secret.get("namespace").text(), e.object.namespace), secret.get("name").text()}
-	if key = secret.get("key").text(); a.name == "" || key == "" {
+	key = secret.get("key").text()
+	if a.name == "" || key == "" {
 		ref.fail("needs a name and a key")
 	}
 	return a, key
@@ -202,7 +203,8 @@ func (e *entry) operatorConfig() {
 // configFromMap keeps JSON as text, which a program reads as it does an object,
 // if it has to become a secret: kubectl cannot pick a part out of it.
 func (e *entry) configFromMap(ref *value, key string) {
-	a, dataKey := e.sibling(configMapKind, ref.get("name").text()), cmp.Or(ref.get("key").text(), key)
+	a := e.sibling(configMapKind, ref.get("name").text())
+	dataKey := cmp.Or(ref.get("key").text(), key)
 	v, found := e.configMapValue(ref, a, dataKey)
 	if !found {
 		e.put(ref, "config", key, reference("secret", e.importer.dataSecret(a, dataKey)))
@@ -256,9 +258,11 @@ const (
 )
 
 func (e *entry) operatorTiming() {
-	spec, operation := e.spec, "up"
+	spec := e.spec
+	operation := "up"
 	if spec.get("preview").isTrue() {
-		e.settings["mode"], operation = text("preview"), "preview"
+		e.settings["mode"] = text("preview")
+		operation = "preview"
 	}
 	if policy := spec.get("workspaceReclaimPolicy"); policy.text() == "Retain" {
 		e.settings["keepWarm"] = text("10m")

@@ -86,7 +86,8 @@ func (e *entry) pluralSource() {
 	if folder := path.Join(".", git.get("folder").text()); folder != e.text("dir") {
 		watch.Content = append(watch.Content, text(path.Join(folder, "**")))
 	}
-	if watch.Content = append(watch.Content, texts(git.get("files")).Content...); len(watch.Content) > 0 {
+	watch.Content = append(watch.Content, texts(git.get("files")).Content...)
+	if len(watch.Content) > 0 {
 		e.set(cmp.Or(git, e.spec), "watch", watch)
 	}
 }
@@ -122,7 +123,8 @@ func (e *entry) pluralApproval() {
 
 // mount carries an item of files. Its mountPath is a folder, with a file for each key of the Secret.
 func (e *entry) mount(file *value) {
-	folder, a := path.Clean(file.get("mountPath").text()), e.sibling(secretKind, file.get("secretRef", "name").text())
+	folder := path.Clean(file.get("mountPath").text())
+	a := e.sibling(secretKind, file.get("secretRef", "name").text())
 	if a.name == "" {
 		file.fail("needs secretRef.name")
 		return
@@ -157,7 +159,8 @@ func (e *entry) mount(file *value) {
 
 // fromWorkdir turns a clean path from git.folder into one from the project's folder.
 func (e *entry) fromWorkdir(file string) string {
-	workdir, up := path.Join(".", e.spec.get("workdir").text()), ""
+	workdir := path.Join(".", e.spec.get("workdir").text())
+	up := ""
 	for ; workdir != "."; workdir, up = path.Dir(workdir), up+"../" {
 		if inside, found := strings.CutPrefix(file, workdir+"/"); found {
 			return up + inside

@@ -30,7 +30,8 @@ func (e *entry) literal(v *value, name string, named bool) *yaml.Node {
 
 // setVariable carries a variable whose value, v, is given in the clear. from is what asks for it.
 func (e *entry) setVariable(from *value, name string, v *value) {
-	if e.literals[name] = v; name == backendVariable {
+	e.literals[name] = v
+	if name == backendVariable {
 		e.backendHidden = nil
 		return
 	}
@@ -47,7 +48,8 @@ func (e *entry) setVariableFrom(from *value, name string, a address, key string)
 		e.setVariable(from, name, v)
 		return
 	}
-	if delete(e.literals, name); name == backendVariable {
+	delete(e.literals, name)
+	if name == backendVariable {
 		e.backendHidden = from
 		return
 	}
@@ -77,7 +79,8 @@ func (e *entry) putVariable(from *value, name string, n *yaml.Node) {
 
 // setSelected carries a variable from Kubernetes' {name, key, optional}.
 func (e *entry) setSelected(selector *value, name string, k kind) {
-	a, key := e.sibling(k, selector.get("name").text()), selector.get("key").text()
+	a := e.sibling(k, selector.get("name").text())
+	key := selector.get("key").text()
 	if selector.get("optional").isTrue() {
 		if o := e.importer.find(a); o == nil || o.root.get("data", key) == nil && o.root.get("stringData", key) == nil {
 			selector.note("not carried: it is optional, and its key is not among the files; add the %s if it exists", k)

@@ -28,14 +28,16 @@ func (s *Schema) folded(at string, first map[*Schema]string) *Schema {
 	}
 	first[s] = at
 	c := *s
-	c.Properties, c.AnyOf = Keys{}, nil
+	c.Properties = Keys{}
+	c.AnyOf = nil
 	for _, name := range slices.Sorted(maps.Keys(s.Properties)) {
 		c.Properties[name] = s.Properties[name].folded(at+"/properties/"+name, first)
 	}
 	for i, form := range s.AnyOf {
 		c.AnyOf = append(c.AnyOf, form.folded(at+"/anyOf/"+strconv.Itoa(i), first))
 	}
-	c.Items, c.AdditionalProperties = s.Items.folded(at+"/items", first), s.AdditionalProperties.folded(at+"/additionalProperties", first)
+	c.Items = s.Items.folded(at+"/items", first)
+	c.AdditionalProperties = s.AdditionalProperties.folded(at+"/additionalProperties", first)
 	return &c
 }
 

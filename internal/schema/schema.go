@@ -131,6 +131,8 @@ func join(sets ...Keys) Keys {
 // file is the schema of a whole file.
 func file(title string, keys Keys, required ...string) *Schema {
 	s := object(join(keys, Keys{"version": keyOr(1, "The version of the file's format.", oneOf(1))}), required...)
-	s.Dialect, s.Title, s.Type = dialect, title, Types{"object"}
+	s.Dialect = dialect
+	s.Title = title
+	s.Type = Types{"object"}
 	return s
 }

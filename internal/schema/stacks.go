@@ -20,7 +20,8 @@ func Stacks() *Schema {
 
 // settingKeys returns the keys of config's table of settings.
 func settingKeys() Keys {
-	keys, forms := Keys{}, ownForms()
+	keys := Keys{}
+	forms := ownForms()
 	for _, setting := range config.Settings() {
 		value := setting.Value
 		form, fallback := forms[setting.Key], raw(value.Default)

@@ -71,7 +71,8 @@ func Ensure(ctx context.Context, store Store, name string) (string, error) {
 		return value, err
 	}
 	value = rand.Text() + rand.Text()
-	if err = store.Create(ctx, name, value); errors.Is(err, ErrExists) {
+	err = store.Create(ctx, name, value)
+	if errors.Is(err, ErrExists) {
 		return store.Get(ctx, name)
 	}
 	return value, err

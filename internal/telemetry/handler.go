@@ -48,7 +48,8 @@ func (h handler) Handle(ctx context.Context, record slog.Record) error {
 	for attr := range record.Attrs {
 		switch value := attr.Value.Any().(type) {
 		case measurement:
-			attr.Value, metrics = slog.Float64Value(value.amount), append(metrics, value.metric)
+			attr.Value = slog.Float64Value(value.amount)
+			metrics = append(metrics, value.metric)
 		case error:
 			attr.Value = slog.StringValue(withoutCredentials(value.Error()))
 		}

@@ -97,7 +97,8 @@ func (s *Screen) align(rows [][]Span) []string {
 		var line strings.Builder
 		for i, cell := range row {
 			text := Line(cell.Text)
-			if line.WriteString(s.paint(cell.Style, text)); i < len(row)-1 {
+			line.WriteString(s.paint(cell.Style, text))
+			if i < len(row)-1 {
 				line.WriteString(strings.Repeat(" ", widths[i]-ansi.StringWidth(text)+gap))
 			}
 		}
@@ -127,7 +128,8 @@ func (s *Screen) Redraw(rows [][]Span) {
 		// A window that has become narrower has wrapped the line.
 		up += max(1, (drawn+width-1)/width)
 	}
-	if s.drawn = nil; up > 0 {
+	s.drawn = nil
+	if up > 0 {
 		frame.WriteString("\r" + ansi.CursorUp(up) + ansi.EraseScreenBelow)
 	}
 	for _, line := range lines {

@@ -89,8 +89,11 @@ func (d *Deriver) fetch() (bool, error) {
 		return false, err
 	}
 	// Any answer may rest on a file that was missed, except a project file that was read.
-	d.repo, d.rounds = New(old.tree), d.rounds+1
-	d.repo.lacking, d.repo.steps, d.repo.pulumi = map[selection.Entry]bool{}, old.steps, old.pulumi
+	d.repo = New(old.tree)
+	d.rounds++
+	d.repo.lacking = map[selection.Entry]bool{}
+	d.repo.steps = old.steps
+	d.repo.pulumi = old.pulumi
 	maps.DeleteFunc(d.repo.pulumi.known, func(_ string, f *pulumiFile) bool { return f == nil })
 	return true, nil
 }

@@ -35,7 +35,8 @@ func (r *Repo) goManifest(file string) *goManifest {
 		if err != nil {
 			return err
 		}
-		m.module, m.replaces = modfile.ModulePath([]byte(text)), mod.Replace
+		m.module = modfile.ModulePath([]byte(text))
+		m.replaces = mod.Replace
 		return nil
 	})
 }
@@ -78,7 +79,8 @@ func (w *walk) goProgram(dir string) {
 // goModules returns the local modules of a build. As in Go, only the replace lines
 // of main modules count, and those of go.work win.
 func (w *walk) goModules(root string) goModules {
-	modules, mains := goModules{}, []string{root}
+	modules := goModules{}
+	mains := []string{root}
 	workDir, _ := w.nearest(root, "go.work")
 	workFile := path.Join(workDir, "go.work")
 	work := w.goManifest(workFile)

@@ -37,7 +37,8 @@ func (r *References) Order(stacks map[string]Listed) (missing []Dependency, doub
 	}
 	for _, from := range sorted {
 		for _, reference := range r.Of(stacks[from].Project, stacks[from].Settings) {
-			on, doubt := names[stacks[from].backend()+" "+reference.Stack], ""
+			on := names[stacks[from].backend()+" "+reference.Stack]
+			doubt := ""
 			switch {
 			case reference.Stack == "":
 				doubt = "the stack that this StackReference reads could not be worked out; add it to dependsOn yourself"
@@ -49,7 +50,8 @@ func (r *References) Order(stacks map[string]Listed) (missing []Dependency, doub
 			case len(waits[from]) >= maxUpstreams:
 				doubt = fmt.Sprintf("%s reads %s too, but dependsOn takes only %d stacks", from, on, maxUpstreams)
 			default:
-				waits[from], missing = append(waits[from], on), append(missing, Dependency{reference, from, on})
+				waits[from] = append(waits[from], on)
+				missing = append(missing, Dependency{reference, from, on})
 			}
 			if problem := (config.Problem{File: reference.File, Line: reference.Line, Message: doubt}); doubt != "" && !slices.Contains(doubts, problem) {
 				doubts = append(doubts, problem)

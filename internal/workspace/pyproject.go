@@ -76,7 +76,9 @@ func parsePyproject(text string, p *pyproject) error {
 		return err
 	}
 	uv, poetry := file.Tool.UV, file.Tool.Poetry
-	p.name, p.members, p.sources = distribution(file.Project.Name), uv.Workspace.Members, map[string][]pythonSource{}
+	p.name = distribution(file.Project.Name)
+	p.members = uv.Workspace.Members
+	p.sources = map[string][]pythonSource{}
 	for _, glob := range uv.Workspace.Exclude {
 		p.members = append(p.members, "!"+glob)
 	}
@@ -111,7 +113,8 @@ var (
 // nestsDeeply guards the TOML parser, whose memory grows with the square of the depth.
 func nestsDeeply(text string) bool {
 	const deepest = 10
-	bare, depth := tomlText.ReplaceAllString(text, "s"), 0
+	bare := tomlText.ReplaceAllString(text, "s")
+	depth := 0
 	for _, c := range bare {
 		switch c {
 		case '{', '[':

@@ -191,7 +191,8 @@ func (e *evaluation) result(at place, function, rest string) string {
 	}
 	caller := at
 	caller.given = arguments(rest)
-	inside.offset, inside.caller = d.start+start, &caller
+	inside.offset = d.start + start
+	inside.caller = &caller
 	return e.value(*inside, statement(body[start:]))
 }
 

@@ -81,7 +81,8 @@ func (s *stackFacts) resolve(name string) string {
 
 // config merges a stack's config as a run does: the project's, the stack's file, and then stackrun.yaml.
 func (r *References) config(p selection.Project, s config.Stack) map[string]string {
-	values, facts := map[string]string{}, stackFacts{project: p.Name}
+	values := map[string]string{}
+	facts := stackFacts{project: p.Name}
 	for _, file := range []string{r.repo.projectFile(p), r.repo.tree.ConfigFile(p, s.ShortName())} {
 		for key, value := range pairs(child(r.document(file), "config")) {
 			if value.Kind == yaml.ScalarNode {
@@ -133,7 +134,8 @@ func (r *References) program(p selection.Project) *program {
 				return newSource(file, text)
 			})
 			if _, listed := found.own[s]; !listed {
-				found.sources, found.own[s] = append(found.sources, s), i == 0
+				found.sources = append(found.sources, s)
+				found.own[s] = i == 0
 			}
 		}
 	}

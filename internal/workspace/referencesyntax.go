@@ -22,7 +22,8 @@ func split(text string, separators ...string) (parts []string) {
 			step = min(depth+1, 1)
 		case depth == 0 && at >= 0:
 			step = len(separators[at])
-			parts, start = append(parts, strings.TrimSpace(text[start:i])), i+step
+			parts = append(parts, strings.TrimSpace(text[start:i]))
+			start = i + step
 		}
 		i += step
 	}

@@ -31,7 +31,8 @@ func (e *evaluation) definition(at place, variable string) (place, string) {
 	var found []int
 	for _, s := range e.sources {
 		if top := s.assignments(parts[len(parts)-1], nil); len(top) > 0 {
-			at, found = place{source: s}, append(found, top...)
+			at = place{source: s}
+			found = append(found, top...)
 		}
 	}
 	return only(at, found, true)

@@ -93,7 +93,8 @@ func (g Gate) identify(ctx context.Context, secret string, kinds ...store.TokenK
 		return Person{}, err
 	}
 	p := g.holder(token)
-	if p.hash = store.HashToken(secret); !p.Somewhere(config.Viewer) {
+	p.hash = store.HashToken(secret)
+	if !p.Somewhere(config.Viewer) {
 		return Person{}, ErrUnknown
 	}
 	return p, nil
@@ -124,9 +125,12 @@ func (g Gate) newSession() Session {
 func (g Gate) derive(p Person, kind store.TokenKind, lasts time.Duration) store.Token {
 	token := p.Token
 	if token.Parent == "" {
-		token.Parent, token.Note = p.hash, "with token "+p.ID
+		token.Parent = p.hash
+		token.Note = "with token " + p.ID
 	}
-	token.Kind, token.By, token.Expires = kind, p.Name, g.Store.Now().Add(lasts)
+	token.Kind = kind
+	token.By = p.Name
+	token.Expires = g.Store.Now().Add(lasts)
 	return token
 }
 
@@ -153,7 +157,8 @@ func (g Gate) SignInWithLink(ctx context.Context, secret string) (Session, error
 		return Session{}, err
 	}
 	s := g.newSession()
-	if err = g.Store.ExchangeToken(ctx, secret, s.Secret, g.derive(p, store.Browser, s.Lasts)); errors.Is(err, store.ErrNotFound) {
+	err = g.Store.ExchangeToken(ctx, secret, s.Secret, g.derive(p, store.Browser, s.Lasts))
+	if errors.Is(err, store.ErrNotFound) {
 		err = ErrUnknown
 	}
 	return s, err

@@ -86,14 +86,14 @@ func TestASignInEndsWithItsToken(t *testing.T) {
 	late.send(http.MethodHead, link.Path, nil)
 	b.get(link.Path)
 	require.Contains(t, late.get(link.Path).html, "That link has been used")
-	standing := func() []bool { return []bool{a.in(), b.in(), c.in()} }
-	require.Equal(t, []bool{true, true, true}, standing())
+	displayState := func() []bool { return []bool{a.in(), b.in(), c.in()} }
+	require.Equal(t, []bool{true, true, true}, displayState())
 
 	require.Equal(t, http.StatusNotFound, c.post("/tokens/revoke", "token", store.TokenID(revoked)).StatusCode)
 	admin.post("/tokens/revoke", "token", store.TokenID(revoked))
-	require.Equal(t, []bool{false, true, true}, standing())
+	require.Equal(t, []bool{false, true, true}, displayState())
 	admin.post("/tokens/revoke", "person", "Leaver")
-	require.Equal(t, []bool{false, false, true}, standing())
+	require.Equal(t, []bool{false, false, true}, displayState())
 	require.Regexp(t, `(?s)revoke token.*of assumed-role/Admin/leaver`, admin.get("/audit").html)
 	require.NotContains(t, c.get("/audit").html, "revoke token")
 	s.ahead.Store(int64(time.Hour))

@@ -32,12 +32,15 @@ type diffEntry struct {
 
 // fit returns as much of a resource as a page can hold, and its weight.
 func fit(r change.Resource) (e diffEntry, weight int) {
-	r.Properties, r.Options = r.Details(), nil
-	e.Resource, weight = r, len(r.URN)+len(r.Type)
+	r.Properties = r.Details()
+	r.Options = nil
+	e.Resource = r
+	weight = len(r.URN) + len(r.Type)
 	for i, p := range r.Properties {
 		more := rowBytes + len(p.Path) + len(p.Old) + len(p.New)
 		if weight+more > diffBytes {
-			e.Properties, e.more = r.Properties[:i], len(r.Properties)-i
+			e.Properties = r.Properties[:i]
+			e.more = len(r.Properties) - i
 			break
 		}
 		weight += more
@@ -56,7 +59,8 @@ func pageOfDiff(v *visit, diff *change.Diff) (page diffPage) {
 	for i, r := range all {
 		_, w := fit(r)
 		if begun := i - starts[len(starts)-1]; begun == diffResources || (begun > 0 && weight+w > diffBytes) {
-			starts, weight = append(starts, i), 0
+			starts = append(starts, i)
+			weight = 0
 		}
 		weight += w
 	}

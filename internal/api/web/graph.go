@@ -41,7 +41,8 @@ func (g *graph) join(from, to int, dashed bool) {
 func (g graph) neighbours() [][]int {
 	near := make([][]int, len(g.nodes))
 	for _, e := range g.edges {
-		near[e.From], near[e.To] = append(near[e.From], e.To), append(near[e.To], e.From)
+		near[e.From] = append(near[e.From], e.To)
+		near[e.To] = append(near[e.To], e.From)
 	}
 	return near
 }
@@ -52,7 +53,8 @@ func reach(near [][]int, start, most int) []int {
 	for i := 0; i < len(found); i++ {
 		for _, next := range near[found[i]] {
 			if !seen[next] && len(found) < most {
-				found, seen[next] = append(found, next), true
+				found = append(found, next)
+				seen[next] = true
 			}
 		}
 	}
@@ -63,7 +65,8 @@ func reach(near [][]int, start, most int) []int {
 func (g graph) only(nodes []int) (part graph) {
 	places := map[int]int{}
 	for _, n := range slices.Sorted(slices.Values(nodes)) {
-		places[n], part.nodes = len(part.nodes), append(part.nodes, g.nodes[n])
+		places[n] = len(part.nodes)
+		part.nodes = append(part.nodes, g.nodes[n])
 	}
 	for _, e := range g.edges {
 		from, hasFrom := places[e.From]

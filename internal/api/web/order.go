@@ -23,12 +23,14 @@ type group struct {
 func stackGraph(stacks []protocol.Stack) (g graph, places map[string]int) {
 	places = map[string]int{}
 	for i, s := range stacks {
-		state := standing(s)
-		places[s.Name], g.nodes = i, append(g.nodes, node{label: s.Name, detail: words(state), title: s.Name, link: stackLink(s.Name), tone: toneOf(state)})
+		state := displayState(s)
+		places[s.Name] = i
+		g.nodes = append(g.nodes, node{label: s.Name, detail: words(state), title: s.Name, link: stackLink(s.Name), tone: toneOf(state)})
 	}
 	place := func(name string) int {
 		if _, known := places[name]; !known {
-			places[name], g.nodes = len(g.nodes), append(g.nodes, node{label: name, detail: "unknown, or not yours to see", title: name})
+			places[name] = len(g.nodes)
+			g.nodes = append(g.nodes, node{label: name, detail: "unknown, or not yours to see", title: name})
 		}
 		return places[name]
 	}
@@ -57,7 +59,8 @@ func graphPage(v *visit) error {
 		if !known {
 			return problem(http.StatusNotFound, fmt.Sprintf("there is no stack %q", name))
 		}
-		starts, whole.nodes[chosen].chosen = []int{chosen}, true
+		starts = []int{chosen}
+		whole.nodes[chosen].chosen = true
 	} else {
 		starts, page.alone = groupsOf(near)
 	}

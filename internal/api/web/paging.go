@@ -16,7 +16,8 @@ type pager struct {
 // with returns this page's address with one parameter changed.
 func (v *visit) with(name, value string) string {
 	query := v.r.URL.Query()
-	if query.Set(name, value); value == "" {
+	query.Set(name, value)
+	if value == "" {
 		query.Del(name)
 	}
 	return strings.TrimSuffix(v.r.URL.EscapedPath()+"?"+query.Encode(), "?")
@@ -49,7 +50,8 @@ func history[T any](v *visit, size int, id func(T) string, path string, query ..
 		p.back = v.with("before", "")
 	}
 	if len(items) > size {
-		items, p.next = items[:size], v.with("before", id(items[size-1]))
+		items = items[:size]
+		p.next = v.with("before", id(items[size-1]))
 	}
 	return items, p, err
 }

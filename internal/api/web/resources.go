@@ -53,7 +53,8 @@ func overview(stack string, resources []change.Node) (graph, string) {
 	types := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], strings.Compare(a, b)) })
 	caption := fmt.Sprintf("The %d resources are drawn by type. Choose a type, and then a resource, to see what that is joined to.", len(resources))
 	if len(types) > maxNodes {
-		types, caption = types[:maxNodes], fmt.Sprintf("%s The %d rarest types are left out.", caption, len(types)-maxNodes)
+		caption += fmt.Sprintf(" The %d rarest types are left out.", len(types)-maxNodes)
+		types = types[:maxNodes]
 	}
 	var g graph
 	for _, t := range types {
@@ -61,7 +62,8 @@ func overview(stack string, resources []change.Node) (graph, string) {
 	}
 	joined := map[layout.Edge]bool{}
 	for _, e := range whole.edges {
-		if between := (layout.Edge{From: slices.Index(types, resources[e.From].Type), To: slices.Index(types, resources[e.To].Type)}); !joined[between] {
+		between := layout.Edge{From: slices.Index(types, resources[e.From].Type), To: slices.Index(types, resources[e.To].Type)}
+		if !joined[between] {
 			joined[between] = true
 			g.join(between.From, between.To, e.dashed)
 		}
@@ -89,7 +91,8 @@ func resourcesPage(v *visit) error {
 	list.total = len(resources)
 	if i := slices.IndexFunc(resources, func(r change.Node) bool { return r.URN == v.query("urn") }); i >= 0 {
 		whole := resourceGraph(list.stack, resources)
-		list.chosen, list.graph = &resources[i], whole.around(i, nearResources)
+		list.chosen = &resources[i]
+		list.graph = whole.around(i, nearResources)
 		list.caption = fmt.Sprintf("It is joined directly to %s. The %d nearest at most are drawn.", count(len(whole.neighbours()[i]), "resource"), nearResources-1)
 	} else {
 		list.graph, list.caption = overview(list.stack, resources)

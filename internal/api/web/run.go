@@ -39,8 +39,8 @@ func stamp(run protocol.RunDetail) string {
 	return fmt.Sprintf("%d-%.8x", phases, sha256.Sum256(encoded))
 }
 
-// news is what a run's page asks for until the run has ended.
-type news struct {
+// runUpdate is what a run's page asks for until the run has ended.
+type runUpdate struct {
 	protocol.LogPage
 	Stamp string `json:"stamp"`
 	Ended bool   `json:"ended"`
@@ -48,7 +48,7 @@ type news struct {
 	Replaces bool `json:"replaces"`
 }
 
-func runNews(v *visit) error {
+func serveRunUpdate(v *visit) error {
 	run, err := get[protocol.RunDetail](v, v.runPath(), "brief", "true")
 	if err != nil {
 		return err
@@ -66,7 +66,7 @@ func runNews(v *visit) error {
 	v.w.Header().Set("Content-Type", "application/json")
 	encoder := json.NewEncoder(v.w)
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(news{log, stamp(run), run.State.Final(), behind})
+	return encoder.Encode(runUpdate{log, stamp(run), run.State.Final(), behind})
 }
 
 func logPage(v *visit) error {
@@ -91,7 +91,8 @@ func logPage(v *visit) error {
 const logStart = "0.0"
 
 func actOnRun(v *visit) error {
-	action, id := protocol.Action(v.r.PathValue("action")), v.r.PathValue("run")
+	action := protocol.Action(v.r.PathValue("action"))
+	id := v.r.PathValue("run")
 	path := v.runPath() + "/" + string(action)
 	switch action {
 	case protocol.Approve, protocol.Reject:
@@ -142,7 +143,8 @@ func bars(phases []protocol.Timing) (all []bar, total time.Duration) {
 	}
 	scale := 99.5 / max(seconds, 0.001)
 	for i := range all {
-		all[i].left, all[i].width = all[i].left*scale, max(all[i].width*scale, 0.5)
+		all[i].left *= scale
+		all[i].width = max(all[i].width*scale, 0.5)
 	}
 	return all, time.Duration(seconds * float64(time.Second))
 }

@@ -95,7 +95,7 @@ func runView(v *visit, run protocol.RunDetail, log protocol.LogPage) templ.Compo
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = runVerdict(v, run).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = runSummaryView(v, run).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -403,7 +403,7 @@ func runHead(v *visit, run protocol.Run) templ.Component {
 	})
 }
 
-func runVerdict(v *visit, run protocol.RunDetail) templ.Component {
+func runSummaryView(v *visit, run protocol.RunDetail) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {
@@ -420,7 +420,7 @@ func runVerdict(v *visit, run protocol.RunDetail) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		verdict := verdictOf(run)
+		summary := summaryOf(run)
 		{
 			templ_7745c5c3_ElementWriter := templ_7745c5c3_Buffer
 			templ_7745c5c3_Buffer := templ.GetBuffer()
@@ -462,7 +462,7 @@ func runVerdict(v *visit, run protocol.RunDetail) templ.Component {
 			return templ_7745c5c3_Err
 		}
 		var templ_7745c5c3_Var23 string
-		templ_7745c5c3_Var23, templ_7745c5c3_Err = templ.JoinStringErrs(verdict.headline)
+		templ_7745c5c3_Var23, templ_7745c5c3_Err = templ.JoinStringErrs(summary.headline)
 		if templ_7745c5c3_Err != nil {
 			return templ.Error{Err: templ_7745c5c3_Err, FileName: `run.templ`, Line: 85, Col: 24}
 		}
@@ -474,13 +474,13 @@ func runVerdict(v *visit, run protocol.RunDetail) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if verdict.cause != "" {
+		if summary.cause != "" {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 39, "<pre class=\"cause\" tabindex=\"0\">")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
 			var templ_7745c5c3_Var24 string
-			templ_7745c5c3_Var24, templ_7745c5c3_Err = templ.JoinStringErrs(verdict.cause)
+			templ_7745c5c3_Var24, templ_7745c5c3_Err = templ.JoinStringErrs(summary.cause)
 			if templ_7745c5c3_Err != nil {
 				return templ.Error{Err: templ_7745c5c3_Err, FileName: `run.templ`, Line: 87, Col: 50}
 			}
@@ -493,12 +493,12 @@ func runVerdict(v *visit, run protocol.RunDetail) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		if verdict.advice != "" {
+		if summary.advice != "" {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 41, "<p>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = message(verdict.advice).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = message(summary.advice).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -53,12 +53,14 @@ func (d *Dashboard) admit(v *visit) (err error) {
 	if secret == "" {
 		return errSignedOut
 	}
-	if v.person, err = d.Gate.Browser(v.r.Context(), secret); errors.Is(err, auth.ErrUnknown) {
+	v.person, err = d.Gate.Browser(v.r.Context(), secret)
+	if errors.Is(err, auth.ErrUnknown) {
 		return errSignedOut
 	} else if err != nil {
 		return err
 	}
-	v.r, v.csrf = v.r.WithContext(auth.With(v.r.Context(), v.person)), store.HashToken("csrf "+secret)
+	v.r = v.r.WithContext(auth.With(v.r.Context(), v.person))
+	v.csrf = store.HashToken("csrf " + secret)
 	if v.r.Method == http.MethodPost && !lifecycle.SameSecret(v.csrf, v.r.PostFormValue("csrf")) {
 		return problem(http.StatusForbidden, "this form is from another sign-in, so it was not carried out; go back, reload the page and try again")
 	}
@@ -95,8 +97,8 @@ func (d *Dashboard) signInPage(v *visit) error {
 	return d.askToSignIn(v, http.StatusOK, v.query("next"), "")
 }
 
-// enter ends a sign-in of any kind. unknown is what to say if its secret was no good.
-func (d *Dashboard) enter(v *visit, session auth.Session, err error, next, unknown string) error {
+// finishSignIn ends a sign-in of any kind. unknown is what to say if its secret was no good.
+func (d *Dashboard) finishSignIn(v *visit, session auth.Session, err error, next, unknown string) error {
 	if denied, ok := errors.AsType[*auth.Denied](err); ok {
 		return d.askToSignIn(v, http.StatusUnauthorized, next, denied.Reason)
 	} else if errors.Is(err, auth.ErrUnknown) {
@@ -110,7 +112,7 @@ func (d *Dashboard) enter(v *visit, session auth.Session, err error, next, unkno
 
 func (d *Dashboard) signInWithToken(v *visit) error {
 	session, err := d.Gate.SignInWithToken(v.r.Context(), strings.TrimSpace(v.r.PostFormValue("token")))
-	return d.enter(v, session, err, v.r.PostFormValue("next"), "That token is wrong, or has expired or been revoked.")
+	return d.finishSignIn(v, session, err, v.r.PostFormValue("next"), "That token is wrong, or has expired or been revoked.")
 }
 
 func (d *Dashboard) signInWithLink(v *visit) error {
@@ -122,14 +124,14 @@ func (d *Dashboard) signInWithLink(v *visit) error {
 	if errors.Is(err, auth.ErrUnknown) && d.admit(v) == nil {
 		return v.redirect(ownPath(v.query("next")))
 	}
-	return d.enter(v, session, err, v.query("next"), "That link has been used or has expired. `stackrun dashboard` prints another.")
+	return d.finishSignIn(v, session, err, v.query("next"), "That link has been used or has expired. `stackrun dashboard` prints another.")
 }
 
 func (d *Dashboard) beginOIDC(v *visit) error {
 	next := ownPath(v.query("next"))
 	address, flow, err := d.oidc.Begin(v.r.Context(), v.origin()+callbackPath)
 	if err != nil {
-		return d.enter(v, auth.Session{}, err, next, "")
+		return d.finishSignIn(v, auth.Session{}, err, next, "")
 	}
 	v.setCookie(flowCookie, url.Values{"state": {flow.State}, "nonce": {flow.Nonce}, "verifier": {flow.Verifier}, "next": {next}}.Encode(), flowLife)
 	return v.redirect(address)
@@ -144,7 +146,7 @@ func (d *Dashboard) finishOIDC(v *visit) error {
 		return d.askToSignIn(v, http.StatusUnauthorized, kept.Get("next"), lifecycle.Clip("The identity provider said "+refusal+". "+v.query("error_description"), 400))
 	}
 	session, err := d.oidc.Finish(v.r.Context(), v.origin()+callbackPath, flow, v.query("state"), v.query("code"))
-	return d.enter(v, session, err, kept.Get("next"), "")
+	return d.finishSignIn(v, session, err, kept.Get("next"), "")
 }
 
 func (d *Dashboard) signOut(v *visit) error {

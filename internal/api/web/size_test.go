@@ -86,7 +86,7 @@ func TestAHundredMegabytesOfLogAreReadAPageAtATime(t *testing.T) {
 	require.Equal(t, []string{"0", "3", "2", ""}, []string{first(start), first(later), first(b.small(later.link("prev"))), start.link("prev")})
 
 	for cursor, replaces := range map[string]bool{"1.0": true, "1.399": false} {
-		var got news
+		var got runUpdate
 		require.NoError(t, json.Unmarshal([]byte(b.small("/runs/"+id+"/live?cursor="+cursor).html), &got))
 		require.Equal(t, []any{"chunk 399", "1.400", replaces}, []any{got.Text[:9], got.Cursor, got.Replaces})
 	}

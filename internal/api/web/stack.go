@@ -32,8 +32,8 @@ type stackDetail struct {
 	noOutputs, noNodes string
 }
 
-// excuse turns the answer that something is not stored into words for its place on a page.
-func excuse(err error) (string, error) {
+// whyNotStored turns the answer that something is not stored into words for its place on a page.
+func whyNotStored(err error) (string, error) {
 	if answer, ok := errors.AsType[*protocol.Error](err); ok && answer.Status == http.StatusNotFound {
 		return answer.Detail, nil
 	}
@@ -55,11 +55,11 @@ func stackPage(v *visit) (err error) {
 		return err
 	}
 	d.outputs, err = get[map[string]json.RawMessage](v, "/outputs", "stack", name)
-	if d.noOutputs, err = excuse(err); err != nil {
+	if d.noOutputs, err = whyNotStored(err); err != nil {
 		return err
 	}
 	d.nodes, err = get[[]change.Node](v, "/resources", "stack", name)
-	if d.noNodes, err = excuse(err); err != nil {
+	if d.noNodes, err = whyNotStored(err); err != nil {
 		return err
 	}
 	return v.show(stackView(v, d))
@@ -74,7 +74,8 @@ func (d stackDetail) outputNames() []string {
 func readable(raw json.RawMessage) string {
 	var value any // It is only encoded again.
 	var text bytes.Buffer
-	decoder, encoder := json.NewDecoder(bytes.NewReader(raw)), json.NewEncoder(&text)
+	decoder := json.NewDecoder(bytes.NewReader(raw))
+	encoder := json.NewEncoder(&text)
 	decoder.UseNumber()
 	encoder.SetEscapeHTML(false)
 	if decoder.Decode(&value) != nil || encoder.Encode(value) != nil {
@@ -92,7 +93,8 @@ func actOnStack(v *visit) (err error) {
 		_, err = post[protocol.Stack](v, "/resumptions", protocol.Pause{Stack: name})
 	case string(lifecycle.Preview), string(lifecycle.Drift):
 		var run protocol.Run
-		if run, err = post[protocol.Run](v, "/runs", protocol.NewRun{Stack: name, Operation: lifecycle.Operation(action)}); err == nil {
+		run, err = post[protocol.Run](v, "/runs", protocol.NewRun{Stack: name, Operation: lifecycle.Operation(action)})
+		if err == nil {
 			return v.redirect(protocol.RunPage(run.ID))
 		}
 	default:

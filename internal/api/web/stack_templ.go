@@ -60,7 +60,7 @@ func stackView(v *visit, d stackDetail) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = badge(toneOf(standing(s)), words(standing(s))).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = badge(toneOf(displayState(s)), words(displayState(s))).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -100,7 +100,7 @@ func stackView(v *visit, d stackDetail) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = stackClock(v, d).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = driftAndSchedules(v, d).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
@@ -364,7 +364,7 @@ func stackNeed(s protocol.Stack) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			var templ_7745c5c3_Var13 = []any{"notice", string(toneOf(standing(s)))}
+			var templ_7745c5c3_Var13 = []any{"notice", string(toneOf(displayState(s)))}
 			templ_7745c5c3_Err = templ.RenderCSSItems(ctx, templ_7745c5c3_ElementWriter, templ_7745c5c3_Var13...)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -718,7 +718,7 @@ func stackFacts(v *visit, d stackDetail) templ.Component {
 	})
 }
 
-func stackClock(v *visit, d stackDetail) templ.Component {
+func driftAndSchedules(v *visit, d stackDetail) templ.Component {
 	return templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 		templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
 		if templ_7745c5c3_CtxErr := ctx.Err(); templ_7745c5c3_CtxErr != nil {

@@ -52,8 +52,8 @@ func urgency(s protocol.Stack) int {
 	}
 }
 
-// standing is the one word for a stack: what it is doing, if that says more than its health.
-func standing(s protocol.Stack) string {
+// displayState is the one word for a stack: what it is doing, if that says more than its health.
+func displayState(s protocol.Stack) string {
 	switch {
 	case s.Need != nil && s.Need.Kind == protocol.NeedApproval:
 		return string(lifecycle.AwaitingApproval)

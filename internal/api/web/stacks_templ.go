@@ -487,7 +487,7 @@ func stackRow(v *visit, s protocol.Stack) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = badge(toneOf(standing(s)), words(standing(s))).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = badge(toneOf(displayState(s)), words(displayState(s))).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -46,7 +46,7 @@ func (d *Dashboard) routes() []route {
 		{"GET /graph", graphPage, false},
 		{"GET /runs", runsPage, false},
 		{"GET /runs/{run}", runPage, false},
-		{"GET /runs/{run}/live", runNews, false},
+		{"GET /runs/{run}/live", serveRunUpdate, false},
 		{"GET /runs/{run}/log", logPage, false},
 		{"POST /runs/{run}/{action}", actOnRun, false},
 		{"GET /commit", commitPage, false},

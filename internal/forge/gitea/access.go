@@ -24,7 +24,8 @@ func (h *Host) CanWrite(ctx context.Context, repository, user string) (bool, err
 		return false, err
 	}
 	access, response, err := r.client.CollaboratorPermission(r.owner, r.name, user)
-	switch err = classify(err, response); {
+	err = classify(err, response)
+	switch {
 	case err == nil && access != nil && writes(string(access.Permission)):
 		return true, nil
 	case forge.Answered(err, http.StatusNotFound):
@@ -41,7 +42,8 @@ func (h *Host) CanWrite(ctx context.Context, repository, user string) (bool, err
 	}
 	teams, response, err := r.client.GetRepoTeams(r.owner, r.name)
 	// A repository that belongs to a person answers 405.
-	if err = classify(err, response); err != nil && !forge.Answered(err, http.StatusMethodNotAllowed) {
+	err = classify(err, response)
+	if err != nil && !forge.Answered(err, http.StatusMethodNotAllowed) {
 		return false, err
 	}
 	if !slices.ContainsFunc(teams, func(team *gitea.Team) bool { return !pushes(team) }) {
@@ -79,7 +81,8 @@ func (r repo) inPushingTeam(teams []*gitea.Team, user string) (member, hidden bo
 
 // exists is false, with no error, for what is missing or may not be seen.
 func exists[T any](_ T, response *gitea.Response, err error) (bool, error) {
-	if err = classify(err, response); forge.Answered(err, http.StatusNotFound) || forge.Answered(err, http.StatusForbidden) {
+	err = classify(err, response)
+	if forge.Answered(err, http.StatusNotFound) || forge.Answered(err, http.StatusForbidden) {
 		return false, nil
 	}
 	return err == nil, err

@@ -40,14 +40,14 @@ var states = map[lifecycle.Status]gitea.StatusState{
 }
 
 // PostStatus implements [forge.Host].
-func (h *Host) PostStatus(ctx context.Context, repository string, notice lifecycle.CommitStatus) error {
+func (h *Host) PostStatus(ctx context.Context, repository string, commitStatus lifecycle.CommitStatus) error {
 	client, err := h.client(ctx, h.Token)
 	if err != nil {
 		return err
 	}
 	owner, name, _ := strings.Cut(repository, "/")
-	_, response, err := client.CreateStatus(owner, name, notice.Commit, gitea.CreateStatusOption{
-		State: states[notice.Status], Context: notice.Context, Description: forge.Describe(notice, 255), TargetURL: notice.Link,
+	_, response, err := client.CreateStatus(owner, name, commitStatus.Commit, gitea.CreateStatusOption{
+		State: states[commitStatus.Status], Context: commitStatus.Context, Description: forge.Describe(commitStatus, 255), TargetURL: commitStatus.Link,
 	})
 	return classify(err, response)
 }

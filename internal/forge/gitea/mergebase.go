@@ -41,7 +41,8 @@ func (h *Host) MergeBase(ctx context.Context, repository string, pull forge.Pull
 
 // boundary returns the commits at which the history of head joins that of base.
 func (r repo) boundary(head, base string) ([]string, error) {
-	own, reached := map[string]bool{}, []string{head}
+	own := map[string]bool{}
+	reached := []string{head}
 	for page := 1; page != 0; {
 		commits, next, err := r.commits(head, base, page)
 		if err != nil {

@@ -66,7 +66,8 @@ func (h *Host) Authors(ctx context.Context, repository, commit string) ([]string
 	}
 	// Gitea finds a request only by the commit that merged it.
 	pull, response, err := r.client.GetCommitPullRequest(r.owner, r.name, commit)
-	if err = classify(err, response); err == nil {
+	err = classify(err, response)
+	if err == nil {
 		names = append(names, login(pull.Poster))
 	} else if !forge.Answered(err, http.StatusNotFound) {
 		return nil, err

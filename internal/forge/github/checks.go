@@ -34,26 +34,26 @@ var conclusions = map[lifecycle.Status]string{
 	lifecycle.StatusCancelled: "cancelled", lifecycle.StatusSkipped: "skipped",
 }
 
-func newCheck(notice lifecycle.CommitStatus) check {
+func newCheck(commitStatus lifecycle.CommitStatus) check {
 	// GitHub wants a title and a summary.
-	notice.Description = cmp.Or(notice.Description, string(notice.Status))
+	commitStatus.Description = cmp.Or(commitStatus.Description, string(commitStatus.Status))
 	c := check{
-		Name: notice.Context, Link: notice.Link, Status: "queued", Conclusion: conclusions[notice.Status], Actions: []github.CheckRunAction{},
+		Name: commitStatus.Context, Link: commitStatus.Link, Status: "queued", Conclusion: conclusions[commitStatus.Status], Actions: []github.CheckRunAction{},
 		// The summary is Markdown, and a description may quote a program: the indent makes it code.
-		Output: github.CheckRunOutput{Title: new(forge.Describe(notice, 140)), Summary: new("    " + forge.Describe(notice, 4000))},
+		Output: github.CheckRunOutput{Title: new(forge.Describe(commitStatus, 140)), Summary: new("    " + forge.Describe(commitStatus, 4000))},
 	}
-	rerun := hook.Button{Verb: hook.Rerun, Run: notice.Run, Pull: notice.Pull}
+	rerun := hook.Button{Verb: hook.Rerun, Run: commitStatus.Run, Pull: commitStatus.Pull}
 	// GitHub's own link to re-run a check sends this back.
 	c.ExternalID = rerun.Identifier()
 	switch {
 	case c.Conclusion != "":
 		c.Status = completed
 		c.offer("Re-run", "Run this again", rerun)
-	case notice.Plan > 0:
+	case commitStatus.Plan > 0:
 		c.Status = "in_progress"
-		c.offer("Approve", fmt.Sprintf("Deploy plan %d", notice.Plan), hook.Button{Verb: hook.Approve, Run: notice.Run, Plan: notice.Plan})
-		c.offer("Reject", "End the run without deploying", hook.Button{Verb: hook.Reject, Run: notice.Run, Plan: notice.Plan})
-	case notice.Status == lifecycle.StatusRunning:
+		c.offer("Approve", fmt.Sprintf("Deploy plan %d", commitStatus.Plan), hook.Button{Verb: hook.Approve, Run: commitStatus.Run, Plan: commitStatus.Plan})
+		c.offer("Reject", "End the run without deploying", hook.Button{Verb: hook.Reject, Run: commitStatus.Run, Plan: commitStatus.Plan})
+	case commitStatus.Status == lifecycle.StatusRunning:
 		c.Status = "in_progress"
 	}
 	return c
@@ -65,15 +65,15 @@ func (c *check) offer(label, description string, button hook.Button) {
 	}
 }
 
-// postCheck updates the App's open check run of the notice's name. A completed one
+// postCheck updates the App's open check run of the commit status's name. A completed one
 // cannot be reopened, so anything new after it takes another, which GitHub shows
 // in its place.
-func (h *Host) postCheck(ctx context.Context, client *github.Client, repository string, notice lifecycle.CommitStatus) error {
-	last, err := h.lastCheck(ctx, client, repository, notice)
+func (h *Host) postCheck(ctx context.Context, client *github.Client, repository string, commitStatus lifecycle.CommitStatus) error {
+	last, err := h.lastCheck(ctx, client, repository, commitStatus)
 	if err != nil {
 		return err
 	}
-	wanted := newCheck(notice)
+	wanted := newCheck(commitStatus)
 	method, path := http.MethodPost, "repos/"+repository+"/check-runs"
 	switch {
 	case last != nil && last.GetStatus() != completed:
@@ -82,7 +82,7 @@ func (h *Host) postCheck(ctx context.Context, client *github.Client, repository 
 		strings.TrimSpace(last.GetOutput().GetSummary()) == strings.TrimSpace(wanted.Output.GetSummary()):
 		return nil
 	default:
-		wanted.Commit = notice.Commit
+		wanted.Commit = commitStatus.Commit
 	}
 	request, err := client.NewRequest(ctx, method, path, wanted)
 	if err != nil {
@@ -92,11 +92,11 @@ func (h *Host) postCheck(ctx context.Context, client *github.Client, repository 
 	return classify(err, response)
 }
 
-// lastCheck returns the App's newest check run for a notice, or nil.
-func (h *Host) lastCheck(ctx context.Context, client *github.Client, repository string, notice lifecycle.CommitStatus) (*github.CheckRun, error) {
+// lastCheck returns the App's newest check run for a commit status, or nil.
+func (h *Host) lastCheck(ctx context.Context, client *github.Client, repository string, commitStatus lifecycle.CommitStatus) (*github.CheckRun, error) {
 	owner, name, _ := strings.Cut(repository, "/")
-	found, response, err := client.Checks.ListCheckRunsForRef(ctx, owner, name, notice.Commit, &github.ListCheckRunsOptions{
-		CheckName: &notice.Context, AppID: &h.host.App.ID, Filter: new("latest"), ListOptions: github.ListOptions{PerPage: 100},
+	found, response, err := client.Checks.ListCheckRunsForRef(ctx, owner, name, commitStatus.Commit, &github.ListCheckRunsOptions{
+		CheckName: &commitStatus.Context, AppID: &h.host.App.ID, Filter: new("latest"), ListOptions: github.ListOptions{PerPage: 100},
 	})
 	if err != nil {
 		return nil, classify(err, response)

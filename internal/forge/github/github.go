@@ -85,17 +85,17 @@ var states = map[lifecycle.Status]string{
 }
 
 // PostStatus implements [forge.Host].
-func (h *Host) PostStatus(ctx context.Context, repository string, notice lifecycle.CommitStatus) error {
+func (h *Host) PostStatus(ctx context.Context, repository string, commitStatus lifecycle.CommitStatus) error {
 	client, err := h.client(ctx, repository, writeStatuses)
 	if err != nil {
 		return err
 	}
 	if h.app != nil {
-		return h.postCheck(ctx, client, repository, notice)
+		return h.postCheck(ctx, client, repository, commitStatus)
 	}
 	owner, name, _ := strings.Cut(repository, "/")
-	_, response, err := client.Repositories.CreateStatus(ctx, owner, name, notice.Commit, github.RepoStatus{
-		State: new(states[notice.Status]), Context: &notice.Context, Description: new(forge.Describe(notice, 140)), TargetURL: forge.Link(notice),
+	_, response, err := client.Repositories.CreateStatus(ctx, owner, name, commitStatus.Commit, github.RepoStatus{
+		State: new(states[commitStatus.Status]), Context: &commitStatus.Context, Description: new(forge.Describe(commitStatus, 140)), TargetURL: forge.Link(commitStatus),
 	})
 	return classify(err, response)
 }

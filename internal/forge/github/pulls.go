@@ -59,7 +59,8 @@ func (h *Host) CanWrite(ctx context.Context, repository, user string) (bool, err
 	}
 	owner, name, _ := strings.Cut(repository, "/")
 	level, response, err := client.Repositories.GetPermissionLevel(ctx, owner, name, url.PathEscape(user))
-	if err = classify(err, response); forge.Answered(err, http.StatusNotFound) {
+	err = classify(err, response)
+	if forge.Answered(err, http.StatusNotFound) {
 		return false, nil
 	}
 	// This is the highest of all the user's grants, and "maintain" shows as "write".

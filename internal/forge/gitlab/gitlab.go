@@ -38,17 +38,17 @@ var states = map[lifecycle.Status]gitlab.BuildStateValue{
 }
 
 // PostStatus implements [forge.Host].
-func (h *Host) PostStatus(ctx context.Context, repository string, notice lifecycle.CommitStatus) error {
+func (h *Host) PostStatus(ctx context.Context, repository string, commitStatus lifecycle.CommitStatus) error {
 	client, err := h.client(ctx, h.Token)
 	if err != nil {
 		return err
 	}
-	_, response, err := client.Commits.SetCommitStatus(repository, notice.Commit, &gitlab.SetCommitStatusOptions{
-		State: states[notice.Status], Name: &notice.Context, Description: new(forge.Describe(notice, 255)), TargetURL: forge.Link(notice),
+	_, response, err := client.Commits.SetCommitStatus(repository, commitStatus.Commit, &gitlab.SetCommitStatusOptions{
+		State: states[commitStatus.Status], Name: &commitStatus.Context, Description: new(forge.Describe(commitStatus, 255)), TargetURL: forge.Link(commitStatus),
 	}, gitlab.WithContext(ctx))
 	// GitLab refuses to repeat pending or running, or to go back from one to the
 	// other. The status is then still open, which is all that those two say.
-	open := notice.Status == lifecycle.StatusPending || notice.Status == lifecycle.StatusRunning
+	open := commitStatus.Status == lifecycle.StatusPending || commitStatus.Status == lifecycle.StatusRunning
 	if err != nil && open && strings.Contains(err.Error(), "Cannot transition status") {
 		return nil
 	}

@@ -31,7 +31,8 @@ func (h *Host) Pull(ctx context.Context, repository string, number int) (forge.P
 	}
 	if found.State == "merged" {
 		// A squash is followed by a merge commit, unless the project fast-forwards.
-		if pull.Merged = cmp.Or(found.MergeCommitSHA, found.SquashCommitSHA); pull.Merged == "" {
+		pull.Merged = cmp.Or(found.MergeCommitSHA, found.SquashCommitSHA)
+		if pull.Merged == "" {
 			pull.Merged, err = fastForwarded(ctx, client, repository, pull)
 		}
 	}
@@ -44,7 +45,8 @@ func (h *Host) Pull(ctx context.Context, repository string, number int) (forge.P
 func fastForwarded(ctx context.Context, client *gitlab.Client, repository string, pull forge.Pull) (string, error) {
 	recent, response, err := client.Commits.ListCommits(repository,
 		&gitlab.ListCommitsOptions{RefName: &pull.Branch, ListOptions: gitlab.ListOptions{PerPage: 100}}, gitlab.WithContext(ctx))
-	if err = classify(err, response); err != nil && !forge.Answered(err, http.StatusNotFound) {
+	err = classify(err, response)
+	if err != nil && !forge.Answered(err, http.StatusNotFound) {
 		return "", err
 	}
 	if slices.ContainsFunc(recent, func(c *gitlab.Commit) bool { return c.ID == pull.Head }) {
@@ -87,7 +89,8 @@ func (h *Host) CanWrite(ctx context.Context, repository, user string) (bool, err
 		return false, classify(err, response)
 	}
 	member, response, err := client.ProjectMembers.GetInheritedProjectMember(repository, users[i].ID, gitlab.WithContext(ctx))
-	if err = classify(err, response); forge.Answered(err, http.StatusNotFound) {
+	err = classify(err, response)
+	if forge.Answered(err, http.StatusNotFound) {
 		return false, nil
 	}
 	return err == nil && member.State == "active" && member.AccessLevel >= gitlab.DeveloperPermissions, err

@@ -15,10 +15,10 @@ func TestCheckRuns(t *testing.T) {
 	const name, run, next = "stackrun/app/dev", "1jb0c4e2k9gq7wzy", "1jb0c4e2k9hhhhhh"
 	s := newSite(t, config.GitHub, true)
 	heard := s.listen("s3")
-	// post posts a notice twice, and checks the state that follows and how many runs it took so far.
+	// post posts a commit status twice, and checks the state that follows and how many runs it took so far.
 	post := func(n lifecycle.CommitStatus, state string, runs int) fakehost.Check {
 		t.Helper()
-		n.Commit, n.Context, n.Description = s.root, name, notice(n.Status).Description
+		n.Commit, n.Context, n.Description = s.root, name, commitStatus(n.Status).Description
 		for range 2 {
 			require.NoError(t, s.PostStatus(t.Context(), repository, n))
 		}

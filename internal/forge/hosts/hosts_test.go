@@ -46,7 +46,7 @@ func withApp(t *testing.T) (forge.Host, *fakehost.Host, map[string]string) {
 	return host, fake, secrets
 }
 
-func notice(status lifecycle.Status) lifecycle.CommitStatus {
+func commitStatus(status lifecycle.Status) lifecycle.CommitStatus {
 	return lifecycle.CommitStatus{Commit: "abc", Context: "stackrun/app/dev", Status: status, Description: "🔥 two\nlines " + strings.Repeat("é", 400), Run: "r1"}
 }
 
@@ -60,7 +60,7 @@ func TestStatuses(t *testing.T) {
 	} {
 		host, fake := withTokens(t, c.kind)
 		for _, status := range []lifecycle.Status{"pending", "pending", "running", "pending", "success", "failure", "cancelled", "skipped"} {
-			require.NoError(t, host.PostStatus(t.Context(), c.repository, notice(status)))
+			require.NoError(t, host.PostStatus(t.Context(), c.repository, commitStatus(status)))
 		}
 		var states []string
 		for _, status := range fake.Statuses() {
@@ -94,7 +94,7 @@ func TestFailuresSayWhetherAndWhenToRetry(t *testing.T) {
 			{http.StatusForbidden, []string{"Retry-After", "90"}, 90 * time.Second, false},
 		} {
 			fake.Fail(c.status, c.header...)
-			answer, ok := errors.AsType[*forge.Error](host.PostStatus(t.Context(), "acme/infra", notice("success")))
+			answer, ok := errors.AsType[*forge.Error](host.PostStatus(t.Context(), "acme/infra", commitStatus("success")))
 			require.True(t, ok, "%s %d", kind, c.status)
 			require.Equal(t, c.wait, answer.RetryAfter, "%s %d", kind, c.status)
 			require.Equal(t, c.refused, answer.Refused, "%s %d", kind, c.status)
@@ -142,7 +142,7 @@ func TestConnecting(t *testing.T) {
 func TestAGitHubAppNarrowsAndReusesItsTokens(t *testing.T) {
 	host, fake, secrets := withApp(t)
 	for range 2 {
-		require.NoError(t, host.PostStatus(t.Context(), "acme/infra", notice("success")))
+		require.NoError(t, host.PostStatus(t.Context(), "acme/infra", commitStatus("success")))
 		remote, err := host.Remote(t.Context(), "acme/infra")
 		require.NoError(t, err)
 		require.Equal(t, "[infra] map[contents:read]", remote.Password)

@@ -169,7 +169,7 @@ func TestEveryCallKeepsRetryAfter(t *testing.T) {
 			"Put":       func() (any, error) { return s.PutComment(ctx, repository, number, forge.Draft{Marker: "m", Body: "m"}) },
 			"CanWrite":  func() (any, error) { return s.CanWrite(ctx, repository, "ann") },
 			"Authors":   func() (any, error) { return s.Authors(ctx, repository, s.root) },
-			"Status":    func() (any, error) { return nil, s.PostStatus(ctx, repository, notice("success")) },
+			"Status":    func() (any, error) { return nil, s.PostStatus(ctx, repository, commitStatus("success")) },
 		} {
 			// An App has its token after this, so that the call itself is what fails.
 			s.fake.Fail(0)

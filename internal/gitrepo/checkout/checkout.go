@@ -25,8 +25,8 @@ type clone struct {
 	blobless bool
 }
 
-// with makes an empty clone for work unless dir has one, and leaves nothing of its credential behind.
-func with(ctx context.Context, dir string, env []string, from source, work func(clone) error) (err error) {
+// withClone makes an empty clone for work unless dir has one, and leaves nothing of its credential behind.
+func withClone(ctx context.Context, dir string, env []string, from source, work func(clone) error) (err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
@@ -57,7 +57,8 @@ var quoted = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 
 // configure adds a section to the clone's settings, which spares a process.
 func (c clone) configure(lines ...string) error {
-	file, section := filepath.Join(c.dir, ".git", "config"), strings.Join(lines, "\n\t")+"\n"
+	file := filepath.Join(c.dir, ".git", "config")
+	section := strings.Join(lines, "\n\t") + "\n"
 	settings, err := os.ReadFile(file)
 	if err != nil || strings.Contains(string(settings), section) {
 		return err
@@ -73,7 +74,9 @@ func (c clone) head() string {
 
 func (c clone) git(ctx context.Context, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, "git", args...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = c.dir, c.env, time.Second
+	cmd.Dir = c.dir
+	cmd.Env = c.env
+	cmd.WaitDelay = time.Second
 	output, err := cmd.CombinedOutput()
 	if errors.Is(err, exec.ErrNotFound) {
 		return "", errors.New("git is not on PATH; use a runner image that has it")
@@ -141,12 +144,12 @@ func Commit(ctx context.Context, dir string, env []string, remote forge.Remote, 
 }
 
 func commitFrom(ctx context.Context, dir string, env []string, from source, commit, ref string) error {
-	return with(ctx, dir, env, from, func(c clone) error { return c.merge(ctx, Merge{Head: commit, HeadRef: ref}) })
+	return withClone(ctx, dir, env, from, func(c clone) error { return c.merge(ctx, Merge{Head: commit, HeadRef: ref}) })
 }
 
 // Part is [Merged] for a part of the repository. It fetches the contents of no other.
 func Part(ctx context.Context, dir string, env []string, remote forge.Remote, m Merge, part Sparse) error {
-	return with(ctx, dir, env, source{Remote: remote}, func(c clone) error {
+	return withClone(ctx, dir, env, source{Remote: remote}, func(c clone) error {
 		c.blobless = true
 		if err := errors.Join(c.configure("[core]", "sparseCheckout = true", "sparseCheckoutCone = false"), c.limit(part)); err != nil {
 			return err
@@ -167,7 +170,7 @@ func Describe(ctx context.Context, dir string, env []string, commit string) (sub
 
 // Revision checks out whatever a branch, a tag, a commit or HEAD stands for now.
 func Revision(ctx context.Context, dir string, env []string, remote forge.Remote, revision string) error {
-	return with(ctx, dir, env, source{Remote: remote}, func(c clone) error {
+	return withClone(ctx, dir, env, source{Remote: remote}, func(c clone) error {
 		if err := c.fetch(ctx, revision, ""); err != nil {
 			return err
 		}

@@ -40,7 +40,7 @@ type Unfetched struct {
 
 func (u *Unfetched) Error() string {
 	return fmt.Sprintf("these files are kept in Git LFS, and cannot be fetched: %s: %v; upload them with `git lfs push --all origin`, and check that the host's credential may read them",
-		some(u.Files), u.cause)
+		firstFew(u.Files), u.cause)
 }
 
 // fetchLFS puts its content in the place of each pointer file that is checked out.
@@ -237,7 +237,8 @@ func (c clone) replace(names []string, pointer lfs.Pointer, content io.Reader) e
 			break
 		}
 		var file *os.File
-		if file, err = os.OpenFile(filepath.Join(c.dir, name), os.O_WRONLY|os.O_TRUNC, 0); err == nil {
+		file, err = os.OpenFile(filepath.Join(c.dir, name), os.O_WRONLY|os.O_TRUNC, 0)
+		if err == nil {
 			_, err = io.Copy(file, io.NewSectionReader(whole, 0, pointer.Size))
 			err = errors.Join(err, file.Close())
 		}

@@ -15,10 +15,10 @@ type Merge struct{ Base, BaseRef, Fork, Head, HeadRef string }
 // Conflict is a merge that needs a person.
 type Conflict struct{ Files []string }
 
-func (c *Conflict) Error() string { return some(c.Files) }
+func (c *Conflict) Error() string { return firstFew(c.Files) }
 
-// some lists the first few files.
-func some(files []string) string {
+// firstFew lists the first few files.
+func firstFew(files []string) string {
 	const most = 10
 	if len(files) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(files[:most], ", "), len(files)-most)
@@ -29,7 +29,7 @@ func some(files []string) string {
 // Merged checks out what merging would give. Naming the merge base spares it all history.
 // A checkout that is in dir already is brought up to date.
 func Merged(ctx context.Context, dir string, env []string, remote forge.Remote, m Merge) error {
-	return with(ctx, dir, env, source{Remote: remote}, func(c clone) error { return c.merge(ctx, m) })
+	return withClone(ctx, dir, env, source{Remote: remote}, func(c clone) error { return c.merge(ctx, m) })
 }
 
 func (c clone) merge(ctx context.Context, m Merge) (err error) {

@@ -54,7 +54,8 @@ func Draw(n int, edges []Edge) Drawing {
 	for i, column := range rank(n, edges) {
 		nodes[i] = &slot{column: column, height: Height}
 	}
-	all, routes := slices.Clone(nodes), make([][]*slot, len(edges))
+	all := slices.Clone(nodes)
+	routes := make([][]*slot, len(edges))
 	for i, e := range edges {
 		if e.From != e.To {
 			routes[i] = route(nodes[e.From], nodes[e.To])
@@ -73,13 +74,15 @@ func Draw(n int, edges []Edge) Drawing {
 		}
 		columns[s.column] = append(columns[s.column], s)
 	}
-	top, across := arrange(columns), max(len(columns), gridColumns)
+	top := arrange(columns)
+	across := max(len(columns), gridColumns)
 	for i, s := range loose {
 		s.column, s.y = i%across, top+i/across*(Height+rowGap)
 	}
 	var d Drawing
 	for _, s := range all {
-		d.Width, d.Height = max(d.Width, s.x()+Width+margin), max(d.Height, s.y+s.height+margin)
+		d.Width = max(d.Width, s.x()+Width+margin)
+		d.Height = max(d.Height, s.y+s.height+margin)
 	}
 	for _, s := range nodes {
 		d.Nodes = append(d.Nodes, Point{s.x(), s.y})
@@ -104,7 +107,8 @@ func rank(n int, edges []Edge) []int {
 		}
 		begun[node] = true
 		for _, from := range before[node] {
-			if visit(from); done[from] {
+			visit(from)
+			if done[from] {
 				columns[node] = max(columns[node], columns[from]+1)
 			}
 		}
@@ -118,7 +122,8 @@ func rank(n int, edges []Edge) []int {
 
 // route joins two nodes through a slot in each column between them.
 func route(from, to *slot) []*slot {
-	step, slots := cmp.Compare(to.column, from.column), []*slot{from}
+	step := cmp.Compare(to.column, from.column)
+	slots := []*slot{from}
 	for column := from.column + step; column != to.column; column += step {
 		slots = append(slots, &slot{column: column, height: lane})
 	}
@@ -128,7 +133,8 @@ func route(from, to *slot) []*slot {
 		if step < 0 {
 			a, b = b, a
 		}
-		a.right, b.left = append(a.right, b), append(b.left, a)
+		a.right = append(a.right, b)
+		b.left = append(b.left, a)
 	}
 	return slots
 }
@@ -139,18 +145,21 @@ func arrange(columns [][]*slot) (bottom int) {
 	place := func(column []*slot, neighbours func(*slot) []*slot) {
 		wanted := map[*slot]int{}
 		for _, s := range column {
-			sum, near := 0, neighbours(s)
+			sum := 0
+			near := neighbours(s)
 			for _, other := range near {
 				sum += other.middle()
 			}
-			if wanted[s] = s.middle(); len(near) > 0 {
+			wanted[s] = s.middle()
+			if len(near) > 0 {
 				wanted[s] = sum / len(near)
 			}
 		}
 		slices.SortStableFunc(column, func(a, b *slot) int { return wanted[a] - wanted[b] })
 		y := margin
 		for _, s := range column {
-			s.y, y = y, y+s.height+rowGap
+			s.y = y
+			y += s.height + rowGap
 		}
 		bottom = max(bottom, y)
 	}
@@ -173,7 +182,8 @@ func path(route []*slot) string {
 		if b.column < a.column {
 			x1, x2 = a.x(), b.x()+Width
 		}
-		move, half := "L", (x1+x2)/2
+		move := "L"
+		half := (x1 + x2) / 2
 		if i == 1 {
 			move = "M"
 		}

@@ -29,9 +29,9 @@ type arrival struct {
 	ignored string
 }
 
-// courier finds out whether stackrun is going to hear of a commit. Only Git can tell a
+// pushTracker finds out whether stackrun is going to hear of a commit. Only Git can tell a
 // late webhook from a push that never was, so it asks the remote what stackrun will find.
-type courier struct {
+type pushTracker struct {
 	// remote is empty if the checkout has none for the repository.
 	remote        string
 	began, listed time.Time
@@ -41,20 +41,20 @@ type courier struct {
 	via config.Source
 }
 
-func (c *courier) track(ctx context.Context, sha string, p protocol.Progress) (arrival, error) {
+func (t *pushTracker) track(ctx context.Context, sha string, p protocol.Progress) (arrival, error) {
 	heard := len(p.Statuses) > 0 || p.Repository.Head == sha || slices.ContainsFunc(p.Stacks, func(s protocol.Follower) bool { return s.Heard == sha })
 	// One commit can come by several refs: as a request, then on a branch, then as a tag.
 	behind := sourcesBehind(sha, p)
 	if len(behind) == 0 {
 		return arrival{}, nil
 	}
-	if c.listed.IsZero() {
-		c.list(ctx)
+	if t.listed.IsZero() {
+		t.list(ctx)
 	}
-	found, err := c.locate(ctx, sha, p, behind, heard)
-	if found.awaited != "" && time.Since(c.listed) > relistAfter {
-		c.list(ctx)
-		found, err = c.locate(ctx, sha, p, behind, heard)
+	found, err := t.locate(ctx, sha, p, behind, heard)
+	if found.awaited != "" && time.Since(t.listed) > relistAfter {
+		t.list(ctx)
+		found, err = t.locate(ctx, sha, p, behind, heard)
 	}
 	if found.awaited != "" && p.Repository.Error != "" {
 		found.awaited += "; it cannot read the repository: " + p.Repository.Error
@@ -62,11 +62,11 @@ func (c *courier) track(ctx context.Context, sha string, p protocol.Progress) (a
 	return found, err
 }
 
-func (c *courier) list(ctx context.Context) {
-	if c.remote != "" {
-		c.refs = cmp.Or(listRemote(ctx, c.remote), c.refs)
+func (t *pushTracker) list(ctx context.Context) {
+	if t.remote != "" {
+		t.refs = cmp.Or(listRemote(ctx, t.remote), t.refs)
 	}
-	c.listed = time.Now()
+	t.listed = time.Now()
 }
 
 // sourcesBehind returns the refs that stackrun follows and has not last seen at a commit.
@@ -82,51 +82,51 @@ func sourcesBehind(sha string, p protocol.Progress) (sources []config.Source) {
 	return sources
 }
 
-func (c *courier) locate(ctx context.Context, sha string, p protocol.Progress, behind []config.Source, heard bool) (arrival, error) {
+func (t *pushTracker) locate(ctx context.Context, sha string, p protocol.Progress, behind []config.Source, heard bool) (arrival, error) {
 	waitFor := func(format string, args ...any) (arrival, error) {
 		return arrival{awaited: "stackrun has yet to hear of " + commit(sha) + fmt.Sprintf(format, args...)}, nil
 	}
-	if c.refs == nil {
+	if t.refs == nil {
 		switch {
 		case heard:
 			return arrival{}, nil
 		case contains(ctx, p.Repository.Head, sha):
 			return arrival{overtaken: p.Repository.Head}, nil
-		case c.remote == "":
+		case t.remote == "":
 			return waitFor("; no remote of this checkout points to %s, so check that the commit was pushed", p.Repository.Name)
 		default:
-			return waitFor("; remote %s does not answer, so check that it was pushed", c.remote)
+			return waitFor("; remote %s does not answer, so check that it was pushed", t.remote)
 		}
 	}
-	refs := c.refs.Refs
+	refs := t.refs.Refs
 	refs.DefaultBranch = cmp.Or(refs.DefaultBranch, p.Repository.DefaultBranch)
 	for _, source := range behind {
 		if head, _ := refs.Head(source); head.Commit == sha && !fallsBack(ctx, source, sha, p) {
-			c.via = head.At
+			t.via = head.At
 			return waitFor(" on %s; if the webhook is lost, the next poll finds it", head.At)
 		}
 	}
 	if heard {
 		return arrival{}, nil
 	}
-	holders := c.refs.holders(ctx, c.remote, sha)
+	holders := t.refs.holders(ctx, t.remote, sha)
 	for _, source := range behind {
 		head, ok := refs.Head(source)
-		if ok && head.Commit != sha && source.Tag == "" && (head.At == c.via || slices.Contains(holders, head.At) || contains(ctx, head.Commit, sha)) {
-			c.via = head.At
+		if ok && head.Commit != sha && source.Tag == "" && (head.At == t.via || slices.Contains(holders, head.At) || contains(ctx, head.Commit, sha)) {
+			t.via = head.At
 			return arrival{overtaken: head.Commit}, nil
 		}
 	}
-	for _, number := range slices.Sorted(maps.Keys(c.refs.requests)) {
-		if c.refs.requests[number] == sha {
+	for _, number := range slices.Sorted(maps.Keys(t.refs.requests)) {
+		if t.refs.requests[number] == sha {
 			return waitFor(" in pull request %s; if that takes long, check the webhook with `stackrun doctor`", number)
 		}
 	}
 	if len(holders) == 0 {
 		return arrival{}, usage("commit %s has not been pushed: no branch or tag of %s (%s) has it. Push it, or `git fetch` if it was pushed from elsewhere",
-			commit(sha), c.remote, p.Repository.Name)
+			commit(sha), t.remote, p.Repository.Name)
 	}
-	if time.Since(c.began) < requestGrace || len(p.Pending) > 0 {
+	if time.Since(t.began) < requestGrace || len(p.Pending) > 0 {
 		return arrival{awaited: fmt.Sprintf("no stack follows %s, but a pull request may be on its way", holders[0])}, nil
 	}
 	return arrival{ignored: fmt.Sprintf("no stack follows %s, and the commit is the head of no pull request", holders[0])}, nil

@@ -11,7 +11,7 @@ import (
 	"github.com/stackrun/stackrun/internal/protocol"
 )
 
-func TestAVerdictClaimsOnlyWhatIsKnown(t *testing.T) {
+func TestASummaryClaimsOnlyWhatIsKnown(t *testing.T) {
 	for _, c := range []struct {
 		state         lifecycle.RunState
 		phases        string
@@ -30,7 +30,7 @@ func TestAVerdictClaimsOnlyWhatIsKnown(t *testing.T) {
 		for phase := range strings.FieldsSeq(c.phases) {
 			run.Phases = append(run.Phases, protocol.Timing{Phase: lifecycle.Phase(phase)})
 		}
-		v := verdictOf(run)
+		v := summaryOf(run)
 		require.Contains(t, v.headline+". "+v.advice, c.wanted)
 	}
 }
