@@ -168,6 +168,14 @@ type Finding struct {
 	Message   string `json:"message"`
 }
 
+// Mandatory returns the first finding that stops the run.
+func (d Diff) Mandatory() (Finding, bool) {
+	if i := slices.IndexFunc(d.Findings, func(f Finding) bool { return f.Mandatory }); i >= 0 {
+		return d.Findings[i], true
+	}
+	return Finding{}, false
+}
+
 // Empty reports whether nothing changes. A change of outputs alone is a change.
 func (d Diff) Empty() bool { return len(d.Resources) == 0 && len(d.Outputs) == 0 }
 

@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/stackrun/stackrun/internal/job/attempt"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 )
@@ -25,9 +26,6 @@ func workDir(job protocol.Job) string {
 	return filepath.Join(cmp.Or(os.Getenv(protocol.EnvWorkDir), filepath.Join(os.TempDir(), "stackrun")), name)
 }
 
-// sharesMachine reports whether other tasks run beside this one, as they do in local mode.
-func sharesMachine() bool { return os.Getenv(protocol.EnvWorkDir) != "" }
-
 // errGaveWay ends a preview that a writer's changes would make stale anyway.
 var errGaveWay = errors.New("a run that writes the stack needed its work folder")
 
@@ -37,11 +35,11 @@ type turn struct{ end func() }
 
 const turnInterval = 50 * time.Millisecond
 
-func (r *runner) takeTurn(ctx context.Context, stop context.CancelCauseFunc) (turn, error) {
-	if !sharesMachine() {
+func takeTurn(ctx context.Context, a *attempt.Attempt) (turn, error) {
+	if !attempt.SharesMachine() {
 		return turn{func() {}}, nil
 	}
-	locks := filepath.Join(filepath.Dir(r.dir)+".locks", filepath.Base(r.dir))
+	locks := filepath.Join(filepath.Dir(a.Dir)+".locks", filepath.Base(a.Dir))
 	if err := os.MkdirAll(filepath.Dir(locks), 0o700); err != nil {
 		return turn{}, err
 	}
@@ -55,7 +53,7 @@ func (r *runner) takeTurn(ctx context.Context, stop context.CancelCauseFunc) (tu
 		watcher.Wait()
 		_, _ = folder.Close(), writer.Close()
 	})}
-	writes := r.job.Operation.Writes()
+	writes := a.Job.Operation.Writes()
 	noWriter := func() bool { return tryLock(writer, unix.LOCK_SH) && tryLock(writer, unix.LOCK_UN) }
 	take := func() bool {
 		if writes {
@@ -66,9 +64,9 @@ func (r *runner) takeTurn(ctx context.Context, stop context.CancelCauseFunc) (tu
 	err := errors.Join(folderErr, writerErr)
 	for tries := 0; err == nil && !take(); tries++ {
 		if tries == 1 {
-			r.step(ctx, lifecycle.PhaseCheckout, "waiting for the stack's work folder, which another run has")
+			a.Step(ctx, lifecycle.PhaseCheckout, "waiting for the stack's work folder, which another run has")
 		}
-		if !pause(ctx, turnInterval) {
+		if !attempt.Pause(ctx, turnInterval) {
 			err = context.Cause(ctx)
 		}
 	}
@@ -78,9 +76,9 @@ func (r *runner) takeTurn(ctx context.Context, stop context.CancelCauseFunc) (tu
 	}
 	if !writes {
 		watcher.Go(func() {
-			for pause(watching, turnInterval) {
+			for attempt.Pause(watching, turnInterval) {
 				if !noWriter() {
-					stop(errGaveWay)
+					a.Stop(errGaveWay)
 				}
 			}
 		})

@@ -29,7 +29,7 @@ type command struct {
 	log      io.Writer
 	redactor *redact.Redactor
 	version  semver.Version
-	announce func(ctx context.Context, pid int) error
+	witness  Witness
 	// operation is set while the engine runs.
 	operation *operation
 }
@@ -122,7 +122,8 @@ func (c *command) Run(
 	}
 	cmd.Stderr = io.MultiWriter(errOut, &unmasked)
 
-	if err = c.start(ctx, cmd, takesLock(args)); err == nil {
+	err = c.start(ctx, cmd, takesLock(args))
+	if err == nil {
 		err = c.wait(ctx, cmd, args)
 	}
 	_, _ = out.Flush(), errOut.Flush()
@@ -144,7 +145,7 @@ func takesLock(args []string) bool {
 // lock can be removed later only if its process is on record. A shell holds the
 // process ID until then, and ends without starting Pulumi if the runner dies.
 func (c *command) start(ctx context.Context, cmd *exec.Cmd, locks bool) error {
-	if !locks || c.announce == nil {
+	if !locks || c.witness == nil {
 		return cmd.Start()
 	}
 	held, release, err := os.Pipe()
@@ -157,7 +158,8 @@ func (c *command) start(ctx context.Context, cmd *exec.Cmd, locks bool) error {
 	if err := errors.Join(cmd.Start(), held.Close()); err != nil {
 		return err
 	}
-	if err = c.announce(ctx, cmd.Process.Pid); err == nil {
+	err = c.witness.Announce(ctx, cmd.Process.Pid)
+	if err == nil {
 		_, err = release.WriteString("\n")
 	}
 	if err != nil {

@@ -46,8 +46,7 @@ type Pack struct{ Path, Config string }
 // Report is what an operation did or would do. After a failure it holds what had
 // been done by then.
 type Report struct {
-	Counts change.Counts
-	Diff   change.Diff
+	change.Report
 	// Unsettled are the creates that began and were not seen to succeed or fail.
 	Unsettled     []lifecycle.Create
 	Undecryptable []Undecryptable
@@ -76,8 +75,8 @@ func Unmasked(err error) string {
 // Run carries out an operation. Its error is made of Pulumi's own diagnostics.
 func (w *Workspace) Run(ctx context.Context, kind lifecycle.Operation, flags Flags) (Report, error) {
 	recorder := newRecorder(w.options.Redactor)
-	if kind == lifecycle.Up && !flags.Preview {
-		recorder.onCreating = w.options.Creating
+	if kind == lifecycle.Up && !flags.Preview && w.options.Witness != nil {
+		recorder.onCreating = w.options.Witness.Creating
 	}
 	recorder.hideOld, recorder.references.onLocked = flags.HideOld, flags.Undecryptable
 	recorder.refreshing = kind == lifecycle.Refresh || kind == lifecycle.Drift

@@ -111,7 +111,8 @@ func (r *recorder) show(value any) json.RawMessage {
 		return nil
 	}
 	encoded, _ := json.Marshal(readable(value))
-	if encoded = r.redactor.JSON(encoded); len(encoded) > maxValueSize {
+	encoded = r.redactor.JSON(encoded)
+	if len(encoded) > maxValueSize {
 		text := string(encoded)
 		if unquoted, err := strconv.Unquote(text); err == nil {
 			text = unquoted

@@ -217,7 +217,8 @@ func (r *recorder) diagnostic(d apitype.DiagnosticEvent) {
 		if d.URN != "" && !strings.Contains(d.URN, "::"+stackType+"::") {
 			message = change.Resource{URN: d.URN}.Name() + ": " + message
 		}
-		if message = lifecycle.Clip(r.redactor.String(message), 3000); len(r.errors) < maxDiagnostics && !slices.Contains(r.errors, message) {
+		message = lifecycle.Clip(r.redactor.String(message), 3000)
+		if len(r.errors) < maxDiagnostics && !slices.Contains(r.errors, message) {
 			r.errors = append(r.errors, message)
 		}
 	}
@@ -229,7 +230,8 @@ func (r *recorder) failure() string {
 }
 
 func (r *recorder) report() Report {
-	report := Report{Unsettled: r.inFlight(), Diff: change.Diff{Resources: []change.Resource{}, Outputs: append([]change.Property{}, r.outputs...)}, recorder: r}
+	report := Report{Unsettled: r.inFlight(), recorder: r}
+	report.Diff = change.Diff{Resources: []change.Resource{}, Outputs: append([]change.Property{}, r.outputs...)}
 	for urn, resource := range r.resources {
 		resource.DeleteFirst = resource.Op == change.Replace && !resource.Retained && r.leftovers[urn].DeleteFirst
 		report.Counts.Add(resource)

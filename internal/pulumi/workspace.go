@@ -39,10 +39,16 @@ type Options struct {
 	// Log receives Pulumi's output. It must be safe for concurrent use.
 	Log      io.Writer
 	Redactor *redact.Redactor
+	// Witness is nil for a workspace that only reads.
+	Witness Witness
+}
+
+// Witness hears of what a crash would leave behind.
+type Witness interface {
 	// Announce is called before a process that takes the lock may begin.
-	Announce func(ctx context.Context, pid int) error
+	Announce(ctx context.Context, pid int) error
 	// Creating is called when a create begins or ends, with those in flight.
-	Creating func([]lifecycle.Create)
+	Creating(inFlight []lifecycle.Create)
 }
 
 // Workspace is one stack of a checked-out project. It is not safe for concurrent use.
@@ -57,7 +63,7 @@ type Workspace struct {
 // Open prepares to work on a stack, without touching its backend.
 func Open(ctx context.Context, o Options) (*Workspace, error) {
 	env := append(slices.Clip(o.Env), "PULUMI_SKIP_UPDATE_CHECK=true")
-	w := &Workspace{options: o, command: &command{program: "pulumi", env: env, log: o.Log, redactor: o.Redactor, announce: o.Announce}}
+	w := &Workspace{options: o, command: &command{program: "pulumi", env: env, log: o.Log, redactor: o.Redactor, witness: o.Witness}}
 	err := w.readVersion(ctx)
 	if o.Version != "" && w.Version() != o.Version {
 		err = w.pin(ctx)

@@ -1,0 +1,94 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"regexp"
+
+	"github.com/stackrun/stackrun/internal/job/attempt"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/protocol"
+	"github.com/stackrun/stackrun/internal/pulumi"
+)
+
+// locked is how Pulumi says that another update has the stack: on a bucket, and on its service.
+var locked = regexp.MustCompile(`the stack is currently locked|Another update is currently in progress`)
+
+// conclude turns the error that ended an attempt, or none, into its result.
+func conclude(ctx context.Context, a *attempt.Attempt, err error) lifecycle.Result {
+	result := a.Found.Result
+	exit, early := errors.AsType[*attempt.EarlyExit](err)
+	switch cause := context.Cause(ctx); {
+	case err == nil:
+		result.Verdict = lifecycle.VerdictSucceeded
+	case early:
+		result.Verdict, result.Message, result.Digest = exit.Verdict, exit.Reason, exit.Digest
+		result.Unsettled = append(result.Unsettled, exit.Creates...)
+	case pulumi.Died(err):
+		result.Verdict, result.Message = lifecycle.VerdictCrashed, err.Error()
+	case cause == nil && locked.MatchString(pulumi.Unmasked(err)):
+		result.Verdict, result.Message = lifecycle.VerdictLocked, err.Error()
+	case errors.Is(cause, attempt.ErrTimedOut):
+		result.Verdict = lifecycle.VerdictFailed
+		result.Message = fmt.Sprintf("timed out after %s; what was in flight finished first. Raise timeout in stackrun.yaml, then %s", a.Job.Settings.Timeout, a.Job.Again)
+	case errors.Is(cause, attempt.ErrCancelled):
+		result.Verdict = lifecycle.VerdictCancelled
+	case cause != nil:
+		result.Verdict, result.Message = lifecycle.VerdictInterrupted, cause.Error()
+	default:
+		result.Verdict, result.Message = lifecycle.VerdictFailed, withRemedy(err.Error())
+	}
+	if shown := a.Found.Shown(result.Verdict); shown != nil {
+		result.Changes = shown.Counts
+		result.Total = shown == a.Found.Applied
+		// A restore does exactly what it has listed.
+		result.Previewed = !result.Total && a.Job.Operation != lifecycle.Mend
+	}
+	result.Message = lifecycle.Clip(a.Redactor.String(result.Message), 4000)
+	result.Warnings = result.Warnings[:min(len(result.Warnings), 5)]
+	result.Unsettled = result.Unsettled[:min(len(result.Unsettled), lifecycle.MaxCreates)]
+	return result
+}
+
+// deliver stores the artifacts and sends the result, once the attempt's processes are gone.
+func (r *runner) deliver(result lifecycle.Result) error {
+	ctx, cancel := context.WithTimeout(context.Background(), attempt.Patience)
+	defer cancel()
+	// Uploads get only a few tries, so first wait out an API that is away.
+	if _, err := r.API.Progress(ctx, lifecycle.Progress{Phase: lifecycle.PhaseFinish}); err != nil {
+		return fmt.Errorf("reporting the result: %w", err)
+	}
+	r.trail.Unlock(ctx, &result)
+	if report := r.Found.Shown(result.Verdict); report != nil {
+		result.Diff = r.Store(ctx, protocol.ArtifactDiff, attempt.EncodeDiff(report.Diff))
+	}
+	if r.Found.OutputValues != nil {
+		result.Outputs = r.Store(ctx, protocol.ArtifactOutputs, r.Found.OutputValues)
+	}
+	if r.Found.Resources != nil {
+		r.Store(ctx, protocol.ArtifactResources, r.Found.Resources)
+	}
+	r.Log.Say("%s", closingLine(result))
+	r.Log.Close(ctx)
+	slog.Info("runner finished", "verdict", result.Verdict)
+	return r.API.Finish(ctx, result)
+}
+
+func closingLine(result lifecycle.Result) string {
+	switch result.Verdict {
+	case lifecycle.VerdictSucceeded:
+		return "Succeeded: " + result.Changes.String() + "."
+	case lifecycle.VerdictPlanned:
+		return "Nothing was changed. Approval is needed: " + result.Message
+	case lifecycle.VerdictFailed, lifecycle.VerdictStopped:
+		return "Failed: " + result.Message
+	case lifecycle.VerdictCrashed:
+		return "Crashed: " + result.Message
+	case lifecycle.VerdictLocked, lifecycle.VerdictBlocked, lifecycle.VerdictWithdrawn:
+		return "Cannot go on: " + result.Message
+	default:
+		return "Stopped after " + result.Changes.String() + "."
+	}
+}
