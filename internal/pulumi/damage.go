@@ -71,7 +71,8 @@ func (w *Workspace) Overwrite(ctx context.Context, attempt, project string, stat
 	if w.options.Compress {
 		file.Encoding, marshaler = backend.Gzip, encoding.Gzip(marshaler)
 	}
-	if file.Data, err = marshaler.Marshal(checkpoint); err != nil {
+	file.Data, err = marshaler.Marshal(checkpoint)
+	if err != nil {
 		return nil, err
 	}
 	return w.options.Files.Overwrite(ctx, attempt, file)

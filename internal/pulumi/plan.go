@@ -44,7 +44,8 @@ func Loosen(planFile string) error {
 			}
 		}
 	}
-	if data, err = json.Marshal(plan); err != nil {
+	data, err = json.Marshal(plan)
+	if err != nil {
 		return err
 	}
 	return os.WriteFile(planFile, data, 0o600)

@@ -27,7 +27,8 @@ func (w *Workspace) UseScratch(scratch backend.Scratch) {
 // CreateScratch creates the stack in the scratch backend. It is encrypted with the
 // passphrase, as a role that can only read may not be able to make a key.
 func (w *Workspace) CreateScratch(ctx context.Context) (err error) {
-	if w.workspace, err = auto.NewLocalWorkspace(ctx, auto.WorkDir(w.options.Dir), auto.Pulumi(w.command)); err != nil {
+	w.workspace, err = auto.NewLocalWorkspace(ctx, auto.WorkDir(w.options.Dir), auto.Pulumi(w.command))
+	if err != nil {
 		return err
 	}
 	return w.Create(ctx)

@@ -46,7 +46,8 @@ func (w *Workspace) readVersion(ctx context.Context) (err error) {
 	} else if err != nil {
 		return err
 	}
-	if w.command.version, err = semver.ParseTolerant(version); err != nil {
+	w.command.version, err = semver.ParseTolerant(version)
+	if err != nil {
 		return fmt.Errorf("`pulumi version` printed %q, which is no version; use a released build", version)
 	}
 	return nil

@@ -100,7 +100,8 @@ func plain(err error) error {
 
 // Select opens the stack and returns its state, if it exists.
 func (w *Workspace) Select(ctx context.Context) (state State, exists bool, err error) {
-	if state, err = w.State(ctx); err != nil && noSuchStack.MatchString(Unmasked(err)) {
+	state, err = w.State(ctx)
+	if err != nil && noSuchStack.MatchString(Unmasked(err)) {
 		return state, false, nil
 	} else if err == nil {
 		w.stack, err = auto.SelectStack(ctx, w.options.Stack, w.workspace)

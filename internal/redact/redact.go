@@ -69,7 +69,8 @@ func (r *Redactor) Telling() (telling [][]byte) {
 	defer r.mu.Unlock()
 	var all []string
 	for _, secret := range r.secrets {
-		if secret = strings.TrimSpace(secret); len(secret) >= shortestTelling {
+		secret = strings.TrimSpace(secret)
+		if len(secret) >= shortestTelling {
 			all = slices.Concat(all, spellings(secret), base64Forms(secret))
 		}
 	}
@@ -97,7 +98,8 @@ func forms(secret string) []string {
 	}
 	all := spellings(trimmed)
 	for line := range strings.Lines(secret) {
-		if line = strings.TrimSpace(line); len(line) >= shortestPart {
+		line = strings.TrimSpace(line)
+		if len(line) >= shortestPart {
 			all = append(all, spellings(line)...)
 		}
 	}

@@ -23,7 +23,8 @@ func identify(ctx context.Context, attempt string, claim *protocol.Claim) (err e
 	if metadata == "" {
 		return nil
 	}
-	if claim.Task, err = taskARN(ctx, metadata); err != nil {
+	claim.Task, err = taskARN(ctx, metadata)
+	if err != nil {
 		return fmt.Errorf("reading the task's metadata: %w", err)
 	}
 	cfg, err := awsconfig.LoadDefaultConfig(ctx)

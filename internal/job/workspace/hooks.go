@@ -40,7 +40,8 @@ func (w *Workspace) Hooks(ctx context.Context, stage config.Stage, more ...strin
 		step := fmt.Sprintf("hook %s: %s", stage, w.Redactor.String(lifecycle.FirstLine(command)))
 		_, _ = fmt.Fprintf(output, "stackrun: %s\n", step)
 		w.Tell(ctx, lifecycle.PhaseHooks, step)
-		if err = w.hook(ctx, command, more, output); err != nil {
+		err = w.hook(ctx, command, more, output)
+		if err != nil {
 			break
 		}
 	}

@@ -72,7 +72,8 @@ func (w *Workspace) newOutput() *output {
 
 func (w *Workspace) holdOutput() (o *output, err error) {
 	o = w.newOutput()
-	if o.held, err = os.CreateTemp(w.Dir, "output"); err != nil {
+	o.held, err = os.CreateTemp(w.Dir, "output")
+	if err != nil {
 		return nil, err
 	}
 	return o, os.Remove(o.held.Name())
