@@ -92,10 +92,7 @@ func (c *Checkout) Index(ctx context.Context) ([]Entry, error) {
 	if c.index != nil {
 		return c.index, nil
 	}
-	git := exec.CommandContext(ctx, "git", "ls-files", "--stage", "-z")
-	git.Dir = c.Root
-	git.Env = append(attempt.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull)
-	listing, err := git.Output()
+	listing, err := c.git(ctx, "ls-files", "--stage", "-z").Output()
 	if err != nil {
 		return nil, fmt.Errorf("git ls-files: %w", err)
 	}
@@ -105,6 +102,24 @@ func (c *Checkout) Index(ctx context.Context) ([]Entry, error) {
 		}
 	}
 	return c.index, nil
+}
+
+// MayMention reports whether a file of the commit has some text, or that cannot be told. It
+// reads Git's objects, since opening the files would count as using them.
+func (c *Checkout) MayMention(ctx context.Context, text string) bool {
+	if c.Sparse || c.Job.Settings.Setup.Submodules {
+		return true
+	}
+	const noMatch = 1
+	git := c.git(ctx, "grep", "--cached", "--quiet", "--fixed-strings", text)
+	return git.Run() == nil || git.ProcessState.ExitCode() != noMatch
+}
+
+func (c *Checkout) git(ctx context.Context, args ...string) *exec.Cmd {
+	git := exec.CommandContext(ctx, "git", args...)
+	git.Dir = c.Root
+	git.Env = append(attempt.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull)
+	return git
 }
 
 // Exists reports whether a folder has a file or a folder of some name.

@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -22,8 +23,8 @@ const (
 
 // Hooks runs the commands of a stage. more are variables for them alone.
 //
-// A command can print a secret before it exports it. So what the stage prints is held back
-// until it has ended, and only then masked and logged.
+// A command can print a secret before it exports it. So if the stage may export one, what it
+// prints is held back until it has ended, and only then masked and logged.
 func (w *Workspace) Hooks(ctx context.Context, stage config.Stage, more ...string) error {
 	commands := w.Setup.Hooks[stage]
 	if len(commands) == 0 {
@@ -32,9 +33,13 @@ func (w *Workspace) Hooks(ctx context.Context, stage config.Stage, more ...strin
 	if err := w.selectForHooks(ctx); err != nil {
 		return err
 	}
-	output, err := w.holdOutput()
-	if err != nil {
-		return err
+	output := w.newOutput()
+	output.beforeWrite = w.maskExportsSoFar()
+	var err error
+	if w.mayExportSecrets(ctx, commands) {
+		if err := output.hold(w.Dir); err != nil {
+			return err
+		}
 	}
 	for _, command := range commands {
 		step := fmt.Sprintf("hook %s: %s", stage, w.Redactor.String(lifecycle.FirstLine(command)))
@@ -53,7 +58,7 @@ func (w *Workspace) Hooks(ctx context.Context, stage config.Stage, more ...strin
 }
 
 func (w *Workspace) hook(ctx context.Context, command string, env []string, output *output) error {
-	plain, secret := filepath.Join(w.Dir, "exports"), filepath.Join(w.Dir, "secret-exports")
+	plain, secret := filepath.Join(w.Dir, "exports"), w.secretExports()
 	if err := errors.Join(os.WriteFile(plain, nil, 0o600), os.WriteFile(secret, nil, 0o600)); err != nil {
 		return err
 	}
@@ -61,6 +66,37 @@ func (w *Workspace) hook(ctx context.Context, command string, env []string, outp
 	err := run(ctx, w.Source.ProjectDir, slices.Concat(w.Pulumi.Environ(), env, []string{envExports + "=" + plain, envSecretExports + "=" + secret}), command, output)
 	// A hook that failed may have printed a secret that it had exported.
 	return errors.Join(err, w.takeExports(plain, false), w.takeExports(secret, true))
+}
+
+func (w *Workspace) secretExports() string { return filepath.Join(w.Dir, "secret-exports") }
+
+// mayExportSecrets reports whether some commands, or any script in the repository, name the
+// file for that. Other hooks keep their live output, which a long one needs.
+func (w *Workspace) mayExportSecrets(ctx context.Context, commands []string) bool {
+	if strings.Contains(strings.Join(commands, " "), envSecretExports) {
+		return true
+	}
+	if w.namesSecretExports == nil {
+		w.namesSecretExports = new(w.Source.MayMention(ctx, envSecretExports))
+	}
+	return *w.namesSecretExports
+}
+
+// maskExportsSoFar returns what masks the secrets of a hook that is still running. A program
+// from outside the repository can export one with no sign of it beforehand.
+func (w *Workspace) maskExportsSoFar() func() {
+	var known []byte
+	return func() {
+		data, _ := os.ReadFile(w.secretExports())
+		if bytes.Equal(data, known) {
+			return
+		}
+		known = data
+		variables, _ := parseExports(string(data[:bytes.LastIndexByte(data, '\n')+1]), true)
+		for _, v := range variables {
+			w.Redactor.Add(v.value)
+		}
+	}
 }
 
 // selectForHooks lets a hook's `pulumi` find the stack without naming it.

@@ -58,6 +58,8 @@ type output struct {
 	mu     sync.Mutex
 	masked *redact.Writer
 	tail   redact.Tail
+	// beforeWrite can add secrets to mask.
+	beforeWrite func()
 	// held is a file with no name that takes all output until it is released, or nil.
 	// The last command's part of it starts at last.
 	held *os.File
@@ -65,18 +67,18 @@ type output struct {
 }
 
 func (w *Workspace) newOutput() *output {
-	o := &output{}
+	o := &output{beforeWrite: func() {}}
 	o.masked = w.Redactor.Writer(io.MultiWriter(w.Log, &o.tail))
 	return o
 }
 
-func (w *Workspace) holdOutput() (o *output, err error) {
-	o = w.newOutput()
-	o.held, err = os.CreateTemp(w.Dir, "output")
+// hold keeps all output back until [output.release].
+func (o *output) hold(dir string) (err error) {
+	o.held, err = os.CreateTemp(dir, "output")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return o, os.Remove(o.held.Name())
+	return os.Remove(o.held.Name())
 }
 
 func (o *output) Write(p []byte) (int, error) {
@@ -87,20 +89,27 @@ func (o *output) Write(p []byte) (int, error) {
 		_, _ = o.held.Write(p)
 		return len(p), nil
 	}
+	o.beforeWrite()
 	return o.masked.Write(p)
 }
 
-// mark says that another command begins, and that what is held so far is no part of its error.
+// mark says that another command begins, and that what came before is no part of its error.
 func (o *output) mark() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.last, _ = o.held.Seek(0, io.SeekCurrent)
+	o.tail = nil
+	if o.held != nil {
+		o.last, _ = o.held.Seek(0, io.SeekCurrent)
+	}
 }
 
 // release passes on what has been held, and all that follows at once.
 func (o *output) release() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if o.held == nil {
+		return
+	}
 	_, _ = o.held.Seek(0, io.SeekStart)
 	_, _ = io.CopyN(o.masked, o.held, o.last)
 	o.tail = nil

@@ -34,6 +34,8 @@ type Workspace struct {
 
 	// selected is true once the stack has been selected for hooks.
 	selected bool
+	// namesSecretExports is nil until the repository has been searched for a script that exports secrets.
+	namesSecretExports *bool
 }
 
 // Open gives a checkout its environment, its secret files, its backend and its Pulumi. Only
