@@ -55,7 +55,7 @@ func TestOnlyPluginsThatAreAskedForByVersionOutliveARun(t *testing.T) {
 	// plugins returns the plugins that a task has after its install step. Pulumi then fetches some files.
 	plugins := func(home, work, program, providers string, fetched ...string) []string {
 		t.Setenv("HOME", home)
-		job := protocol.Job{Dir: "."}
+		job := protocol.Job{Checkout: protocol.Checkout{Dir: "."}}
 		job.Cache.Writes, job.Settings.Setup.Install = true, config.InstallNone
 		r := openStep(t, server.URL, job, work, home, `[ "$1" != stack ] || echo '{"deployment": {"resources": [`+providers+`]}}'`)
 		write(filepath.Join(home, "pulumi-resource-onpath"), "")

@@ -28,7 +28,7 @@ func TestALockFileAboveAProgramCoversOnlyItsMembers(t *testing.T) {
 		{"pnpm-lock.yaml", "importers:\n\n  .: {}\n\n  app:\n    dependencies: {}\n", true},
 		{"pnpm-lock.yaml", "importers:\n\n  .:\n    dependencies:\n      app:\n        specifier: ^1\n", false},
 	} {
-		r := &step{Workspace: &workspace.Workspace{Source: source.At(&attempt.Attempt{Dir: t.TempDir(), Job: protocol.Job{Dir: "app"}})}}
+		r := &step{Workspace: &workspace.Workspace{Source: source.At(&attempt.Attempt{Dir: t.TempDir(), Job: protocol.Job{Checkout: protocol.Checkout{Dir: "app"}}})}}
 		require.NoError(t, os.MkdirAll(r.Source.ProjectDir, 0o700))
 		require.NoError(t, os.WriteFile(filepath.Join(r.Source.ProjectDir, "package.json"), nil, 0o600))
 		require.NoError(t, os.WriteFile(filepath.Join(r.Source.Root, c.file), []byte(c.content), 0o600))
@@ -41,7 +41,7 @@ func TestALockFileAboveAProgramCoversOnlyItsMembers(t *testing.T) {
 func installed(t *testing.T, setup config.Setup, files map[string]string) (string, error) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "{}") }))
 	t.Cleanup(server.Close)
-	job, work := protocol.Job{Dir: "app"}, t.TempDir()
+	job, work := protocol.Job{Checkout: protocol.Checkout{Dir: "app"}}, t.TempDir()
 	job.Settings.Setup, job.Settings.Speed.NoCache = setup, true
 	root := source.At(&attempt.Attempt{Dir: work}).Root
 	for name, content := range files {
