@@ -1,6 +1,9 @@
 // Package api is stackrun's HTTP API, for people and for runners. Every route
 // names who may call it. Only a runner's claim and a comment's link, which bring their
 // own keys, and the API's description need no token.
+//
+// It owns the routes, the checks of roles and the views of records. It decides nothing about
+// a stack: a handler passes an event to package lifecycle, and a refusal comes back as a 409.
 package api
 
 import (

@@ -93,7 +93,8 @@ func (s *Server) authenticate(api huma.API, r route) func(huma.Context, func(hum
 
 func bearer(request huma.Context) (string, error) {
 	scheme, secret, _ := strings.Cut(request.Header("Authorization"), " ")
-	if secret = strings.TrimSpace(secret); !strings.EqualFold(scheme, "Bearer") || secret == "" {
+	secret = strings.TrimSpace(secret)
+	if !strings.EqualFold(scheme, "Bearer") || secret == "" {
 		return "", huma.Error401Unauthorized("a token is needed; send it as \"Authorization: Bearer TOKEN\"")
 	}
 	return secret, nil
@@ -156,7 +157,8 @@ func sees(ctx context.Context, stack string) bool {
 // and run that a person names is looked up through it, so no handler can forget.
 func (s *Server) permit(ctx context.Context, stack, run string) error {
 	r, _ := ctx.Value(routeKey{}).(route)
-	if stack = lifecycle.ParseRecordID(stack).Stack; callerOf(ctx).On(r.access.role, stack) {
+	stack = lifecycle.ParseRecordID(stack).Stack
+	if callerOf(ctx).On(r.access.role, stack) {
 		return nil
 	}
 	return s.forbid(ctx, lifecycle.Act{Stack: stack, Run: run}, "that takes the role %s on %s", r.access.role, stack)

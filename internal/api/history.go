@@ -45,9 +45,10 @@ func (s *Server) listDeliveries(ctx context.Context, in *deliveriesQuery) ([]pro
 		return nil, err
 	case in.Repository != "":
 		name, err := findRepository(repositories, in.Repository)
-		if repositories = []string{name}; err != nil {
+		if err != nil {
 			return nil, err
 		}
+		repositories = []string{name}
 	case callerOf(ctx).Everywhere(config.Viewer):
 		repositories = append(slices.Clip(repositories), "")
 	}

@@ -127,17 +127,21 @@ func (s *Server) setSecret(ctx context.Context, in *secretInput) (set protocol.S
 	if err := s.Secrets.Put(ctx, in.Name, in.Body.Value); err != nil {
 		return set, err
 	}
-	if set.Stale, err = s.Runners.Stale(ctx, in.Name, in.Body.Value); err != nil || !in.Body.Redeploy {
+	set.Stale, err = s.Runners.Stale(ctx, in.Name, in.Body.Value)
+	if err != nil || !in.Body.Redeploy {
 		return set, err
 	}
 	for _, stack := range set.Stale {
 		run, err := s.queue(ctx, stack, func(state *lifecycle.State) (*lifecycle.Run, error) {
 			return state.Start(lifecycle.Up, lifecycle.RunRequest{By: personOf(ctx), Because: "secret " + in.Name + " changed"})
 		})
-		if refusal, refused := errors.AsType[*lifecycle.Refusal](err); refused {
+		switch refusal, refused := errors.AsType[*lifecycle.Refusal](err); {
+		case refused:
 			set.Refused = append(set.Refused, refusal.Reason)
-		} else if set.Runs = append(set.Runs, run); err != nil {
+		case err != nil:
 			return set, err
+		default:
+			set.Runs = append(set.Runs, run)
 		}
 	}
 	return set, nil

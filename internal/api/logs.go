@@ -90,7 +90,8 @@ func (s *Server) readBack(ctx context.Context, run *lifecycle.Run, before string
 			return page, err
 		}
 		for number, size := range sizes {
-			if page.More = attempt.Number > end.attempt || (attempt.Number == end.attempt && number >= end.number); !page.More {
+			page.More = attempt.Number > end.attempt || (attempt.Number == end.attempt && number >= end.number)
+			if !page.More {
 				chunks = append(chunks, logChunk{attempt.Number, number, size})
 				page.Cursor, page.Skipped = fmt.Sprintf("%d.%d", attempt.Number, number+1), page.Skipped+size
 			}
@@ -101,7 +102,8 @@ func (s *Server) readBack(ctx context.Context, run *lifecycle.Run, before string
 		first--
 		size, page.Skipped = size+chunks[first].size, page.Skipped-chunks[first].size
 	}
-	if chunks = chunks[first:]; first > 0 {
+	chunks = chunks[first:]
+	if first > 0 {
 		page.Earlier = fmt.Sprintf("%d.%d", chunks[0].attempt, chunks[0].number)
 	}
 	parts := make([][]byte, len(chunks))

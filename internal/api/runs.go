@@ -127,10 +127,10 @@ func timings(run *lifecycle.Run, now time.Time) []protocol.Timing {
 		now = run.Ended
 	}
 	all := make([]protocol.Timing, len(run.Phases))
-	for i, mark := range slices.Backward(run.Phases) {
-		// The marks come from several machines' clocks.
-		all[i] = protocol.Timing{Phase: mark.Phase, Began: mark.At, Seconds: max(0, now.Sub(mark.At)).Round(time.Millisecond).Seconds()}
-		now = mark.At
+	for i, start := range slices.Backward(run.Phases) {
+		// The times come from several machines' clocks.
+		all[i] = protocol.Timing{Phase: start.Phase, Began: start.At, Seconds: max(0, now.Sub(start.At)).Round(time.Millisecond).Seconds()}
+		now = start.At
 	}
 	return all
 }
@@ -149,10 +149,12 @@ func (s *Server) getRun(ctx context.Context, in *runQuery) (protocol.RunDetail, 
 	if a := run.Approval; a != nil {
 		detail.Approvals, detail.Asks, detail.Lacks = a.Grants, a.Reason, a.Lacks
 	}
-	if detail.Actions, err = s.actions(ctx, run); err != nil || in.Brief {
+	detail.Actions, err = s.actions(ctx, run)
+	if err != nil || in.Brief {
 		return detail, err
 	}
-	if detail.Diff, err = objects.Diff(ctx, s.Artifacts, run.Diff); detail.Diff != nil {
+	detail.Diff, err = objects.Diff(ctx, s.Artifacts, run.Diff)
+	if detail.Diff != nil {
 		detail.Unknowns = detail.Diff.Unknowns()
 	}
 	return detail, err

@@ -54,7 +54,7 @@ func (s *Server) shared(ctx context.Context, in *sharedPath) (*plainText, error)
 	}
 	run, err := find(ctx, in.Run)
 	if errors.Is(err, store.ErrNotFound) || (err == nil && !lifecycle.SameSecret(run.Share, in.Key)) {
-		return nil, huma.Error404NotFound("there is no such run, or the link is cut short")
+		return nil, huma.Error404NotFound("there is no such run, or the link is cut short; open it again from the pull request's comment")
 	} else if err != nil {
 		return nil, err
 	}

@@ -119,10 +119,12 @@ func (s *Server) revoke(ctx context.Context, none string, chosen func(store.Toke
 	if err != nil {
 		return nil, err
 	}
-	if tokens = slices.DeleteFunc(tokens, func(t store.Token) bool { return !chosen(t) }); len(tokens) == 0 {
+	tokens = slices.DeleteFunc(tokens, func(t store.Token) bool { return !chosen(t) })
+	if len(tokens) == 0 {
 		return nil, huma.Error404NotFound(none + " that you may revoke; `stackrun token list` shows those")
 	}
-	if tokens = slices.DeleteFunc(tokens, func(t store.Token) bool { return t.Kind == store.Instance }); len(tokens) == 0 {
+	tokens = slices.DeleteFunc(tokens, func(t store.Token) bool { return t.Kind == store.Instance })
+	if len(tokens) == 0 {
 		return nil, huma.Error409Conflict("local mode's own token cannot be revoked; to get another, stop it and delete secrets/local%2Ftoken in its folder")
 	}
 	return s.tokenViews(tokens), s.Store.Each(len(tokens), func(i int) error { return s.Store.RevokeToken(ctx, tokens[i].ID, personOf(ctx)) })

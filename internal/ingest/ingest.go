@@ -1,5 +1,6 @@
 // Package ingest receives webhooks: it verifies one, reads it, and stores one
-// request. It answers 202 only when the request is in the table.
+// request. It answers 202 only when the request is in the table. It calls neither Git
+// nor the host, and touches no stack, because a host waits only a few seconds.
 //
 // Whatever is valid but of no interest gets a 2xx too, because GitLab disables a
 // hook after four failures in a row.

@@ -85,7 +85,7 @@ func (s Stack) Repeatable(r *Run) error {
 	why := ""
 	switch {
 	case !r.State.Final():
-		return Refuse("run %s cannot be repeated: it has not ended", r.ID)
+		return Refuse("run %s cannot be repeated: it has not ended; wait for it, or run `stackrun cancel %[1]s`", r.ID)
 	case !r.Kind().Repeats:
 		why = "a destroy, a rollback, a revert or a repair has a command of its own"
 	case r.Emergency != "":
@@ -109,7 +109,7 @@ func (s *State) Rerun(last *Run, by string) (*Run, error) {
 	}
 	for _, other := range s.open() {
 		if (last.Operation == Up && other.Kind().Deploys) || (last.showsPreview() && other.showsPreview()) {
-			return nil, Refuse("run %s cannot be repeated while run %s is open; wait for that, or cancel it", last.ID, other.ID)
+			return nil, Refuse("run %s cannot be repeated while run %s is open; wait for that, or run `stackrun cancel %[2]s`", last.ID, other.ID)
 		}
 	}
 	r, err := s.Start(last.Operation, RunRequest{By: by, Options: last.Options, cause: Cause{Kind: CausePerson, Run: last.ID}})

@@ -94,7 +94,7 @@ func (s *State) Approve(id string, by Approver) error {
 		return Refuse("%s wrote this change, and its authors may not approve stack %s; ask someone else", by.Name, r.Stack)
 	}
 	if len(r.Approval.Grants) >= maxGrants {
-		return Refuse("run %s has as many approvals as it can hold, and needs %s", id, r.Approval.Lacks)
+		return Refuse("run %s has as many approvals as it can hold, and needs %s; run `stackrun reject %[1]s`, and start it again", id, r.Approval.Lacks)
 	}
 	grant := Request{Clip(by.Name, 300), s.Env.Now}
 	r.Approval.Grants = append(r.Approval.Grants, grant)
@@ -143,7 +143,7 @@ func (s *State) awaiting(id string, by Approver) (*Run, error) {
 	case r == nil || r.State != AwaitingApproval:
 		return nil, Refuse("run %s is not awaiting approval; see `stackrun show %[1]s`", id)
 	case by.Plan != 0 && by.Plan != r.Approval.Plan:
-		return nil, Refuse("run %s is waiting with plan %d, not plan %d; read it, and answer again", id, r.Approval.Plan, by.Plan)
+		return nil, Refuse("run %s is waiting with plan %d, not plan %d; read it with `stackrun show %[1]s`, and answer again", id, r.Approval.Plan, by.Plan)
 	}
 	// Someone whom no list of names has is refused, whatever an open list would take.
 	var named []string

@@ -45,7 +45,8 @@ func (d *DriftWatch) noteState(r *Run, a *Attempt, result Result) {
 func (s *State) noteDrift(r *Run, found []change.Drift) {
 	stack, known := &s.Stack, s.Stack.Drift
 	if len(found) == 0 {
-		if stack.Drift = nil; known != nil {
+		stack.Drift = nil
+		if known != nil {
 			s.announce(r, TopicDriftCleared, "")
 		}
 		return
@@ -56,11 +57,13 @@ func (s *State) noteDrift(r *Run, found []change.Drift) {
 	next := &Drifted{Run: r.ID, Since: known.Since}
 	var fresh []string
 	for _, drift := range found[:min(len(found), change.MaxDrifts)] {
-		if next.Keys = append(next.Keys, Clip(drift.Key, 16)); !slices.Contains(known.Keys, drift.Key) {
+		next.Keys = append(next.Keys, Clip(drift.Key, 16))
+		if !slices.Contains(known.Keys, drift.Key) {
 			fresh = append(fresh, drift.What)
 		}
 	}
-	if next.Tried = known.Tried && len(fresh) == 0; len(fresh) > 0 {
+	next.Tried = known.Tried && len(fresh) == 0
+	if len(fresh) > 0 {
 		s.record(r, "new drift: %s", strings.Join(fresh, ", "))
 		s.announce(r, TopicDrifted, strings.Join(fresh, ", "))
 	}

@@ -48,7 +48,7 @@ func (s *State) Resume(by string) {
 
 // Rollback queues an up of an earlier run's commit and config, which waits for
 // approval, and pins the stack.
-func (s *State) Rollback(to *Run, order RunRequest) (*Run, error) {
+func (s *State) Rollback(to *Run, request RunRequest) (*Run, error) {
 	if to.Stack != s.Stack.Name || !to.Delivered() {
 		return nil, Refuse("run %s did not deploy all of stack %s; choose an up that succeeded from `stackrun runs %[2]s`", to.ID, s.Stack.Name)
 	}
@@ -56,16 +56,16 @@ func (s *State) Rollback(to *Run, order RunRequest) (*Run, error) {
 		return nil, Refuse("stack %s has changed its backend or profile since run %s; revert the commit in Git instead", s.Stack.Name, to.ID)
 	}
 	if i := slices.IndexFunc(s.open(), func(r *Run) bool { return r.Purpose == Rollback }); i >= 0 {
-		return nil, Refuse("run %s is already rolling back; wait for it or cancel it", s.open()[i].ID)
+		return nil, Refuse("run %s is already rolling back; wait for it, or run `stackrun cancel %[1]s`", s.open()[i].ID)
 	}
-	order.Because = order.By + " rolled back to run " + to.ID
-	r, err := s.order(Up, Rollback, &to.Revision, order)
+	request.Because = request.By + " rolled back to run " + to.ID
+	r, err := s.enqueue(Up, Rollback, &to.Revision, request)
 	if err != nil {
 		return nil, err
 	}
 	r.RollbackTo, r.Commits = to.ID, nil
 	if s.Stack.Pin == nil {
-		s.Stack.Pin = &Pin{Request{order.By, s.Env.Now}, r.ID}
+		s.Stack.Pin = &Pin{Request{request.By, s.Env.Now}, r.ID}
 	}
 	for _, other := range s.open() {
 		if other != r && other.Operation == Up && other.State.Waiting() {
@@ -93,7 +93,9 @@ func (s *State) unpin() {
 
 // catchUp deploys what Git came to ask for while the stack was pinned.
 func (s *State) catchUp(why string) {
-	if s.Stack.Behind = s.Stack.Held(Broken); s.Stack.Desired != nil && !s.Stack.Behind && !s.Stack.Held(Removed) {
+	// A broken stack stays behind, so that the push which mends it deploys.
+	s.Stack.Behind = s.Stack.Held(Broken)
+	if s.Stack.Desired != nil && !s.Stack.Behind && !s.Stack.Held(Removed) {
 		s.deploy(*s.Stack.Desired, why)
 	}
 }

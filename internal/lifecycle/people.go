@@ -20,8 +20,8 @@ type RunRequest struct {
 }
 
 // Start queues a run that a person asked for.
-func (s *State) Start(operation Operation, order RunRequest) (*Run, error) {
-	if err := s.Stack.refuseStart(operation, order); err != nil {
+func (s *State) Start(operation Operation, request RunRequest) (*Run, error) {
+	if err := s.Stack.refuseStart(operation, request); err != nil {
 		return nil, err
 	}
 	stack, revision := s.Stack, s.Stack.Desired
@@ -30,10 +30,10 @@ func (s *State) Start(operation Operation, order RunRequest) (*Run, error) {
 		revision = s.deployedRevision()
 	}
 	var purpose Purpose
-	if removes && len(order.Options.Targets) == 0 {
+	if removes && len(request.Options.Targets) == 0 {
 		purpose = Removal
 	}
-	r, err := s.order(operation, purpose, revision, order)
+	r, err := s.enqueue(operation, purpose, revision, request)
 	if err != nil {
 		return nil, err
 	}
@@ -50,33 +50,33 @@ func (s *State) Start(operation Operation, order RunRequest) (*Run, error) {
 }
 
 // refuseStart says why a person cannot start an operation now, or returns nil.
-func (s Stack) refuseStart(operation Operation, order RunRequest) error {
+func (s Stack) refuseStart(operation Operation, request RunRequest) error {
 	switch {
 	case operation == Drift && s.Deployed == nil && !s.Settings.PreviewOnly:
-		return Refuse("stack %s is not deployed, so it cannot have drifted", s.Name)
-	case operation == Up && s.Pin != nil && order.Emergency == "":
+		return Refuse("stack %s is not deployed, so it cannot have drifted; deploy it with `stackrun run %[1]s up`", s.Name)
+	case operation == Up && s.Pin != nil && request.Emergency == "":
 		return Refuse("stack %s is pinned by rollback %s; `stackrun resume %[1]s` deploys its head", s.Name, s.Pin.Run)
 	default:
-		return s.refuseOrder(operation, "", order)
+		return s.refuseKind(operation, "", request)
 	}
 }
 
-// refuseOrder says why the stack takes no run of a kind now, or returns nil.
-func (s Stack) refuseOrder(operation Operation, purpose Purpose, order RunRequest) error {
+// refuseKind says why the stack takes no run of a kind now, or returns nil.
+func (s Stack) refuseKind(operation Operation, purpose Purpose, request RunRequest) error {
 	kind := KindOf(operation, purpose)
 	// A commit that breaks the project is a good reason to roll back.
 	lacksProgram := s.Held(Removed) || (s.Held(Broken) && !kind.Redeploys)
 	switch {
 	case s.Desired == nil && s.Hold == nil:
-		return Refuse("stack %s has no commit to run", s.Name)
+		return Refuse("stack %s has no commit to run; `stackrun explain %[1]s` says what it follows", s.Name)
 	case s.Hold != nil && (s.Desired == nil || s.Gone || s.Hold.Shared || (kind.RunsProgram && lacksProgram)):
 		return Refuse("stack %s cannot run: %s", s.Name, s.Hold.Reason)
 	case s.Settings.PreviewOnly && kind.Writes && !kind.Repairs:
 		return Refuse("stack %s has `mode: preview`, so it is never written; remove that in stackrun.yaml first", s.Name)
-	case order.Emergency != "" && s.Pause != nil && slices.Contains(kind.Gates, GatePaused):
+	case request.Emergency != "" && s.Pause != nil && slices.Contains(kind.Gates, GatePaused):
 		return Refuse("stack %s was paused by %s, which an emergency does not override; `stackrun resume %[1]s` first", s.Name, s.Pause.By)
 	default:
-		return kind.checkOptions(order.Options, s.Settings.Options)
+		return kind.checkOptions(request.Options, s.Settings.Options)
 	}
 }
 
@@ -96,26 +96,27 @@ func (s *State) takeOver(r *Run) {
 	}
 }
 
-func (s *State) order(operation Operation, purpose Purpose, revision *Revision, order RunRequest) (*Run, error) {
-	if err := s.Stack.refuseOrder(operation, purpose, order); err != nil {
+// enqueue adds a run that a person, a schedule or an event asks for, unless the stack refuses it.
+func (s *State) enqueue(operation Operation, purpose Purpose, revision *Revision, request RunRequest) (*Run, error) {
+	if err := s.Stack.refuseKind(operation, purpose, request); err != nil {
 		return nil, err
 	}
 	// One place stays free, so that a push is never turned away.
 	if open := len(s.open()); open >= maxOpenRuns-1 {
-		return nil, Refuse("stack %s already has %d open runs; wait for them or cancel some", s.Stack.Name, open)
+		return nil, Refuse("stack %s already has %d open runs; wait for them, or cancel some of those that `stackrun runs %[1]s` lists", s.Stack.Name, open)
 	}
-	r := s.newRun(operation, *revision, cmp.Or(order.cause, Cause{Kind: CausePerson}), order.By, cmp.Or(order.Because, "started by "+order.By))
-	if order.By != "" {
-		s.audit(order.By, "start "+string(operation), r, "%s, at %s", r.Reason, Short(revision.Commit))
+	r := s.newRun(operation, *revision, cmp.Or(request.cause, Cause{Kind: CausePerson}), request.By, cmp.Or(request.Because, "started by "+request.By))
+	if request.By != "" {
+		s.audit(request.By, "start "+string(operation), r, "%s, at %s", r.Reason, Short(revision.Commit))
 	}
 	r.Purpose = purpose
-	r.Options, r.Emergency = order.Options, Clip(order.Emergency, maxEventText/2)
+	r.Options, r.Emergency = request.Options, Clip(request.Emergency, maxEventText/2)
 	if r.partial() {
 		r.Commits = nil
 	}
 	if r.Emergency != "" {
-		s.record(r, "%s declared an emergency: %s", order.By, r.Emergency)
-		s.audit(order.By, "emergency", r, "%s", r.Emergency)
+		s.record(r, "%s declared an emergency: %s", request.By, r.Emergency)
+		s.audit(request.By, "emergency", r, "%s", r.Emergency)
 		s.announce(r, TopicEmergency, r.Emergency)
 	}
 	return r, nil
@@ -126,7 +127,7 @@ func (s *State) order(operation Operation, purpose Purpose, revision *Revision, 
 func (s *State) Cancel(id, by string) error {
 	r := s.Run(id)
 	if r == nil || r.State.Final() {
-		return Refuse("run %s has already ended", id)
+		return Refuse("run %s has already ended; see `stackrun show %[1]s`", id)
 	}
 	if r.Cancel == nil {
 		s.audit(by, "cancel", r, "%s of %s", r.Operation, Short(r.Revision.Commit))

@@ -69,7 +69,8 @@ func (c Create) Decided() bool { return c.ID != "" || c.Forget }
 func fitting(creates []Create) []Create {
 	size := 0
 	for i, c := range creates {
-		if size += len(c.URN) + len(c.Provider) + len(c.Parent) + len(c.Replaces); i == MaxCreates || size > maxCreatesSize {
+		size += len(c.URN) + len(c.Provider) + len(c.Parent) + len(c.Replaces)
+		if i == MaxCreates || size > maxCreatesSize {
 			return creates[:i]
 		}
 	}
@@ -199,10 +200,10 @@ func (s *State) mendIfUnchecked() {
 func (s *State) Recover(ids map[string]string, forget []string, by string) (*Run, error) {
 	stack := &s.Stack
 	if len(stack.Interrupted) == 0 {
-		return nil, Refuse("stack %s has no interrupted create", stack.Name)
+		return nil, Refuse("stack %s has no interrupted create, so there is nothing to recover; `stackrun explain %[1]s` says what it waits for", stack.Name)
 	}
 	if i := slices.IndexFunc(s.open(), func(r *Run) bool { return r.Repair.Settle }); i >= 0 {
-		return nil, Refuse("run %s is already settling them; wait for it or cancel it", s.open()[i].ID)
+		return nil, Refuse("run %s is already settling them; wait for it, or run `stackrun cancel %[1]s`", s.open()[i].ID)
 	}
 	var decided []string
 	for _, urn := range slices.Concat(slices.Sorted(maps.Keys(ids)), forget) {
@@ -231,7 +232,7 @@ func (s *State) Recover(ids map[string]string, forget []string, by string) (*Run
 // It lists what that would orphan, and waits for approval.
 func (s *State) Restore(before *Run, by string) (*Run, error) {
 	if before.Stack != s.Stack.Name || before.RestorePoint == "" {
-		return nil, Refuse("run %s saved no restore point of stack %s; only a run that wrote to an existing state in S3 or a folder does", before.ID, s.Stack.Name)
+		return nil, Refuse("run %s saved no restore point of stack %s; only a run that wrote to an existing state in S3 or a folder does, so name another from `stackrun runs %[2]s`", before.ID, s.Stack.Name)
 	}
 	return s.restore(Repair{Restore: before.RestorePoint}, by)
 }
@@ -246,7 +247,7 @@ func (s *State) RestoreLatest(last *Run, by string) (*Run, error) {
 }
 
 func (s *State) restore(repair Repair, by string) (*Run, error) {
-	r, err := s.order(Mend, "", s.Stack.Desired, RunRequest{By: by, Because: by + " asked for the state from before run " + RunOf(repair.Restore)})
+	r, err := s.enqueue(Mend, "", s.Stack.Desired, RunRequest{By: by, Because: by + " asked for the state from before run " + RunOf(repair.Restore)})
 	if err == nil {
 		r.Repair = repair
 		s.Advance()

@@ -18,10 +18,10 @@ var everyOption = config.RunOptions{
 	ExpectNoChanges: new(true), RunProgram: new(true), Verbosity: new(3), Retries: new(2), Backoff: new(time.Minute),
 }
 
-func (b bench) startWith(operation Operation, order RunRequest) *Run {
+func (b bench) startWith(operation Operation, request RunRequest) *Run {
 	b.t.Helper()
-	order.By = "someone"
-	r, err := b.Start(operation, order)
+	request.By = "someone"
+	r, err := b.Start(operation, request)
 	require.NoError(b.t, err)
 	return r
 }

@@ -113,7 +113,8 @@ func (s *State) Heartbeat(attempt, tokenHash string, p Progress) (cancel bool, e
 	if p.Step != "" && r.Events[len(r.Events)-1].Text != p.Step {
 		s.record(r, "%s", p.Step)
 	}
-	if s.enter(r, p.Phase); p.Commit != nil {
+	s.enter(r, p.Phase)
+	if p.Commit != nil {
 		r.Commit = *p.Commit
 	}
 	s.substitute(r, p.Substitute)
@@ -291,7 +292,8 @@ func (s *State) takeReport(r *Run, a *Attempt, result Result) {
 
 // repeat queues a run again after an attempt that was cut short through no fault of its own.
 func (s *State) repeat(r *Run, reason string) {
-	if r.Repeats++; r.Repeats > maxRepeats {
+	r.Repeats++
+	if r.Repeats > maxRepeats {
 		s.end(r, Failed, fmt.Sprintf("%s, %d times over; to start it again, %s", reason, r.Repeats, r.Again()))
 		return
 	}

@@ -65,7 +65,8 @@ func (s *State) runSchedules() {
 // Trigger starts an operation for an event from outside, as a schedule would. An
 // event that has an ID counts once.
 func (s *State) Trigger(operation Operation, id string) (*Run, error) {
-	if id = Clip(id, 100); id != "" {
+	id = Clip(id, 100)
+	if id != "" {
 		if slices.Contains(s.Stack.Triggers, id) {
 			return nil, Refuse("event %s has been served", id)
 		}
@@ -95,7 +96,7 @@ func (s *State) schedule(operation Operation, cause CauseKind, starter string) (
 	default:
 		revision = s.deployedRevision()
 	}
-	return s.order(operation, Scheduled, revision, RunRequest{Because: "started by " + starter, cause: Cause{Kind: cause}})
+	return s.enqueue(operation, Scheduled, revision, RunRequest{Because: "started by " + starter, cause: Cause{Kind: cause}})
 }
 
 // windowGate lets a deploy begin only within one of the stack's windows.

@@ -15,7 +15,7 @@ const (
 
 // OpenSession queues a run that holds the slot while a person runs a Pulumi command.
 func (s *State) OpenSession(command, by string) (*Run, error) {
-	r, err := s.order(Mend, Session, s.Stack.Desired, RunRequest{By: by, Because: by + " ran `pulumi " + Clip(command, 100) + "`"})
+	r, err := s.enqueue(Mend, Session, s.Stack.Desired, RunRequest{By: by, Because: by + " ran `pulumi " + Clip(command, 100) + "`"})
 	if err == nil {
 		r.Command = Clip(command, 100)
 		s.Advance()

@@ -5,6 +5,11 @@
 // should happen outside is part of the state ([State.Actions], [State.Statuses]),
 // so it is stored in the same transaction as its cause and a crash cannot lose
 // it. Every event tolerates being repeated or arriving late.
+//
+// A push arrives at [State.Observe], which decides whether the stack needs a run.
+// [State.Advance] then asks the gates, in gates.go, whether each waiting run may go; the
+// first that says no gives the reason that `stackrun explain` prints. A runner's calls are
+// [State.Claim], [State.Heartbeat] and [State.Finish]. kind.go says how each kind of run differs.
 package lifecycle
 
 import (

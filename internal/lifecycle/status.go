@@ -58,11 +58,11 @@ func (s *State) notify(commit, run string, status Status, description string) {
 		// A request has one status for all of its stacks.
 		return
 	}
-	notice := CommitStatus{Commit: commit, Context: SettingsContext + "/" + s.Stack.Name, Status: status, Description: description, Run: run}
+	wanted := CommitStatus{Commit: commit, Context: SettingsContext + "/" + s.Stack.Name, Status: status, Description: description, Run: run}
 	if r := s.Run(run); r != nil && r.State == AwaitingApproval {
-		notice.Plan = r.Approval.Plan
+		wanted.Plan = r.Approval.Plan
 	}
-	s.Statuses = append(slices.DeleteFunc(s.Statuses, func(n CommitStatus) bool { return n.Commit == commit }), notice)
+	s.Statuses = append(slices.DeleteFunc(s.Statuses, func(n CommitStatus) bool { return n.Commit == commit }), wanted)
 }
 
 // follow makes a commit's status show a run from now on.
@@ -86,7 +86,8 @@ func (s *State) report(r *Run) {
 	if (len(r.Commits) == 0 && r.Pull == "") || description == r.Reported {
 		return
 	}
-	if r.Reported = description; r.Pull != "" {
+	r.Reported = description
+	if r.Pull != "" {
 		s.Moved = append(s.Moved, r)
 	}
 	for _, commit := range r.Commits {

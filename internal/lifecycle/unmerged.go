@@ -51,7 +51,8 @@ func (s *State) preview(o Observation) {
 		return
 	}
 	by := "a newer commit"
-	if s.Stack.Hold = o.Hold; next == nil {
+	s.Stack.Hold = o.Hold
+	if next == nil {
 		by = o.Hold.Reason
 	} else if old != nil && old.Commit == next.Commit {
 		by = "a newer preview"

@@ -101,7 +101,8 @@ func (i *instance) outcome(ctx context.Context, repository string, since time.Ti
 		switch d := stack.Decision; {
 		case d.At.Before(since):
 		case d.Run != "":
-			if runs++; runs <= 30 {
+			runs++
+			if runs <= 30 {
 				lines = append(lines, fmt.Sprintf("%s: %s; follow with `stackrun logs -f %s`", stack.Name, d.Reason, d.Run))
 			}
 		case stack.Pin != nil, stack.Hold != nil && !stack.Held(lifecycle.Broken):

@@ -1,5 +1,6 @@
 // Package protocol is the HTTP API's vocabulary, with a client. The types in
-// api.go are public: fields may be added, and none may change its meaning.
+// api.go are public: fields may be added, and none may change its meaning. A type's
+// name is part of the OpenAPI document. The package decides nothing and stores nothing.
 package protocol
 
 import (

@@ -55,7 +55,8 @@ func ParseCommand(body string) (Command, error) {
 	command := Command{Verb: Verb(strings.ToLower(all[1]))}
 	if len(all) == 3 {
 		// Names are copied from the table, backticks and all. Nothing must not mean everything.
-		if command.Stack = strings.Trim(all[2], "`"); command.Stack == "" {
+		command.Stack = strings.Trim(all[2], "`")
+		if command.Stack == "" {
 			return Command{}, ErrUsage
 		}
 	}

@@ -210,7 +210,8 @@ func (p *Pull) Summary() lifecycle.CommitStatus {
 		if row.Review || (row.Dropped && p.Open) {
 			continue
 		}
-		switch all++; {
+		all++
+		switch {
 		case row.State == "" || !row.State.Final():
 			open++
 		case row.State == lifecycle.Failed || row.State == lifecycle.Crashed:
@@ -219,7 +220,7 @@ func (p *Pull) Summary() lifecycle.CommitStatus {
 			cancelled++
 		}
 	}
-	notice := func(status lifecycle.Status, format string, args ...any) lifecycle.CommitStatus {
+	summary := func(status lifecycle.Status, format string, args ...any) lifecycle.CommitStatus {
 		own, settings := []string{fmt.Sprintf(format, args...)}, p.settingSentences()
 		// Hosts show only the first words, and a green status is the one that gets merged.
 		sentences := slices.Concat(own, settings)
@@ -230,27 +231,27 @@ func (p *Pull) Summary() lifecycle.CommitStatus {
 	}
 	switch {
 	case len(p.Problems) > 0:
-		return notice(lifecycle.StatusFailure, "%v", p.Problems[0])
+		return summary(lifecycle.StatusFailure, "%v", p.Problems[0])
 	case !p.Open && open > 0:
-		return notice(lifecycle.StatusCancelled, "The request was closed")
+		return summary(lifecycle.StatusCancelled, "The request was closed")
 	case p.Barred() && all > 0:
-		return notice(lifecycle.StatusPending, "From a fork: someone with write access has to comment /stackrun preview")
+		return summary(lifecycle.StatusPending, "From a fork: someone with write access has to comment /stackrun preview")
 	case open > 0:
-		return notice(lifecycle.StatusRunning, "Previewing %d stack(s)", all)
+		return summary(lifecycle.StatusRunning, "Previewing %d stack(s)", all)
 	case len(failed) > 0:
-		return notice(lifecycle.StatusFailure, "%d of %d preview(s) failed, first that of %s", len(failed), all, failed[0])
+		return summary(lifecycle.StatusFailure, "%d of %d preview(s) failed, first that of %s", len(failed), all, failed[0])
 	case cancelled > 0:
-		return notice(lifecycle.StatusCancelled, "%d of %d preview(s) were cancelled; comment /stackrun preview", cancelled, all)
+		return summary(lifecycle.StatusCancelled, "%d of %d preview(s) were cancelled; comment /stackrun preview", cancelled, all)
 	case p.More > 0:
-		return notice(lifecycle.StatusSuccess, "Previewed %d stacks; %d more were left out", all, p.More)
+		return summary(lifecycle.StatusSuccess, "Previewed %d stacks; %d more were left out", all, p.More)
 	case all > 0:
-		return notice(lifecycle.StatusSuccess, "Previewed %d stack(s)", all)
+		return summary(lifecycle.StatusSuccess, "Previewed %d stack(s)", all)
 	case len(p.Notes) > 0:
-		return notice(lifecycle.StatusSuccess, "Nothing was previewed. %s", p.Notes[0])
+		return summary(lifecycle.StatusSuccess, "Nothing was previewed. %s", p.Notes[0])
 	case len(p.Settings) > 0:
-		return notice(lifecycle.StatusSuccess, "Nothing was previewed")
+		return summary(lifecycle.StatusSuccess, "Nothing was previewed")
 	default:
-		return notice(lifecycle.StatusSuccess, "No stack is touched")
+		return summary(lifecycle.StatusSuccess, "No stack is touched")
 	}
 }
 

@@ -1,7 +1,8 @@
 // Package report sends commit statuses, comments and notifications. Each is a record
 // that is written together with its cause, so a receiver that is down delays it and
 // cannot lose it. Only the latest state of each is sent, and by one handler at a time,
-// so an old "pending" cannot land on top of a result.
+// so an old "pending" cannot land on top of a result. It writes only those records, and
+// never a stack or a run.
 package report
 
 import (
@@ -68,14 +69,16 @@ func (r *Reporter) Serve(ctx context.Context, key table.Key) error {
 	logSent(ctx, taken, sendErr)
 	return r.Store.UpdateStatus(ctx, key, func(s *store.Status, now time.Time) {
 		if s.NotBefore.Equal(taken.NotBefore) {
-			if s.Comment, s.Event = taken.Comment, taken.Event; s.Comment != nil {
+			s.Comment, s.Event = taken.Comment, taken.Event
+			if s.Comment != nil {
 				s.Comment.Taken = false
 			}
 			settle(s, taken.Wanted, sendErr, now)
 			return
 		}
 		// The lease ran out, so this post may have landed after a newer one.
-		if s.Wanted++; s.Comment != nil {
+		s.Wanted++
+		if s.Comment != nil {
 			s.Comment.Digest = unknown
 		}
 	})
@@ -86,7 +89,8 @@ func logSent(ctx context.Context, message store.Status, err error) {
 	if event := message.Event; event != nil {
 		ids.Stack, ids.Run = event.Stack, event.Run
 	}
-	switch ctx = telemetry.With(ctx, ids); {
+	ctx = telemetry.With(ctx, ids)
+	switch {
 	case err != nil:
 		slog.WarnContext(ctx, "sending a message", "message", message.String(), "error", err)
 	case message.Event != nil:

@@ -1,6 +1,6 @@
-// Package selection decides, from Git's trees and refs alone, which commit each
-// stack follows and whether that commit changes anything for it. It does no I/O
-// of its own and gives the same answer for the same input.
+// Package selection decides, from Git's trees and refs alone, which commit each stack
+// follows, whether that commit changes anything for it, and whether it was renamed. It
+// does no I/O of its own and gives the same answer for the same input.
 package selection
 
 import (
@@ -135,7 +135,8 @@ func (t *Tree) resolve(p string) (string, error) {
 			return "", err
 		}
 		leaves = fmt.Errorf("%w through the symlink %q", errLeaves, next)
-		if links++; links > mostLinks || path.IsAbs(string(target)) {
+		links++
+		if links > mostLinks || path.IsAbs(string(target)) {
 			return "", leaves
 		}
 		rest = append(strings.Split(string(target), "/"), rest...)

@@ -92,7 +92,8 @@ func (p *places) save(ctx context.Context) error {
 	}
 	p.track(ctx)
 	p.pool.SetSpares(p.state.Stack.Name, spares)
-	if p.pool.Waiting = max(0, p.pool.Waiting+joined); freed && p.pool.Waiting > 0 {
+	p.pool.Waiting = max(0, p.pool.Waiting+joined)
+	if freed && p.pool.Waiting > 0 {
 		p.pool.Freed++
 	}
 	return errors.Join(p.err, p.tx.putPool(*p.pool))

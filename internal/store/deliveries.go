@@ -58,7 +58,8 @@ type Verdict struct {
 func (o *Outcome) Add(verdicts []Verdict) {
 	for _, runs := range []bool{true, false} {
 		for _, v := range verdicts {
-			switch v.Reason = lifecycle.Clip(v.Reason, 400); {
+			v.Reason = lifecycle.Clip(v.Reason, 400)
+			switch {
 			case (v.Run != "") != runs:
 			case len(o.Verdicts) < MaxVerdicts:
 				o.Verdicts = append(o.Verdicts, v)

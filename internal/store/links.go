@@ -73,7 +73,8 @@ func (t *tx) saveLinks(ctx context.Context, state *lifecycle.State) error {
 	err := n.err
 	raise := func(name string, create bool) {
 		s, found, loadErr := load[signal](ctx, t, signalKey(name))
-		if s.Raised++; found || create {
+		s.Raised++
+		if found || create {
 			err = errors.Join(err, loadErr, t.putSignal(name, s))
 		} else {
 			// Or the first to watch it could do so unseen, just now.
@@ -86,7 +87,8 @@ func (t *tx) saveLinks(ctx context.Context, state *lifecycle.State) error {
 		was, is := slices.Contains(n.watched, name), slices.Contains(watched, name)
 		if was != is {
 			_, _, loadErr := load[string](ctx, t, linkKey(name, stack.Name))
-			if err = errors.Join(err, loadErr); is {
+			err = errors.Join(err, loadErr)
+			if is {
 				err = errors.Join(err, put(t, linkKey(name, stack.Name), stack.Name, schedule{}))
 			} else {
 				t.delete(linkKey(name, stack.Name))

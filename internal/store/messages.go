@@ -48,7 +48,8 @@ func (t *tx) wantComment(ctx context.Context, repository, pull string) error {
 	if err != nil {
 		return err
 	}
-	if status.Wanted++; !found {
+	status.Wanted++
+	if !found {
 		status.Repository, status.Comment = repository, &Comment{Pull: number, Marker: newMarker()}
 	}
 	return t.putStatus(status)

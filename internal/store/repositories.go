@@ -115,7 +115,8 @@ func (s *Store) FoldRequests(ctx context.Context, name string) error {
 			// Each is deleted, goes into the history, and may touch a record of its own.
 			const batch = table.MaxWrites / 3
 			records, err := s.Table.List(ctx, table.Query{Partition: partition(KindRequest, name), Limit: batch})
-			if full = len(records) == batch; err != nil {
+			full = len(records) == batch
+			if err != nil {
 				return err
 			}
 			return t.foldAll(ctx, name, records)

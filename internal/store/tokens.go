@@ -131,7 +131,8 @@ func (t *tx) dropToken(ctx context.Context, id string) (Token, error) {
 		return Token{}, err
 	}
 	t.delete(tokenListKey(id))
-	if _, found, err = load[Token](ctx, t, tokenKey(listed.Hash)); found {
+	_, found, err = load[Token](ctx, t, tokenKey(listed.Hash))
+	if found {
 		t.delete(tokenKey(listed.Hash))
 	}
 	return listed.Token, err

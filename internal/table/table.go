@@ -85,7 +85,8 @@ func Check(writes []Write) error {
 	seen, total := map[Key]bool{}, 0
 	for _, w := range writes {
 		size := len(w.Partition) + len(w.Sort) + len(w.Data)
-		switch total += size; {
+		total += size
+		switch {
 		case w.Partition == "" || w.Sort == "" || max(len(w.Partition), len(w.Sort)) > maxKeySize:
 			return fmt.Errorf("key %.100q has a part that is empty or longer than %d bytes", w.Key, maxKeySize)
 		case seen[w.Key]:

@@ -1,7 +1,8 @@
 // Package wake takes a record that needs attention to its handler. A stream
 // record and the tick lead to the same call, so the tick makes up for whatever
 // the stream drops. Handlers read the record again and do what is due, which
-// makes a repeated or late call harmless.
+// makes a repeated or late call harmless. It changes nothing itself but the due time of a
+// record whose handler has failed.
 package wake
 
 import (

@@ -1,4 +1,5 @@
-// Package services builds stackrun's services on their AWS edges.
+// Package services builds stackrun's services on their AWS edges, and reads the clock
+// function's events. It only wires, as package local does for one machine.
 package services
 
 import (

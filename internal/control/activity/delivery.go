@@ -50,7 +50,8 @@ func ExplainDelivery(ctx context.Context, s *store.Store, d store.Delivery, sigh
 		record, getErr := s.Repository(ctx, d.Repository)
 		failure, err = record.Error, getErr
 	}
-	if view.Result, view.Reason = protocol.ResultPending, "Git is being read"; failure != "" {
+	view.Result, view.Reason = protocol.ResultPending, "Git is being read"
+	if failure != "" {
 		view.Result, view.Reason = protocol.ResultProblem, "Git cannot be read, and is tried again: "+failure
 	}
 	return view, err
@@ -114,7 +115,8 @@ func explainOutcome(view *protocol.Delivery, d store.Delivery, o store.Outcome, 
 	}
 	for _, v := range o.Verdicts {
 		if sight.sees(v.Stack) {
-			if view.Stacks = append(view.Stacks, protocol.Verdict{Stack: v.Stack, Commit: v.Commit, Run: v.Run, Reason: v.Reason}); started(d, v) {
+			view.Stacks = append(view.Stacks, protocol.Verdict{Stack: v.Stack, Commit: v.Commit, Run: v.Run, Reason: v.Reason})
+			if started(d, v) {
 				runs++
 			}
 		}

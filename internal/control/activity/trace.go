@@ -104,7 +104,8 @@ func (t *tracer) reading(ctx context.Context, repository, commit string) error {
 func (t *tracer) shown(ctx context.Context, repository, commit string) error {
 	var ids []string
 	for _, status := range t.Statuses {
-		if ids = append(ids, status.Run); status.Pull == 0 {
+		ids = append(ids, status.Run)
+		if status.Pull == 0 {
 			continue
 		}
 		p, err := t.store.Pull(ctx, repository, strconv.Itoa(status.Pull))

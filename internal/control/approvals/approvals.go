@@ -78,7 +78,7 @@ func authorsOf(ctx context.Context, records *store.Store, hosts forge.Directory,
 	}
 	gone, err = ask(others)
 	if err == nil && gone == len(others) {
-		err = lifecycle.Refuse("the Git host does not have commit %s, so it cannot say who wrote it; push it again, or reject run %s", lifecycle.Short(run.Revision.Commit), run.ID)
+		err = lifecycle.Refuse("the Git host does not have commit %s, so it cannot say who wrote it; push it again, or run `stackrun reject %s`", lifecycle.Short(run.Revision.Commit), run.ID)
 	}
 	return names, err
 }

@@ -112,7 +112,7 @@ func (c *command) carryOut(ctx context.Context) (err error) {
 func (c *command) checkUser(ctx context.Context, user string, verb pull.Verb) error {
 	allowed, err := c.host.CanWrite(ctx, c.repository, user)
 	if err == nil && !allowed {
-		return lifecycle.Refuse("%s may not %s: that takes write access to %s", user, verb, c.repository)
+		return lifecycle.Refuse("%s may not %s: that takes write access to %s; ask someone who has it", user, verb, c.repository)
 	}
 	return err
 }
@@ -165,7 +165,7 @@ func (c *command) answer(ctx context.Context, asked pull.Command, user string, s
 	case asked.Stack != "" && !slices.Contains(names, asked.Stack):
 		return pull.NoSuchStack(asked.Stack, names)
 	case asked.Verb == pull.Cancel:
-		return lifecycle.Refuse("nothing is left to cancel")
+		return lifecycle.Refuse("nothing is left to cancel: all of the request's runs have ended")
 	case p.Merged == "":
 		return lifecycle.Refuse("nothing awaits approval: a deploy is planned, and can be approved, once the request is merged")
 	default:

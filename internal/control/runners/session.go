@@ -13,7 +13,7 @@ func (c *Service) ClaimSession(ctx context.Context, run *lifecycle.Run, by, nonc
 	a := run.Current()
 	switch {
 	case run.Purpose != lifecycle.Session || run.By != by:
-		return session, lifecycle.Refuse("run %s is not a session of %s", run.ID, by)
+		return session, lifecycle.Refuse("run %s is not a session of %s; start your own with `stackrun pulumi`", run.ID, by)
 	case run.State.Final():
 		return session, lifecycle.Refuse("run %s has ended as %s: %s", run.ID, run.State, run.Error)
 	case a == nil && run.Wait != nil:

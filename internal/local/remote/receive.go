@@ -59,7 +59,8 @@ func (g git) refs(ctx context.Context) (refs map[string]string, head string, err
 	for line := range strings.Lines(listing.String()) {
 		line, isHead := strings.CutPrefix(strings.TrimSpace(line), "*")
 		hash, ref, _ := strings.Cut(line, " ")
-		if refs[ref] = hash; isHead {
+		refs[ref] = hash
+		if isHead {
 			head = ref
 		}
 	}

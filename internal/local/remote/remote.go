@@ -172,7 +172,8 @@ func (s *Server) greet(ctx context.Context, g git, w io.Writer) error {
 			return err
 		}
 		// A Git from before v2 answers with the refs.
-		if greeting = output.Bytes(); bytes.HasPrefix(greeting, []byte(packet("version 2\n"))) {
+		greeting = output.Bytes()
+		if bytes.HasPrefix(greeting, []byte(packet("version 2\n"))) {
 			s.mu.Lock()
 			if s.capabilities == nil {
 				s.capabilities = map[string][]byte{}
@@ -206,7 +207,8 @@ func (s *Server) receive(ctx context.Context, g git, name string, body io.Reader
 		return err
 	}
 	answer := report.String()
-	if push.Repository = name; len(push.Refs) > 0 {
+	push.Repository = name
+	if len(push.Refs) > 0 {
 		answer = withMessages(answer, s.Pushed(ctx, push))
 	}
 	_, err = io.WriteString(w, answer)

@@ -139,7 +139,8 @@ func seek(c *bbolt.Cursor, q table.Query, prefix []byte) (key, value []byte, ste
 		// No byte of UTF-8 text is as high as this.
 		after = append(bytes.Clone(prefix), 0xFF)
 	}
-	if key, _ = c.Seek(after); key == nil {
+	key, _ = c.Seek(after)
+	if key == nil {
 		key, value = c.Last()
 	} else {
 		key, value = c.Prev()

@@ -62,11 +62,13 @@ func (t *Table) flush() {
 		// Without a write there is nothing to flush.
 		result := table.ErrConflict
 		for i, c := range group {
-			if conflicts[i] = conflict(tx, c.writes); conflicts[i] != nil {
+			conflicts[i] = conflict(tx, c.writes)
+			if conflicts[i] != nil {
 				continue
 			}
 			for _, w := range c.writes {
-				if result = apply(tx, w); result != nil {
+				result = apply(tx, w)
+				if result != nil {
 					return result
 				}
 			}
