@@ -12,8 +12,8 @@ func TestEachKindHangsTogether(t *testing.T) {
 	for key, k := range kinds {
 		require.NotNil(t, k.again, key)
 		require.Equal(t, key.operation.Writes(), k.Writes, "%v: a runner goes by the operation alone", key)
-		require.True(t, k.Writes || !(k.Deploys || k.Repairs), "%v: a change needs the slot", key)
-		require.True(t, k.Deploys || !(k.Delivers || k.Redeploys || k.TearsDown), key)
+		require.False(t, (k.Deploys || k.Repairs) && !k.Writes, "%v: a change needs the slot", key)
+		require.False(t, (k.Delivers || k.Redeploys || k.TearsDown) && !k.Deploys, key)
 		require.True(t, !k.Deploys || slices.Contains(k.Gates, GateAttention), "%v: an interrupted create would be made twice", key)
 		require.True(t, !k.Redeploys || !slices.Contains(k.Gates, GatePromotion), "%v: what was deployed needs no new proof", key)
 	}
