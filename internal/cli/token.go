@@ -43,7 +43,10 @@ func (a *app) printTokens(tokens []protocol.Token) {
 func (a *app) createTokenCommand() *cobra.Command {
 	var request protocol.NewToken
 	var role, lasts string
-	var stacks []string
+	var stacks, roles []string
+	for _, known := range config.Roles {
+		roles = append(roles, string(known))
+	}
 	command := &cobra.Command{
 		Use: "create", Short: "Create an access token, and print it once", Args: arguments(0, 0),
 		Long: "Create a token for a person or a CI job, to be used as STACKRUN_TOKEN together with\n" +
@@ -58,8 +61,8 @@ func (a *app) createTokenCommand() *cobra.Command {
 			if err != nil || request.Hours < 1 || request.Hours > protocol.MaxTokenHours {
 				return usage("--for takes a duration from 1h to 366d, such as 90d")
 			}
-			if !slices.Contains(config.Roles, config.Rank(role)) {
-				return usage("--role takes viewer, operator, approver or admin")
+			if !slices.Contains(roles, role) {
+				return usage("%q is not a role; --role takes %s", role, alternatives(roles))
 			}
 			request.Rights = config.Rights{{Role: config.Rank(role), Stacks: stacks}}
 			created, err := send[protocol.CreatedToken](command.Context(), a, http.MethodPost, "/tokens", request)
@@ -74,12 +77,12 @@ func (a *app) createTokenCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar(&request.Person, "person", "", "the `NAME` under which the token acts, in the audit trail and as an approver (default: yours)")
-	flags.StringVar(&role, "role", string(config.Viewer), "the token's `ROLE`: viewer, operator, approver or admin")
+	flags.StringVar(&role, "role", string(config.Viewer), "the token's `ROLE`: "+alternatives(roles))
 	// Not a slice, which would split app/{dev,test} at its comma.
 	flags.StringArrayVar(&stacks, "stacks", []string{config.AllStacks}, "give the role only on the stacks that match this `PATTERN`; can be repeated")
 	flags.StringVar(&lasts, "for", "30d", "the `DURATION` for which the token is valid, from 1h to 366d, rounded up to whole hours")
 	flags.StringVar(&request.Note, "note", "", "what the token is for, which 'stackrun token list' shows")
-	_ = command.RegisterFlagCompletionFunc("role", cobra.FixedCompletions(strings.Fields("viewer operator approver admin"), cobra.ShellCompDirectiveNoFileComp))
+	_ = command.RegisterFlagCompletionFunc("role", cobra.FixedCompletions(roles, cobra.ShellCompDirectiveNoFileComp))
 	return command
 }
 

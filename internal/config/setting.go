@@ -5,9 +5,9 @@ import (
 	"slices"
 )
 
-// Setting declares one key of a stack in stackrun.yaml. The reader, the JSON Schema,
-// what a pull request does with the key and what a run of deployed code takes from it
-// all come from this.
+// Setting declares one key of a stack in stackrun.yaml. All of these follow from it: the
+// reader, the JSON Schema, the secrets that the stack refers to, what a pull request
+// does with the key, and what a run of deployed code takes from it.
 type Setting struct {
 	Key string
 	// Doc describes the key, for an editor to show.
@@ -49,6 +49,9 @@ const (
 
 // Settings returns the keys that defaults, presets and entries share.
 func Settings() []Setting { return slices.Clone(settings) }
+
+// ApprovalSettings returns those of them that a profile has too.
+func ApprovalSettings() []Setting { return slices.Clone(approvalSettings) }
 
 // WithCurrent returns the settings for a run of the code that s was deployed with: its
 // own that say what is deployed, and the current ones that say how to run it.
@@ -144,3 +147,19 @@ func (r *reader) withApproval(known fields, a *Approval) fields {
 	}
 	return known
 }
+
+// Secrets returns the sorted names of the secrets that the stack refers to. A profile
+// permits a stack by this list, so a setting that can name a secret has to be in it.
+func (s Stack) Secrets() []string {
+	var names []string
+	for _, setting := range settings {
+		if setting.Value.secrets != nil {
+			names = append(names, setting.Value.secrets(&s)...)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Uses reports whether the stack refers to a secret.
+func (s Stack) Uses(secret string) bool { return slices.Contains(s.Secrets(), secret) }

@@ -5,8 +5,12 @@ import (
 	"time"
 )
 
-// settings is the one table of a stack's settings. Only the fingerprint, which is stored
-// and so cannot follow a table, names them a second time.
+// settings is the one table of a stack's settings. To add one, give [Stack] a field, add
+// a row here, and use the field where it has its effect.
+//
+// Two things do not follow from a row. A setting that changes what is deployed has to be
+// in the fingerprint, which is stored and so cannot follow a table; a field of [Setup]
+// is in it already. And package schema spells out the keys inside a value of [OwnForm].
 var settings = slices.Concat(sourceSettings, stateSettings, programSettings, runSettings, approvalSettings, planSettings, calendarSettings, orderSettings)
 
 // stackName is the one key that a preset cannot have. An entry may give it a list, and so reads it by itself.
@@ -97,7 +101,7 @@ var programSettings = []Setting{
 	{
 		Key: "config", inPull: previewed, from: revision,
 		Doc:   "Pulumi config values, which override those in the stack's config file. Write {secret: NAME} for a secret, as a whole value or inside one.",
-		Value: mappingAt(func(s *Stack) *map[string]Value { return &s.Config }, (*reader).configValue),
+		Value: valuesAt(func(s *Stack) *map[string]Value { return &s.Config }, (*reader).configValue),
 	},
 	{
 		Key: "env", inPull: previewedWithout, from: revision,
@@ -107,12 +111,12 @@ var programSettings = []Setting{
 	{
 		Key: "installEnv", inPull: previewedWithout, from: revision,
 		Doc:   "Environment variables for installing dependencies, such as a registry's token. The beforeInstall and afterInstall hooks get them too, but the Pulumi program does not.",
-		Value: mappingAt(func(s *Stack) *map[string]Value { return &s.Setup.InstallEnv }, (*reader).envValue),
+		Value: valuesAt(func(s *Stack) *map[string]Value { return &s.Setup.InstallEnv }, (*reader).envValue),
 	},
 	{
 		Key: "files", inPull: previewedWithout, from: revision,
 		Doc:   "Secrets that the runner writes to files. Each key is a path relative to the project's folder, and each value is {secret: NAME}.",
-		Value: mappingAt(func(s *Stack) *map[string]string { return &s.Setup.Files }, (*reader).mountedFile),
+		Value: filesValue(),
 	},
 	{
 		Key: "pulumiVersion", inPull: previewedWithout, from: revision,

@@ -72,6 +72,19 @@ func TestEveryFieldOfAStackBelongsToOneSetting(t *testing.T) {
 	}
 }
 
+func TestEachSettingThatNamesASecretListsIt(t *testing.T) {
+	for _, setting := range settings {
+		for _, value := range []string{"{A: {secret: s}}", "{A: [{secret: s}]}"} {
+			stacks, err := ParseStacks("", fmt.Appendf(nil, "stacks: [{%s: %s}]", setting.Key, value))
+			if err == nil {
+				assert.Equal(t, []string{"s"}, stacks[0].Secrets(), "%s: %s", setting.Key, value)
+			}
+		}
+	}
+	all := entryWith(t, "passphrase: {secret: a}, env: {B: {secretFile: b}}, installEnv: {C: {secret: c}}, files: {d: {secret: d}}, config: {e: [{secret: e}]}")
+	require.Equal(t, []string{"a", "b", "c", "d", "e"}, all.Secrets())
+}
+
 func TestDeployedCodeRunsTheWayThatIsSetToday(t *testing.T) {
 	const what = "dir: old, tag: v1, watch: [lib], profile: p, config: {a: 1}, env: {A: 1}, pulumiVersion: 3.200.0, targets: ['**::a'], "
 	const how = "timeout: 3h, parallel: 2, retries: 1, runProgram: true, verbosity: 3, cache: false, create: false, approval: always"

@@ -39,6 +39,8 @@ type SettingValue struct {
 	// take gives one stack the value of another.
 	take    func(to, from *Stack)
 	compare func(before, after *Stack) (detail string, differs bool)
+	// secrets returns the secrets that the value names. It is nil if it can name none.
+	secrets func(s *Stack) []string
 	// isSource is true for the keys of which a mapping may have only one.
 	isSource bool
 }
@@ -191,6 +193,23 @@ func mappingAt[T any](at place[map[string]T], read func(*reader, field) T) Setti
 	}
 }
 
+// valuesAt is a [mappingAt] whose values may be secrets, or hold some.
+func valuesAt(at place[map[string]Value], read func(*reader, field) Value) SettingValue {
+	v := mappingAt(at, read)
+	v.secrets = func(s *Stack) (names []string) {
+		for _, value := range *at(s) {
+			if value.Secret != "" {
+				names = append(names, value.Secret)
+			}
+			for _, nested := range value.Nested {
+				names = append(names, nested.Secret)
+			}
+		}
+		return names
+	}
+	return v
+}
+
 // merged reads a mapping that adds to an inherited one, key by key.
 func merged[T any](r *reader, f field, inherited map[string]T, read func(field) T) map[string]T {
 	values := map[string]T{}
@@ -241,7 +260,7 @@ func createValue() SettingValue {
 
 // envValues leaves a change of the passphrase, which is held as a variable, to [passphraseValue].
 func envValues() SettingValue {
-	v := mappingAt(func(s *Stack) *map[string]Value { return &s.Env }, (*reader).envValue)
+	v := valuesAt(func(s *Stack) *map[string]Value { return &s.Env }, (*reader).envValue)
 	v.compare = func(before, after *Stack) (string, bool) {
 		return listKeys(slices.DeleteFunc(changedKeys(before.Env, after.Env), func(name string) bool { return name == PassphraseVariable }))
 	}
@@ -262,6 +281,12 @@ func passphraseValue() SettingValue {
 	v.compare = func(before, after *Stack) (string, bool) {
 		return "", slices.Contains(changedKeys(before.Env, after.Env), PassphraseVariable)
 	}
+	return v
+}
+
+func filesValue() SettingValue {
+	v := mappingAt(func(s *Stack) *map[string]string { return &s.Setup.Files }, (*reader).mountedFile)
+	v.secrets = func(s *Stack) []string { return slices.Collect(maps.Values(s.Setup.Files)) }
 	return v
 }
 

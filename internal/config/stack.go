@@ -1,8 +1,6 @@
 package config
 
 import (
-	"maps"
-	"slices"
 	"strings"
 	"time"
 )
@@ -110,26 +108,6 @@ func (s Source) Ref() string {
 func (s Stack) ShortName() string {
 	return s.Stack[strings.LastIndex(s.Stack, "/")+1:]
 }
-
-// Secrets returns the sorted names of the secrets that the stack refers to.
-func (s Stack) Secrets() []string {
-	names := slices.Collect(maps.Values(s.Setup.Files))
-	for _, values := range []map[string]Value{s.Config, s.Env, s.Setup.InstallEnv} {
-		for _, value := range values {
-			if value.Secret != "" {
-				names = append(names, value.Secret)
-			}
-			for _, nested := range value.Nested {
-				names = append(names, nested.Secret)
-			}
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-// Uses reports whether the stack refers to a secret.
-func (s Stack) Uses(secret string) bool { return slices.Contains(s.Secrets(), secret) }
 
 // Creates reports whether the stack has `create: true`.
 func (s Stack) Creates() bool { return s.Create != nil && *s.Create }

@@ -85,9 +85,16 @@ func (s Stack) Proposed(before, after Stack) (_ Stack, ignored []string) {
 	return s, ignored
 }
 
-// SameInputs reports whether two versions of an entry give the program the same folder and config.
+// SameInputs reports whether two versions of an entry agree in each setting that a
+// request's previews take from the request.
 func (s Stack) SameInputs(other Stack) bool {
-	return s.Dir == other.Dir && slices.Equal(s.Watch, other.Watch) && len(changedKeys(s.Config, other.Config)) == 0
+	return !slices.ContainsFunc(settings, func(setting Setting) bool {
+		if setting.inPull != previewed {
+			return false
+		}
+		_, differs := setting.Value.compare(&s, &other)
+		return differs
+	})
 }
 
 func (v Value) hasSecret() bool { return v.Secret != "" || len(v.Nested) > 0 }

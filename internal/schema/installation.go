@@ -112,7 +112,7 @@ func notification() *Schema {
 
 func profile(rules *Schema) *Schema {
 	p := config.NewProfile(config.DefaultProfile)
-	return object(join(approvalKeys(), taskKeys(p.Task), Keys{
+	return object(join(settingKeys(config.ApprovalSettings()), taskKeys(p.Task), Keys{
 		"repositories":   keyOr(p.Repositories, "Patterns of the repositories whose stacks may use the profile.", list(text())),
 		"branches":       key("Patterns of the branches that may deploy under the profile. By default only the default branch may.", list(text())),
 		"tags":           key("Patterns of the tags that may deploy under the profile. By default none may.", list(text())),
@@ -127,6 +127,7 @@ func profile(rules *Schema) *Schema {
 		"passphrase":     key("The secret that holds the Pulumi passphrase of the profile's stacks. By default stackrun generates one.", secret()),
 		"concurrency":    key("How many of the profile's runs may be running at once. By default only the installation's limit applies.", integer(1, 1000)),
 		"staticAwsKeys":  keyOr(false, "Whether a stack may set AWS access keys in its env. AWS SDKs use such keys instead of the task role.", boolean()),
+		// This replaces the key of a stack, whose default does not hold for a profile.
 		"approvalExpiry": key("The longest that a plan of the profile's stacks may wait for approval, up to 90d.", duration()),
 		"policy":         key("Rules that every plan of the profile's stacks has to pass, besides each stack's own.", rules),
 	}))

@@ -1,11 +1,5 @@
 package schema
 
-// approvalKeys are those that profiles share with stacks, but for the expiry, which has no default there.
-func approvalKeys() Keys {
-	all := settingKeys()
-	return Keys{"approval": all["approval"], "approveEmpty": all["approveEmpty"], "approvers": all["approvers"]}
-}
-
 func approvers() *Schema {
 	users := list(text())
 	return either(users, object(Keys{

@@ -8,7 +8,7 @@ import (
 
 // Stacks returns the schema of stackrun.yaml.
 func Stacks() *Schema {
-	settings := settingKeys()
+	settings := settingKeys(config.Settings())
 	names := keyOr(config.DefaultStack, "The name of the entry's Pulumi stack, or a list of names. Write each as prod, org/prod or org/project/prod.", list(text()))
 	entry := object(join(settings, Keys{"stack": names, "stacks": names}))
 	return file("stackrun.yaml", Keys{
@@ -18,11 +18,11 @@ func Stacks() *Schema {
 	}, "stacks")
 }
 
-// settingKeys returns the keys of config's table of settings.
-func settingKeys() Keys {
+// settingKeys returns the keys of some rows of config's table of settings.
+func settingKeys(settings []config.Setting) Keys {
 	keys := Keys{}
 	forms := ownForms()
-	for _, setting := range config.Settings() {
+	for _, setting := range settings {
 		value := setting.Value
 		form, fallback := forms[setting.Key], raw(value.Default)
 		switch value.Form {
