@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"path"
+	"sync"
 )
 
 //go:embed assets
@@ -15,10 +16,19 @@ var assets embed.FS
 var assetTypes = map[string]string{".css": "text/css; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".svg": "image/svg+xml"}
 
 // asset returns a file's address, which changes with its content so that it can be cached for good.
-func asset(name string) string {
-	data, _ := assets.ReadFile("assets/" + name)
-	return fmt.Sprintf("/assets/%s?v=%.6x", name, sha256.Sum256(data))
-}
+func asset(name string) string { return assetAddresses()[name] }
+
+// assetAddresses hashes the files once, and only when a page needs them: most requests to
+// this function are for the API.
+var assetAddresses = sync.OnceValue(func() map[string]string {
+	addresses := map[string]string{}
+	files, _ := assets.ReadDir("assets")
+	for _, file := range files {
+		data, _ := assets.ReadFile("assets/" + file.Name())
+		addresses[file.Name()] = fmt.Sprintf("/assets/%s?v=%.6x", file.Name(), sha256.Sum256(data))
+	}
+	return addresses
+})
 
 func serveAsset(v *visit) error {
 	name := v.r.PathValue("name")

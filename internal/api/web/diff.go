@@ -1,9 +1,7 @@
 package web
 
 import (
-	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/stackrun/stackrun/internal/change"
 )
@@ -64,22 +62,11 @@ func pageOfDiff(v *visit, diff *change.Diff) (page diffPage) {
 		}
 		weight += w
 	}
-	asked, _ := strconv.Atoi(v.query("page"))
-	number := min(max(asked, 1), len(starts))
-	starts = append(starts, len(all))
-	for _, r := range all[starts[number-1]:starts[number]] {
+	shown, pager := pageOf(v, all, starts, "#changes")
+	page.pager = pager
+	for _, r := range shown {
 		entry, _ := fit(r)
 		page.entries = append(page.entries, entry)
-	}
-	page.pager = pager{backText: "Previous", nextText: "Next"}
-	if len(starts) > 2 {
-		page.pager.where = fmt.Sprintf("%d to %d of %d", starts[number-1]+1, starts[number], len(all))
-	}
-	if number > 1 {
-		page.pager.back = v.with("page", strconv.Itoa(number-1)) + "#changes"
-	}
-	if number < len(starts)-1 {
-		page.pager.next = v.with("page", strconv.Itoa(number+1)) + "#changes"
 	}
 	return page
 }

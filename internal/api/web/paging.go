@@ -25,19 +25,31 @@ func (v *visit) with(name, value string) string {
 
 // numbered returns the page of a whole list that the visit asks for.
 func numbered[T any](v *visit, all []T, size int) ([]T, pager) {
+	starts := []int{0}
+	for start := size; start < len(all); start += size {
+		starts = append(starts, start)
+	}
+	return pageOf(v, all, starts, "")
+}
+
+// pageOf is [numbered] for pages that begin at the given indexes. Its links end with fragment.
+func pageOf[T any](v *visit, all []T, starts []int, fragment string) ([]T, pager) {
 	asked, _ := strconv.Atoi(v.query("page"))
-	last := max(1, (len(all)+size-1)/size)
+	last := len(starts)
 	page := min(max(asked, 1), last)
-	from, to := (page-1)*size, min(page*size, len(all))
+	from, to := starts[page-1], len(all)
+	if page < last {
+		to = starts[page]
+	}
 	p := pager{backText: "Previous", nextText: "Next"}
 	if last > 1 {
 		p.where = fmt.Sprintf("%d to %d of %d", from+1, to, len(all))
 	}
 	if page > 1 {
-		p.back = v.with("page", strconv.Itoa(page-1))
+		p.back = v.with("page", strconv.Itoa(page-1)) + fragment
 	}
 	if page < last {
-		p.next = v.with("page", strconv.Itoa(page+1))
+		p.next = v.with("page", strconv.Itoa(page+1)) + fragment
 	}
 	return all[from:to], p
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -112,9 +111,30 @@ func recoverCommands(stack, urn string) string {
 	return fmt.Sprintf("stackrun recover %s --import '%s=ID'\nstackrun recover %[1]s --forget '%[2]s'", stack, urn)
 }
 
-// shownElsewhere matches the notes of an explanation that have a place of their own on the page.
-var shownElsewhere = regexp.MustCompile(`^(Its next scheduled|It has had drift|The drift is not reverted)`)
-
-func otherNotes(notes []string) []string {
-	return slices.DeleteFunc(slices.Clone(notes), shownElsewhere.MatchString)
+// otherNotes returns the explanation's notes without those that repeat its drift and its
+// schedules, which have places of their own on the page. Such a note is the first that
+// quotes the field's values, however it is worded.
+func (d stackDetail) otherNotes() []string {
+	notes := slices.Clone(d.Notes)
+	drop := func(values ...string) {
+		quotesAll := func(note string) bool {
+			return !slices.ContainsFunc(values, func(value string) bool { return !strings.Contains(note, value) })
+		}
+		if i := slices.IndexFunc(notes, quotesAll); i >= 0 {
+			notes = slices.Delete(notes, i, i+1)
+		}
+	}
+	if d.Drift != nil {
+		drop(d.Drift.Run, d.Drift.Since.UTC().Format(noteTime))
+		if d.Drift.HeldBack != "" {
+			drop(d.Drift.HeldBack)
+		}
+	}
+	for _, schedule := range d.Schedules {
+		drop(schedule.Operation, schedule.Next.UTC().Format(noteTime))
+	}
+	return notes
 }
+
+// noteTime is the layout of a time in the API's notes.
+const noteTime = "2006-01-02 15:04"
