@@ -1,5 +1,8 @@
 // Package infra is stackrun's AWS infrastructure as a CDK construct. All of it
 // follows from the installation file. infra/app is the CDK app around it.
+//
+// It owns every AWS resource and IAM grant of an installation. It only writes a template
+// and calls no AWS API, and nothing under internal imports it.
 package infra
 
 import (

@@ -1,5 +1,8 @@
 // Package account reaches an installation with a person's own AWS credentials,
 // for what has to work before, or without, its API.
+//
+// Those are logging in, which writes a token straight to the table, and the checks of
+// `stackrun doctor`, which only read. Only the CLI uses it.
 package account
 
 import (

@@ -3,6 +3,9 @@
 //
 // An entry is a tar archive in zstd, followed by a frame with the SHA-256 of its key and
 // of all that came before. Nothing of it is used until that has been checked.
+//
+// It works on the folders and signed addresses that the runner gives it, and holds no
+// credentials. The runner decides when to restore and save, and the API who may.
 package cache
 
 import (

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"maps"
 	"os"
 	"os/exec"
 	"regexp"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/protocol"
-	"github.com/stackrun/stackrun/internal/selection"
 )
 
 // git runs git in the current folder. What it says on failing is dropped, since that
@@ -111,61 +109,4 @@ func findRepository(ctx context.Context, known []protocol.Repository, wanted str
 	default:
 		return "", "", usage("no remote of this checkout is one of stackrun's repositories; list them with `stackrun repos`, and name one with --repo")
 	}
-}
-
-// remoteRefs is what a remote has.
-type remoteRefs struct {
-	selection.Refs
-	// requests holds the heads of pull requests, by number.
-	requests map[string]string
-}
-
-var requestRef = regexp.MustCompile(`^refs/(?:pull|merge-requests)/(\d+)/head$`)
-
-// listRemote asks a remote for its refs, and returns nil if it does not answer.
-func listRemote(ctx context.Context, remote string) *remoteRefs {
-	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
-	defer cancel()
-	listing, ok := git(ctx, "ls-remote", "--symref", "--", remote)
-	if !ok {
-		return nil
-	}
-	refs := &remoteRefs{selection.Refs{Branches: map[string]string{}, Tags: map[string]string{}}, map[string]string{}}
-	for line := range strings.Lines(listing) {
-		target, name, _ := strings.Cut(strings.TrimSpace(line), "\t")
-		if branch, symbolic := strings.CutPrefix(target, "ref: refs/heads/"); symbolic && name == "HEAD" {
-			refs.DefaultBranch = branch
-		} else if !fullCommit.MatchString(target) {
-			continue
-		} else if branch, ok := strings.CutPrefix(name, "refs/heads/"); ok {
-			refs.Branches[branch] = target
-		} else if tag, ok := strings.CutPrefix(name, "refs/tags/"); ok {
-			// An annotated tag's commit follows it, with this ending.
-			refs.Tags[strings.TrimSuffix(tag, "^{}")] = target
-		} else if match := requestRef.FindStringSubmatch(name); match != nil {
-			refs.requests[match[1]] = target
-		}
-	}
-	return refs
-}
-
-// holders returns the branches and tags of a remote that have a commit in their history.
-func (r *remoteRefs) holders(ctx context.Context, remote, commit string) (found []config.Source) {
-	// One question for all refs. It also finds a branch whose newest commit has not been fetched.
-	listing, _ := git(ctx, "for-each-ref", "--contains", commit, "--format=%(objectname) %(*objectname) %(refname)")
-	holding := map[string]bool{commit: true}
-	for word := range strings.FieldsSeq(listing) {
-		holding[word] = true
-	}
-	for _, branch := range slices.Sorted(maps.Keys(r.Branches)) {
-		if holding[r.Branches[branch]] || holding["refs/remotes/"+remote+"/"+branch] {
-			found = append(found, config.Source{Branch: branch})
-		}
-	}
-	for _, tag := range slices.Sorted(maps.Keys(r.Tags)) {
-		if holding[r.Tags[tag]] {
-			found = append(found, config.Source{Tag: tag})
-		}
-	}
-	return found
 }

@@ -1,15 +1,21 @@
-// Package cli is the stackrun command.
+// Package cli is the stackrun command. It owns the commands, their help and messages, and
+// their exit codes. The manual's command reference is made from the help texts, so each
+// has to stand by itself.
+//
+// It decides nothing about a run: commands reach an installation through its API, so that
+// the CLI and the dashboard get the same answers. The exceptions are login and doctor,
+// which use the person's AWS credentials; pulumi, which reads a stack's state; and local,
+// which serves an installation itself. On this machine it reads the checkout, writes
+// stackrun.yaml, its schema and the saved login, and starts git and pulumi.
 package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"runtime/debug"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -146,29 +152,10 @@ func arguments(least, most int) cobra.PositionalArgs {
 	}
 }
 
-// printf prints a line. Most of what it is given comes from repositories and runs.
-func (a *app) printf(format string, args ...any) {
-	_, _ = fmt.Fprintln(a.out, terminal.Text(fmt.Sprintf(format, args...)))
-}
-
-// warn is printf to standard error.
-func (a *app) warn(format string, args ...any) {
-	_, _ = fmt.Fprintln(a.err, terminal.Text(fmt.Sprintf(format, args...)))
-}
-
-// show prints a value as JSON if that was asked for, and otherwise calls text.
-func show[T any](a *app, value T, text func()) error {
-	if !a.json {
-		text()
-		return nil
+// optionalArg returns an argument that may have been left out.
+func optionalArg(args []string, i int) string {
+	if i < len(args) {
+		return args[i]
 	}
-	var encoded strings.Builder
-	encoder := json.NewEncoder(&encoded)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	_, err := io.WriteString(a.out, terminal.JSON(encoded.String()))
-	return err
+	return ""
 }

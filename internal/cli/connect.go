@@ -105,11 +105,3 @@ func send[Out, In any](ctx context.Context, a *app, method, path string, in In) 
 }
 
 func runPath(id string) string { return "/runs/" + url.PathEscape(id) }
-
-// poller paces a loop: quickly at first, and once a second in the end.
-type poller struct{ pause time.Duration }
-
-func (p *poller) wait() {
-	p.pause = min(max(p.pause*5/4, 50*time.Millisecond), time.Second)
-	time.Sleep(p.pause)
-}

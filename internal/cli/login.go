@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/stackrun/stackrun/internal/account"
 	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/safefile"
 )
 
@@ -116,6 +119,29 @@ func (a *app) logoutCommand() *cobra.Command {
 				return err
 			}
 			return show(a, struct{}{}, func() { a.printf("No login is saved any more.") })
+		},
+	}
+}
+
+func (a *app) dashboardCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "dashboard [RUN]", Short: "Print a link that signs your browser in to the dashboard", Args: arguments(0, 1),
+		Long: "Print a link that signs a browser in to the dashboard, with your rights. The link works once,\n" +
+			"within 10 minutes. With RUN, it opens that run's page.",
+		Example: "  stackrun dashboard\n  stackrun dashboard " + exampleRun,
+		RunE: func(command *cobra.Command, args []string) error {
+			link, err := send[protocol.SignInLink](command.Context(), a, http.MethodPost, "/links", protocol.None{})
+			if err != nil {
+				return err
+			}
+			if len(args) > 0 {
+				link.Path += "&next=" + url.QueryEscape(protocol.RunPage(args[0]))
+			}
+			answer := struct {
+				URL string `json:"url"`
+				protocol.SignInLink
+			}{strings.TrimRight(a.connection.URL, "/") + link.Path, link}
+			return show(a, answer, func() { a.printf("%s", answer.URL) })
 		},
 	}
 }

@@ -92,31 +92,3 @@ func (a *app) recoverCommand() *cobra.Command {
 	command.Flags().BoolVar(&wait, "wait", false, "print the log of the run that repairs the state, and exit with 1 unless it succeeds")
 	return command
 }
-
-func (a *app) restoreCommand() *cobra.Command {
-	var yes bool
-	command := &cobra.Command{
-		Use: "restore STACK [RUN]", Short: "Put a stack's Pulumi state back to what it was before a run", Args: arguments(1, 2),
-		Long: "Put a stack's Pulumi state back to what it was before RUN, or by default before the last run\n" +
-			"that wrote to it. No cloud resource is changed, so Pulumi stops tracking those that were created\n" +
-			"since. The command lists them and asks you to confirm. Run a refresh afterwards.\n\n" +
-			"To undo a deploy in the cloud as well, use `stackrun rollback`.",
-		Example: "  stackrun restore app/prod\n  stackrun restore app/prod " + exampleRun + " --yes",
-		RunE: func(command *cobra.Command, args []string) error {
-			ctx := command.Context()
-			queued, err := send[protocol.Run](ctx, a, http.MethodPost, "/restorations", protocol.Restoration{Stack: args[0], Run: optionalArg(args, 1)})
-			if err != nil {
-				return err
-			}
-			run, planned, err := a.showPlan(ctx, queued.ID)
-			if err != nil {
-				return err
-			} else if !planned {
-				return a.awaitRun(ctx, run.ID)
-			}
-			return a.answerPlan(ctx, run, yes, "This replaces the state of")
-		},
-	}
-	command.Flags().BoolVar(&yes, "yes", false, "restore without asking for confirmation")
-	return command
-}

@@ -2,6 +2,9 @@ package cli
 
 import (
 	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
 	"strings"
 	"time"
 
@@ -86,4 +89,31 @@ func printRepositoryProblems(say func(string, ...any), repository protocol.Repos
 	for _, problem := range repository.Problems {
 		say("%s at %s: %v", repository.Name, commit(repository.Head), problem)
 	}
+}
+
+// printf prints a line. Most of what it is given comes from repositories and runs.
+func (a *app) printf(format string, args ...any) {
+	_, _ = fmt.Fprintln(a.out, terminal.Text(fmt.Sprintf(format, args...)))
+}
+
+// warn is printf to standard error.
+func (a *app) warn(format string, args ...any) {
+	_, _ = fmt.Fprintln(a.err, terminal.Text(fmt.Sprintf(format, args...)))
+}
+
+// show prints a value as JSON if that was asked for, and otherwise calls text.
+func show[T any](a *app, value T, text func()) error {
+	if !a.json {
+		text()
+		return nil
+	}
+	var encoded strings.Builder
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := io.WriteString(a.out, terminal.JSON(encoded.String()))
+	return err
 }

@@ -96,11 +96,3 @@ func (a *app) statusesCommand() *cobra.Command {
 		},
 	}
 }
-
-// optionalArg returns an argument that may have been left out.
-func optionalArg(args []string, i int) string {
-	if i < len(args) {
-		return args[i]
-	}
-	return ""
-}

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -114,27 +113,4 @@ func (a *app) revokeTokenCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&person, "person", "", "revoke all tokens of the person with this `NAME`, and sign out their browsers")
 	return command
-}
-
-func (a *app) dashboardCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "dashboard [RUN]", Short: "Print a link that signs your browser in to the dashboard", Args: arguments(0, 1),
-		Long: "Print a link that signs a browser in to the dashboard, with your rights. The link works once,\n" +
-			"within 10 minutes. With RUN, it opens that run's page.",
-		Example: "  stackrun dashboard\n  stackrun dashboard " + exampleRun,
-		RunE: func(command *cobra.Command, args []string) error {
-			link, err := send[protocol.SignInLink](command.Context(), a, http.MethodPost, "/links", protocol.None{})
-			if err != nil {
-				return err
-			}
-			if len(args) > 0 {
-				link.Path += "&next=" + url.QueryEscape(protocol.RunPage(args[0]))
-			}
-			answer := struct {
-				URL string `json:"url"`
-				protocol.SignInLink
-			}{strings.TrimRight(a.connection.URL, "/") + link.Path, link}
-			return show(a, answer, func() { a.printf("%s", answer.URL) })
-		},
-	}
 }

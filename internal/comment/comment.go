@@ -1,4 +1,8 @@
-// Package comment writes the one comment that reports on a pull request. It does no I/O.
+// Package comment writes the one comment that reports on a pull request. It owns the
+// comment's wording, and what is left out when the host's size limit is reached.
+//
+// It does no I/O and remembers nothing. The comment is made anew from the runs each time,
+// so a lost or repeated update does no harm.
 package comment
 
 import (

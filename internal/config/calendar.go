@@ -137,16 +137,6 @@ func (r *reader) drift(f field) *Drift {
 	return d
 }
 
-// itemsUpTo returns the items of a list that may be no longer than most.
-func (r *reader) itemsUpTo(f field, most int) []field {
-	items := r.items(f)
-	if len(items) > most {
-		r.fail(f.line, "%s has %d items; the limit is %d", f.key, len(items), most)
-		return nil
-	}
-	return items
-}
-
 func (r *reader) schedules(f field) (schedules []Schedule) {
 	for _, item := range r.itemsUpTo(f, maxSchedules) {
 		var s Schedule

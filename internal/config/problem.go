@@ -4,14 +4,16 @@
 //
 // It does no I/O. A file is accepted whole or refused with every [Problem]
 // found in it, and no problem repeats a value that may be a credential.
+//
+// A stack's settings are one table, in settings.go. The package also answers what follows
+// from the files alone, such as whether a profile permits a stack. Some of its types are
+// stored, sent by the API or hashed into fingerprints, so their JSON is a format that must
+// not change.
 package config
 
 import (
 	"fmt"
-	"slices"
 	"strings"
-
-	"github.com/agnivade/levenshtein"
 )
 
 // Problem is one fault in a file, with its remedy.
@@ -37,25 +39,6 @@ func (ps Problems) Error() string {
 		lines[i] = p.Error()
 	}
 	return strings.Join(lines, "\n")
-}
-
-// Nearest returns the candidate that is the fewest edits away from word, or ""
-// when there are no candidates.
-func Nearest(word string, candidates []string) string {
-	word = strings.ToLower(clip(word))
-	best, bestDistance := "", 0
-	for _, candidate := range slices.Sorted(slices.Values(candidates)) {
-		lower := strings.ToLower(candidate)
-		distance := levenshtein.ComputeDistance(word, lower)
-		// "directory" is many edits from "dir", yet clearly means it.
-		if len(word) >= 3 && (strings.HasPrefix(word, lower) || strings.HasPrefix(lower, word)) {
-			distance = min(distance, 2)
-		}
-		if best == "" || distance < bestDistance {
-			best, bestDistance = candidate, distance
-		}
-	}
-	return best
 }
 
 // clip shortens text from a file so that it can be quoted in a message.

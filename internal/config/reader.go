@@ -282,3 +282,13 @@ func (r *reader) version(f field) {
 		r.fail(f.line, "version %q is not known to this release; write version: 1, or upgrade stackrun", clip(value))
 	}
 }
+
+// itemsUpTo returns the items of a list that may be no longer than most.
+func (r *reader) itemsUpTo(f field, most int) []field {
+	items := r.items(f)
+	if len(items) > most {
+		r.fail(f.line, "%s has %d items; the limit is %d", f.key, len(items), most)
+		return nil
+	}
+	return items
+}

@@ -70,3 +70,22 @@ func unlikeness(word, candidate string) (rank int, alike bool) {
 	}
 	return rank, alike
 }
+
+// Nearest returns the candidate that is the fewest edits away from word, or ""
+// when there are no candidates.
+func Nearest(word string, candidates []string) string {
+	word = strings.ToLower(clip(word))
+	best, bestDistance := "", 0
+	for _, candidate := range slices.Sorted(slices.Values(candidates)) {
+		lower := strings.ToLower(candidate)
+		distance := levenshtein.ComputeDistance(word, lower)
+		// "directory" is many edits from "dir", yet clearly means it.
+		if len(word) >= 3 && (strings.HasPrefix(word, lower) || strings.HasPrefix(lower, word)) {
+			distance = min(distance, 2)
+		}
+		if best == "" || distance < bestDistance {
+			best, bestDistance = candidate, distance
+		}
+	}
+	return best
+}

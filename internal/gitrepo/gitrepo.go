@@ -1,5 +1,9 @@
 // Package gitrepo reads refs and trees from a Git server over HTTP or SSH, in memory
 // and without the git program, which a Lambda function does not have.
+//
+// It never writes to the server, and uses the disk only for temporary files. A repository
+// decides how large its answers are, so every fetch is bounded. The runner's checkout,
+// which does use git, is in the subpackage checkout.
 package gitrepo
 
 import (

@@ -71,7 +71,7 @@ func TestReadingARepository(t *testing.T) {
 		}
 
 		work := harness.Shell{T: t, Dir: t.TempDir(), Env: repo.Env}
-		require.NoError(t, checkout.Commit(t.Context(), work.Dir, work.Env, source, old, "refs/heads/main"))
+		require.NoError(t, checkout.Merged(t.Context(), work.Dir, work.Env, source, checkout.Merge{Head: old, HeadRef: "refs/heads/main"}))
 		require.Equal(t, old+"\n", work.Run("git", "rev-list", "--all", "HEAD").Stdout)
 		require.Equal(t, "old", work.Run("cat", "alias/data").Stdout)
 		require.NotRegexp(t, "read|Authorization", work.Run("cat", ".git/config").Stdout)
@@ -79,7 +79,7 @@ func TestReadingARepository(t *testing.T) {
 		missing := strings.Repeat("1", 40)
 		_, err = gitrepo.Reader{}.Tree(t.Context(), source, missing)
 		require.ErrorContains(t, err, "reading commit 1111111")
-		require.ErrorContains(t, checkout.Commit(t.Context(), t.TempDir(), work.Env, source, missing, "refs/heads/main"), "git fetch")
+		require.ErrorContains(t, checkout.Merged(t.Context(), t.TempDir(), work.Env, source, checkout.Merge{Head: missing, HeadRef: "refs/heads/main"}), "git fetch")
 		source.Password = "wrong"
 		_, err = gitrepo.Reader{}.Refs(t.Context(), source)
 		require.ErrorContains(t, err, "refused the credential")

@@ -60,7 +60,7 @@ func TestReadingOverSSH(t *testing.T) {
 				require.Equal(t, name, project.Name)
 
 				work := harness.Shell{T: t, Dir: t.TempDir()}
-				require.NoError(t, checkout.Commit(t.Context(), work.Dir, repo.Env, source, commit, "refs/heads/main"))
+				require.NoError(t, checkout.Merged(t.Context(), work.Dir, repo.Env, source, checkout.Merge{Head: commit, HeadRef: "refs/heads/main"}))
 				require.Equal(t, "name: "+name, work.Run("cat", "app/Pulumi.yaml").Stdout)
 			}
 			harness.Eventually(t, "every connection is closed", func() bool { return server.Open.Load() == 0 })
@@ -94,11 +94,11 @@ func TestSSHFailuresSayWhatToDo(t *testing.T) {
 		change(&source)
 		_, err := gitrepo.Reader{}.Refs(t.Context(), source)
 		require.Regexp(t, want, err)
-		require.Regexp(t, want, checkout.Commit(t.Context(), t.TempDir(), repo.Env, source, commit, ""))
+		require.Regexp(t, want, checkout.Merged(t.Context(), t.TempDir(), repo.Env, source, checkout.Merge{Head: commit}))
 	}
 	harness.Eventually(t, "every connection is closed", func() bool { return server.Open.Load() == 0 })
 	t.Setenv("PATH", t.TempDir())
-	require.ErrorContains(t, checkout.Commit(t.Context(), t.TempDir(), repo.Env, overSSH(server), commit, ""), "ssh is not on PATH")
+	require.ErrorContains(t, checkout.Merged(t.Context(), t.TempDir(), repo.Env, overSSH(server), checkout.Merge{Head: commit}), "ssh is not on PATH")
 }
 
 func TestASilentSSHServerIsGivenUpOn(t *testing.T) {

@@ -1,5 +1,9 @@
 // Package launch is the contract for starting runners: as Fargate tasks on AWS,
 // and as processes in local mode.
+//
+// A launcher starts, describes and stops tasks, and knows nothing of stacks or the table.
+// Its word that a task has stopped frees a stack for the next writer, so it says so only
+// with proof.
 package launch
 
 import "context"

@@ -1,6 +1,9 @@
 // Package objects keeps a run's artifacts, which are too large for the table, in
 // an S3 bucket. Runners hold no rights to it: they upload through URLs that are
 // signed for one object each.
+//
+// It owns the bucket's keys, those of the cache included. Pulumi's state is in another
+// bucket, which this package never touches.
 package objects
 
 import (

@@ -1,8 +1,9 @@
-// Package schema declares the JSON Schemas of stackrun.yaml and the installation
-// file. They are for editors: package config alone decides what is valid, and its
-// tests fail when the two differ in a key, a choice, a range or a default.
+// Package schema declares the JSON Schemas of stackrun.yaml and the installation file,
+// from which editors and the manual's reference get each key's description. The keys of a
+// stack come from config's table of settings.
 //
-// No function links this package.
+// Package config alone decides what is valid, and its tests fail when the two differ in a
+// key, a choice, a range or a default. This package does no I/O, and no function links it.
 package schema
 
 import (

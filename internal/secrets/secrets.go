@@ -1,5 +1,8 @@
 // Package secrets is the contract for where secret values are kept: Parameter
 // Store and Secrets Manager on AWS, files in local mode.
+//
+// It owns what a value may be, and how a profile's passphrase is made. It does not decide
+// who gets a secret; profiles do. No error of it holds a value.
 package secrets
 
 import (

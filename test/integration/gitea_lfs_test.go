@@ -26,7 +26,7 @@ func TestAReadTokenFetchesFromGiteasLFS(t *testing.T) {
 	require.Contains(t, repo.Git("show", "HEAD:asset.bin"), "oid sha256:")
 
 	remote := forge.Remote{URL: g.URL + "/dev/infra.git", Username: "dev", Password: g.read}
-	require.NoError(t, checkout.Commit(t.Context(), dir, repo.Env, remote, commit, ""))
+	require.NoError(t, checkout.Merged(t.Context(), dir, repo.Env, remote, checkout.Merge{Head: commit}))
 	content, err := os.ReadFile(filepath.Join(dir, "asset.bin"))
 	require.NoError(t, err)
 	require.Equal(t, "whole", string(content))

@@ -1,6 +1,9 @@
 // Package auth decides who a caller is and what they may do. A token, a browser's
 // cookie and a sign-in link are all random secrets of which the table holds a hash, so
 // each can be revoked at once and there is no signing key to keep.
+//
+// It reads and writes tokens through package store, and calls no service but the identity
+// provider. Which role a route needs is for package api to say.
 package auth
 
 import (

@@ -1,4 +1,5 @@
-// Package gitea talks to Gitea and Forgejo.
+// Package gitea is the [forge.Host] of Gitea and Forgejo. It calls only that host's API,
+// and asks for the token anew each time, so that a changed one takes effect.
 package gitea
 
 import (

@@ -1,4 +1,6 @@
-// Package github talks to GitHub and GitHub Enterprise, with tokens or as an App.
+// Package github is the [forge.Host] of GitHub and GitHub Enterprise. It calls only that
+// host's API, with tokens or as an App. As an App it reports runs as check runs, which
+// have buttons.
 package github
 
 import (

@@ -1,4 +1,5 @@
-// Package gitlab talks to GitLab.com and self-managed GitLab.
+// Package gitlab is the [forge.Host] of GitLab.com and self-managed GitLab. It calls only
+// that host's API.
 package gitlab
 
 import (

@@ -1,4 +1,6 @@
-// Package hosts connects an installation's Git hosts to their clients.
+// Package hosts gives each of an installation's Git hosts the client of its type, with the
+// secrets that the installation file names. It is the one place that knows every client,
+// so a new kind of host is added here.
 package hosts
 
 import (

@@ -41,7 +41,7 @@ func TestLFSOverSSHAndFromAServerThatTheRepositoryNames(t *testing.T) {
 	repo.Write("plain.bin", "never a pointer")
 	fetch := func() (string, error) {
 		dir := t.TempDir()
-		err := checkout.Commit(t.Context(), dir, repo.Env, remote, repo.Ship(), "")
+		err := checkout.Merged(t.Context(), dir, repo.Env, remote, checkout.Merge{Head: repo.Ship()})
 		content, _ := os.ReadFile(filepath.Join(dir, "a.bin"))
 		return string(content), err
 	}

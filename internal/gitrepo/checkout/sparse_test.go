@@ -63,7 +63,7 @@ func TestAResetLeavesNothingOfAProgram(t *testing.T) {
 	repo.Write("app/config", "plain")
 	repo.Write(".gitignore", "ignored")
 	work := harness.Shell{T: t, Dir: t.TempDir(), Env: repo.Env}
-	require.NoError(t, checkout.Commit(t.Context(), work.Dir, work.Env, remote, repo.Ship(), ""))
+	require.NoError(t, checkout.Merged(t.Context(), work.Dir, work.Env, remote, checkout.Merge{Head: repo.Ship()}))
 	snapshot, err := checkout.Snap(work.Dir)
 	require.NoError(t, err)
 	work.Run("sh", "-ec", `printf token > app/config; git update-index --skip-worktree app/config; echo token > ignored; git add -f ignored; rm data
@@ -75,6 +75,6 @@ func TestAResetLeavesNothingOfAProgram(t *testing.T) {
 	require.Equal(t, []string{".gitignore", "app/config", "data"}, files(work))
 
 	repo.Git("mv", "data", "moved")
-	require.NoError(t, checkout.Commit(t.Context(), work.Dir, work.Env, remote, repo.Ship(), ""))
+	require.NoError(t, checkout.Merged(t.Context(), work.Dir, work.Env, remote, checkout.Merge{Head: repo.Ship()}))
 	require.Equal(t, []string{".gitignore", "app/config", "moved"}, files(work))
 }

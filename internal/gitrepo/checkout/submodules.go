@@ -87,7 +87,8 @@ func (m modules) fillOne(ctx context.Context, dir string, parent forge.Remote, l
 	if files, err := os.ReadDir(dir); err != nil || len(files) > 0 || resolved != dir {
 		return errors.New("something else is in its place; rename one of the two")
 	}
-	if err := commitFrom(ctx, dir, m.env, source{remote, true}, link.Commit, ""); err != nil {
+	err = withClone(ctx, dir, m.env, source{Remote: remote, submodule: true}, func(c clone) error { return c.merge(ctx, Merge{Head: link.Commit}) })
+	if err != nil {
 		who := "the host's credential may read it"
 		if remote.Secret() == "" {
 			who = "it can be read without a credential"

@@ -92,7 +92,7 @@ func TestAPasswordStaysWithItsHost(t *testing.T) {
 	work := harness.Shell{T: t, Env: repo.Env}
 	checkOut := func() error {
 		work.Dir = t.TempDir()
-		require.NoError(t, checkout.Commit(t.Context(), work.Dir, work.Env, remote, repo.Ship(), ""))
+		require.NoError(t, checkout.Merged(t.Context(), work.Dir, work.Env, remote, checkout.Merge{Head: repo.Ship()}))
 		return checkout.Submodules(t.Context(), work.Dir, work.Env, remote)
 	}
 	sshgit.Link(repo, "a", "git@127.0.0.1:lib", newPrivate("lib").Ship())

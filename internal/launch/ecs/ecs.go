@@ -1,4 +1,6 @@
-// Package ecs runs each attempt as a task on Fargate.
+// Package ecs is the launcher on AWS: it runs each attempt as a task on Fargate, and reads
+// the event that ECS sends when one stops. It touches no record, and leaves it to the
+// caller to try a refused start again.
 package ecs
 
 import (

@@ -1,18 +1,12 @@
 package cli
 
 import (
-	"bufio"
-	"context"
-	"io"
 	"net/http"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/lifecycle"
@@ -106,104 +100,21 @@ func given[T bool | int | time.Duration](command *cobra.Command, flag string, va
 	return nil
 }
 
-// keyboard returns standard input if a person is at it.
-func (a *app) keyboard() (*os.File, bool) {
-	file, ok := a.in.(*os.File)
-	return file, ok && term.IsTerminal(int(file.Fd()))
+// emergency is the pair of flags that lets a run pass what would make it wait.
+type emergency struct {
+	declared bool
+	reason   string
 }
 
-// confirm asks a person to agree to what is about to be done to a stack.
-func (a *app) confirm(what, stack string) error {
-	if _, present := a.keyboard(); !present {
-		return usage("%s %s; add --yes to confirm", what, stack)
-	}
-	a.warn("%s %s. Type the stack's name to continue:", what, stack)
-	if answer, _ := bufio.NewReader(a.in).ReadString('\n'); strings.TrimSpace(answer) != stack {
-		return usage("that is not the stack's name, so nothing was changed; run the command again and type %s", stack)
-	}
-	return nil
+func (e *emergency) flags(command *cobra.Command) {
+	command.Flags().BoolVar(&e.declared, "emergency", false, "run first, without waiting for windows, promoteFrom or dependsOn; approval still applies (needs --reason)")
+	command.Flags().StringVar(&e.reason, "reason", "", "why this is an emergency, for the audit trail and every notification channel")
 }
 
-// followRun copies a run's log until the run ends or needs a person, and returns the
-// run. The retry of one that crashed counts in its place.
-func (a *app) followRun(ctx context.Context, log io.Writer, id string) (protocol.RunDetail, error) {
-	for {
-		if err := a.copyLog(ctx, log, id, true); err != nil {
-			return protocol.RunDetail{}, err
-		}
-		run, err := get[protocol.RunDetail](ctx, a, runPath(id))
-		if err != nil || run.RetriedBy == "" {
-			return run, err
-		}
-		a.warn("Run %s crashed, and run %s tries again.", id, run.RetriedBy)
-		id = run.RetriedBy
+func (e emergency) checked() (string, error) {
+	reason := strings.TrimSpace(e.reason)
+	if e.declared != (reason != "") {
+		return "", usage("--emergency and --reason go together, since an emergency is recorded with its reason; give both or neither")
 	}
-}
-
-func (a *app) awaitRun(ctx context.Context, id string) error {
-	log := a.out
-	if a.json {
-		log = a.err
-	}
-	run, err := a.followRun(ctx, log, id)
-	if err != nil {
-		return err
-	}
-	if err := show(a, run, func() { a.printRunLine(run.Run) }); err != nil || run.State == lifecycle.Succeeded {
-		return err
-	}
-	return errReported
-}
-
-func (a *app) cancelCommand() *cobra.Command {
-	return a.actionCommand("cancel", "Cancel a run, letting the resource operations in progress finish",
-		"Cancel a run. One that is waiting ends at once. One that is running first finishes the resource\n"+
-			"operations that Pulumi has begun, so that the state stays correct. Changes that it has already\n"+
-			"made are not undone.")
-}
-
-func (a *app) approveCommand() *cobra.Command {
-	return a.actionCommand("approve", "Approve the plan of a run that is awaiting approval",
-		"Approve the plan of a run that is awaiting approval. Read the plan first with\n"+
-			"`stackrun show RUN`. The run applies it once it has as many approvals as the stack's approvers\n"+
-			"setting asks for.")
-}
-
-func (a *app) rejectCommand() *cobra.Command {
-	return a.actionCommand("reject", "Reject the plan of a run that is awaiting approval",
-		"Reject the plan of a run that is awaiting approval. The run ends without applying the plan.")
-}
-
-// actionCommand returns a command that does something to a run.
-func (a *app) actionCommand(verb, short, long string) *cobra.Command {
-	var plan int
-	command := &cobra.Command{
-		Use: verb + " RUN", Short: short, Long: long, Args: arguments(1, 1),
-		Example: "  stackrun " + verb + " " + exampleRun,
-		RunE: func(command *cobra.Command, args []string) error {
-			path := runPath(args[0]) + "/" + verb
-			if plan != 0 {
-				path += "?plan=" + strconv.Itoa(plan)
-			}
-			run, err := send[protocol.Run](command.Context(), a, http.MethodPost, path, protocol.None{})
-			if err != nil {
-				return err
-			}
-			return show(a, run, func() {
-				switch {
-				case run.State == lifecycle.Running && verb == "cancel":
-					a.printf("Run %s will stop once the resource operations in progress have finished.", run.ID)
-				case run.Waiting != "":
-					a.printf("Run %s is %s: %s.", run.ID, run.State, run.Waiting)
-				default:
-					a.printf("Run %s is %s.", run.ID, run.State)
-				}
-			})
-		},
-	}
-	if verb != "cancel" {
-		command.Example += "\n" + command.Example + " --plan 2"
-		command.Flags().IntVar(&plan, "plan", 0, "act only if the run is still waiting with the plan of this `NUMBER`, so that you never answer a plan that you have not read")
-	}
-	return command
+	return reason, nil
 }
