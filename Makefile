@@ -6,7 +6,7 @@ INSTALLATION ?= installation.yaml
 RELEASE_BUILD := CGO_ENABLED=0 go build -trimpath -buildvcs=false -tags lambda.norpc
 SAM_TARGETS := build-Webhook build-Dispatch build-Status build-Clock build-Api
 
-.PHONY: build schemas tools pulumi demo test journeys browser pages screenshot soak bench fuzz lint integration binaries synth deploy dist invoke sandbox clean $(SAM_TARGETS)
+.PHONY: build schemas reference tools pulumi demo test journeys browser pages screenshot soak bench fuzz lint integration binaries synth deploy dist invoke sandbox clean $(SAM_TARGETS)
 
 build:
 	go build -o bin/stackrun ./cmd/stackrun
@@ -14,6 +14,10 @@ build:
 schemas: build
 	bin/stackrun schema > schemas/stackrun.schema.json
 	bin/stackrun schema --installation > schemas/installation.schema.json
+
+# After a change to a setting, a command or a flag.
+reference:
+	go run ./tools/reference
 
 # The pinned Pulumi and its YAML language host.
 tools:
@@ -49,10 +53,11 @@ pages:
 	@tools/install templ
 	bin/templ generate -path internal/api/web
 
-# The README's picture.
+# The README's two pictures.
 screenshot: build pulumi
 	@tools/install chromium
 	examples/demo $(CURDIR)/tools/screenshot $(CURDIR)/docs/dashboard.png
+	go test -count=1 -tags integration ./test/picture -picture $(CURDIR)/docs/comment.png
 
 # What takes too long for every change. HISTORIES and KILLS can be lowered.
 HISTORIES ?= 100000

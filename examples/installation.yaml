@@ -1,7 +1,7 @@
 # yaml-language-server: $schema=../schemas/installation.schema.json
 # (In a copy at the top of the checkout, that path starts with ./ instead.)
 #
-# An installation with one repository and two profiles. docs/installation-file.md
+# An installation with one repository and two profiles. docs/reference/installation.md
 # explains every key.
 version: 1
 name: stackrun

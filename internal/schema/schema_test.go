@@ -65,24 +65,19 @@ func TestTheExamplesAreValid(t *testing.T) {
 	require.Equal(t, string(Installation().JSON()), read(t, root, "examples", strings.TrimPrefix(line, "# yaml-language-server: $schema=")))
 }
 
-var yamlBlock = regexp.MustCompile("(?ms)^ *```ya?ml\n(.*?)^ *```")
+var yamlBlock = regexp.MustCompile("(?ms)^ *```yaml\n *# (stackrun|installation)\\.yaml\n(.*?)^ *```")
 
-// A block is part of one of the two files, or some settings of a stack.
+// An editor must not mark what someone has copied from the manual. The tests in
+// test/manual give the same examples to the parser, and see that each names its file.
 func TestTheDocsBlocksAreValid(t *testing.T) {
-	part := Stacks()
-	part.Required = nil
-	stacks, installation := validator(t, part), validator(t, Installation())
+	validators := map[string]func(string) error{"stackrun": validator(t, Stacks()), "installation": validator(t, Installation())}
 	pages, _ := filepath.Glob(filepath.Join(root, "docs", "*.md"))
 	examples, _ := filepath.Glob(filepath.Join(root, "examples", "*", "*.md"))
 	blocks := 0
 	for _, page := range append(append(pages, examples...), filepath.Join(root, "README.md")) {
 		for _, match := range yamlBlock.FindAllStringSubmatch(read(t, page), -1) {
 			blocks++
-			block := match[1]
-			whole, own, settings := stacks(block), installation(block), stacks("stacks:\n-\n  "+strings.ReplaceAll(block, "\n", "\n  "))
-			if whole != nil && own != nil && settings != nil {
-				t.Errorf("%s:\n%s\nas stackrun.yaml: %v\nas the installation file: %v\nas a stack's settings: %v", page, block, whole, own, settings)
-			}
+			assert.NoError(t, validators[match[1]](match[2]), "%s:\n%s", page, match[0])
 		}
 	}
 	require.Greater(t, blocks, 10)
