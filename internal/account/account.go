@@ -2,7 +2,7 @@
 // for what has to work before, or without, its API.
 //
 // Those are logging in, which writes a token straight to the table, and the checks of
-// `stackrun doctor`, which only read. Only the CLI uses it.
+// `stackrun doctor`, which only read. No function or runner uses it.
 package account
 
 import (
