@@ -25,7 +25,7 @@ type Comment struct {
 	Empty bool
 }
 
-// Render writes a request's report in at most limit bytes. Where that is too few, the
+// Render writes a pull request's report in at most limit bytes. Where that is too few, the
 // least important lines go first, and then the last rows of the table.
 func Render(marker string, p pull.Pull, entries []*Entry, limit int) Comment {
 	slices.SortStableFunc(entries, func(a, b *Entry) int { return cmp.Or(a.urgency()-b.urgency(), strings.Compare(a.Stack, b.Stack)) })
@@ -76,10 +76,10 @@ func (p page) String() string {
 		say("- **Problem:** %s", span(lifecycle.Clip(problem.Error(), 500)))
 	}
 	for _, note := range p.Notes {
-		say("- %s", span(note))
+		say("- %s", sentence(note))
 	}
 	if len(p.Settings) > 0 {
-		say("\nSettings that this request changes:\n")
+		say("\nThis pull request changes these settings:\n")
 	}
 	for _, change := range p.Settings {
 		say("- %s", settingLine(change))
@@ -91,19 +91,19 @@ func (p page) String() string {
 		say("%s", e.row())
 	}
 	if more := len(p.entries) - p.rows; more > 0 {
-		say("\n%d more do not fit here; `stackrun runs` lists them.", more)
+		say("\n%d more do not fit in this table. `stackrun runs` lists them.", more)
 	}
 	if p.More > 0 {
-		say("\n%d more stacks are changed, and were not previewed: the limit is %d.", p.More, pull.MaxRows)
+		say("\nThis pull request changes %d more stack(s). They were not previewed, because the limit is %d.", p.More, pull.MaxRows)
 	}
 	for _, e := range p.entries[:p.rows] {
 		text.WriteString(e.details(p.keeps))
 	}
 	if len(p.Downstream) > 0 {
-		say("\nDownstream, and run if their inputs change: %s", span(lifecycle.Clip(strings.Join(p.Downstream, ", "), 3000)))
+		say("\nThese stacks wait for the ones above, and may run after them: %s", span(lifecycle.Clip(strings.Join(p.Downstream, ", "), 3000)))
 	}
 	if slices.ContainsFunc(p.entries, func(e *Entry) bool { return e.in(lifecycle.AwaitingApproval) }) {
-		say("\nTo answer, comment `/stackrun approve` or `/stackrun reject`, with a stack's name or for all.")
+		say("\nTo answer every plan that awaits approval, comment `/stackrun approve` or `/stackrun reject`. Add a stack's name to answer only its plan.")
 	}
 	return text.String()
 }
@@ -112,15 +112,16 @@ func (p page) headline() string {
 	head, branch := span(lifecycle.Short(p.Head)), span(p.Branch)
 	switch {
 	case p.Merged != "":
-		return fmt.Sprintf("Merged as %s.", span(lifecycle.Short(p.Merged)))
+		return fmt.Sprintf("This pull request was merged as commit %s.", span(lifecycle.Short(p.Merged)))
 	case !p.Open:
-		return fmt.Sprintf("Closed at %s.", head)
+		return fmt.Sprintf("This pull request was closed at commit %s.", head)
 	case len(p.entries) == 0:
 		return fmt.Sprintf("Commit %s has no stack to preview.", head)
 	case p.Barred():
 		return fmt.Sprintf("Commit %s is from a fork. It runs once someone with write access has read it and commented `/stackrun preview`.", head)
 	default:
-		return fmt.Sprintf("Commit %s, merged into %s at %s. To preview it again, comment `/stackrun preview`.", head, branch, span(lifecycle.Short(p.Base)))
+		return fmt.Sprintf("This previews what would change if you merged commit %s into %s (at %s). To preview it again, comment `/stackrun preview`.",
+			head, branch, span(lifecycle.Short(p.Base)))
 	}
 }
 

@@ -64,10 +64,11 @@ func prose(body string) string {
 }
 
 func TestUsersTextStaysInCode(t *testing.T) {
-	pieces := rapid.SampledFrom([]string{"`", "```", "\n", "\r", "\n\n", " ", "|", "@EVIL", "<b>EVIL", "</details>EVIL", "\n/EVIL", "[EVIL](x)", "\\", "~~~"})
+	pieces := rapid.SampledFrom([]string{"`", "```", "\n", "\r", "\n\n", " ", "|", "@EVIL", "<b>EVIL", "</details>EVIL", "\n/EVIL", "[EVIL](x)", "\\", "~~~", `"`, "word", ".", ":", " :EVIL: ", " www.EVIL.test ", " EVIL-1 "})
 	rapid.Check(t, func(t *rapid.T) {
 		hostile := strings.Join(rapid.SliceOfN(pieces, 1, 8).Draw(t, "text"), "")
 		p := pull.Pull{Reading: pull.Reading{Open: true, Branch: hostile, Notes: []string{hostile}, Problems: config.Problems{{File: hostile, Message: hostile}}}}
+		p.Settings = []pull.SettingChange{{Key: "replace", Detail: hostile, Stacks: []string{hostile}, Warning: "It replaces " + hostile + ". Really."}}
 		run := lifecycle.Run{State: lifecycle.Failed, Report: lifecycle.Report{Error: hostile, Warnings: []string{hostile}}}
 		for _, body := range []string{Render("<!-- m -->", p, []*Entry{entry("a/b", run, map[change.Op]int{change.Update: 1}, hostile)}, 65_000).Body, Reply("<!-- m -->", hostile)} {
 			require.Contains(t, prose(body), "stackrun")
@@ -75,6 +76,28 @@ func TestUsersTextStaysInCode(t *testing.T) {
 			require.NotContains(t, body, "\n/")
 		}
 	})
+}
+
+func TestASentenceIsProseAndWhatItQuotesIsCode(t *testing.T) {
+	for text, want := range map[string]string{
+		"The stack no longer asks for approval, even to delete.": "The stack no longer asks for approval, even to delete.",
+		"More people can approve: @all, a@example.test.":         "More people can approve: `@all, a@example.test`.",
+		"A plan needs 1 approval(s), not 2.":                     "A plan needs `1` approval(s), not `2`.",
+		`It is destroyed on the schedule "0 3 * * sun" in UTC.`:  "It is destroyed on the schedule `\"0 3 * * sun\"` in UTC.",
+		"app/dev: give its profile `newStacks: true`.":           "`app/dev`: give its profile `newStacks: true`.",
+		"Each deploy replaces **::db...":                         "Each deploy replaces `**::db...`",
+		"It replaces a`b and\n/close":                            "It replaces `` a`b `` and `/close`",
+	} {
+		require.Equal(t, want, sentence(text))
+	}
+}
+
+func TestOnlyAMergedPullRequestIsCalledMerged(t *testing.T) {
+	p := pull.Pull{Reading: pull.Reading{Open: true, Head: "aaaaaaa", Base: "bbbbbbb", Branch: "main"}}
+	entries := []*Entry{{Stack: "a/b", Kind: Preview}}
+	require.Contains(t, Render("m", p, entries, 65_000).Body, "what would change if you merged commit `aaaaaaa` into `main` (at `bbbbbbb`).")
+	p.Open, p.Merged = false, "ccccccc"
+	require.Contains(t, Render("m", p, entries, 65_000).Body, "This pull request was merged as commit `ccccccc`.")
 }
 
 func TestTheLeastImportantGoesFirst(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"github.com/stackrun/stackrun/internal/pull"
 )
 
-// settingLine says what merging does to a setting. A warning may quote the file, so it is code too.
+// settingLine says what merging does to a setting.
 func settingLine(c pull.SettingChange) string {
 	text := span(c.Key)
 	if c.Detail != "" {
@@ -23,9 +23,9 @@ func settingLine(c pull.SettingChange) string {
 	}
 	switch {
 	case c.Destroys:
-		return "**Can DESTROY resources:** " + text + ": " + span(c.Warning)
+		return "**Can DESTROY resources:** " + text + ". " + sentence(c.Warning)
 	case c.Warning != "":
-		return "**Weakens a guard:** " + text + ": " + span(c.Warning)
+		return "**Weakens a guard:** " + text + ". " + sentence(c.Warning)
 	default:
 		return text
 	}

@@ -176,7 +176,7 @@ func TestARequestIsPreviewedAsMerged(t *testing.T) {
 	require.Equal(t, change.Counts{Update: 1, Same: 3}, s.Runs(app)[0].Changes, "c is not deleted")
 	require.Contains(t, report, `+ content: "one"`, "a new stack reads the state that it refers to")
 	require.NotContains(t, report, "later/newer", "nor is a stack that main has added since")
-	require.Regexp(t, "Downstream.*`later/dev`", report)
+	require.Regexp(t, "wait for the ones above.*`later/dev`", report)
 
 	behind("conflict")
 	program(s.repo, "name: a, content: one", "name: b", "name: other")

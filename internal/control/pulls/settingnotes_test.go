@@ -58,13 +58,13 @@ func TestARequestNamesTheSettingsThatItChanges(t *testing.T) {
 		"a comment": {fork: list, head: "# Words\n" + list, status: "No stack is touched"},
 		"a ttl": {
 			fork: "stacks: [{dir: app}]", head: "stacks: [{dir: app, ttl: 1h}]", status: "Can DESTROY resources of app/dev: ttl. Nothing was previewed",
-			lines: []string{"**Can DESTROY resources:** `ttl` (`from unset to 1h`) for `app/dev`: `The stack is destroyed once it has gone 1h without a deploy.`"},
+			lines: []string{"**Can DESTROY resources:** `ttl` (`from unset to 1h`) for `app/dev`. The stack is destroyed once it has gone `1h` without a deploy."},
 		},
 		"defaults and presets": {
 			fork: "presets: {prod: {approval: always}}\n" + list, head: "defaults: {timeout: 2h}\n" + list,
 			status: "Weakens a guard: approval. Changes timeout. Nothing was previewed",
 			lines: []string{
-				"**Weakens a guard:** `approval` (`from always to never`) for `app/prod`: `The stack no longer asks for approval, even to delete.`",
+				"**Weakens a guard:** `approval` (`from always to never`) for `app/prod`. The stack no longer asks for approval, even to delete.",
 				"`timeout` (`from 1h to 2h`) for `app/dev, app/prod`",
 			},
 		},
@@ -88,12 +88,12 @@ func TestARequestNamesTheSettingsThatItChanges(t *testing.T) {
 		"a removal": {
 			fork: "stacks: [{dir: app, onRemove: destroy}, {dir: db}]", head: "stacks: []", status: "Can DESTROY resources of app/dev: onRemove. Changes stacks. Nothing was previewed",
 			lines: []string{
-				"**Can DESTROY resources:** `onRemove` (`the entry is removed`) for `app/dev`: `The stack is destroyed after an approval.`", "`stacks` (`removed`) for `app/dev, db/dev`",
+				"**Can DESTROY resources:** `onRemove` (`the entry is removed`) for `app/dev`. The stack is destroyed after an approval.", "`stacks` (`removed`) for `app/dev, db/dev`",
 			},
 		},
 		"the first file": {
 			head: "stacks: [{dir: web, schedules: {schedule: '@daily', operation: destroy}}]", status: "Can DESTROY resources of web/dev: schedules. Changes stacks. Nothing was previewed",
-			lines: []string{"**Can DESTROY resources:** `schedules` for `web/dev`: `The stack is destroyed on the schedule \"@daily\" in UTC.`", "`stacks` (`added`) for `web/dev`"},
+			lines: []string{"**Can DESTROY resources:** `schedules` for `web/dev`. The stack is destroyed on the schedule `\"@daily\"` in UTC.", "`stacks` (`added`) for `web/dev`"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -102,7 +102,7 @@ func TestARequestNamesTheSettingsThatItChanges(t *testing.T) {
 			}
 			status, body := noted(t, c.fork, c.base, c.head)
 			require.Equal(t, c.status, status)
-			_, listed, _ := strings.Cut(strings.TrimSpace(body), "Settings that this request changes:\n\n- ")
+			_, listed, _ := strings.Cut(strings.TrimSpace(body), "This pull request changes these settings:\n\n- ")
 			require.Equal(t, strings.Join(c.lines, "\n- "), listed)
 		})
 	}
@@ -116,6 +116,6 @@ func TestNoSettingOrWarningIsCrowdedOut(t *testing.T) {
 	}
 	status, body := noted(t, before+"  - {dir: web}\n", before+"  - {dir: web}\n", after+"  - {dir: web, ttl: 1h}\n")
 	require.Equal(t, "Can DESTROY resources of web/dev: ttl. Weakens a guard: approval. Changes env, parallel. Nothing was previewed", status)
-	require.Regexp(t, "`ttl` .* for `web/dev`.*\n.*`approval` .* and \\d+ more: .*\n- `env` for `app/s0, .* more\n- `parallel` for", body)
+	require.Regexp(t, "`ttl` .* for `web/dev`.*\n.*`approval` .* and \\d+ more\\. .*\n- `env` for `app/s0, .* more\n- `parallel` for", body)
 	require.Less(t, len(body), 16<<10)
 }
