@@ -9,17 +9,19 @@ import (
 
 func (s *Server) holdRoutes(g group) {
 	register(g, route{"pause-stack", "POST /pauses", "Keep a stack from deploying", operators},
-		s.hold(func(state *lifecycle.State, by, reason string) { state.Pause(by, reason) }))
+		s.hold(func(state *lifecycle.State, by, reason string) error {
+			state.Pause(by, reason)
+			return nil
+		}))
 	register(g, route{"resume-stack", "POST /resumptions", "Lift a stack's pause, or else its pin", operators},
-		s.hold(func(state *lifecycle.State, by, _ string) { state.Resume(by) }))
+		s.hold(func(state *lifecycle.State, by, _ string) error { return state.Resume(by) }))
 	register(g, route{"roll-back-stack", "POST /rollbacks", "Plan redeploying an earlier run, and pin the stack", operators}, s.rollBack)
 }
 
-func (s *Server) hold(event func(state *lifecycle.State, by, reason string)) func(context.Context, *body[protocol.Pause]) (protocol.Stack, error) {
+func (s *Server) hold(event func(state *lifecycle.State, by, reason string) error) func(context.Context, *body[protocol.Pause]) (protocol.Stack, error) {
 	return func(ctx context.Context, in *body[protocol.Pause]) (protocol.Stack, error) {
 		state, err := s.change(ctx, in.Body.Stack, func(state *lifecycle.State) error {
-			event(state, personOf(ctx), in.Body.Reason)
-			return nil
+			return event(state, personOf(ctx), in.Body.Reason)
 		})
 		if err != nil {
 			return protocol.Stack{}, err

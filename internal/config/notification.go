@@ -8,7 +8,7 @@ import (
 // Topics are what a notification can be about: the states of a run, and a few
 // things that befall a stack.
 var Topics = strings.Fields(`queued starting running awaiting_approval succeeded failed cancelled crashed rejected superseded
-	drifted drift_cleared needs_attention emergency`)
+	drifted drift_cleared needs_attention emergency unpromoted paused resumed frozen thawed`)
 
 var defaultTopics = []string{"awaiting_approval", "failed", "crashed", "drifted", "needs_attention"}
 

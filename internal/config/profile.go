@@ -122,6 +122,9 @@ func (p Profile) refusal(use Use) (what, key string) {
 	return "", ""
 }
 
+// Matches reports whether a pattern of stacks' names matches one.
+func Matches(pattern, stack string) bool { return matchesAny([]string{pattern}, stack) }
+
 // matchesAny treats a lone * as "everything", which is what people mean by it
 // even where names hold slashes.
 func matchesAny(patterns []string, name string) bool {

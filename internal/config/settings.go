@@ -104,6 +104,11 @@ var programSettings = []Setting{
 		Value: valuesAt(func(s *Stack) *map[string]Value { return &s.Config }, (*reader).configValue),
 	},
 	{
+		Key: "inputs", inPull: noted, from: today,
+		Doc:   "Up to 10 config keys that `stackrun set` may change with no commit. Each has a regular expression that the whole value has to match.",
+		Value: mappingAt(func(s *Stack) *map[string]string { return &s.Inputs }, (*reader).input),
+	},
+	{
 		Key: "env", inPull: previewedWithout, from: revision,
 		Doc:   "Environment variables for the Pulumi program and the hooks. Write {secret: NAME} for a secret, or {secretFile: NAME} for the path of a file that holds it.",
 		Value: envValues(),

@@ -38,9 +38,11 @@ type Stack struct {
 	Refresh  bool             `json:"refresh,omitempty"`
 	Timeout  time.Duration    `json:"timeout"`
 	Config   map[string]Value `json:"config,omitempty"`
-	Env      map[string]Value `json:"env,omitempty"`
-	Setup    Setup            `json:"setup,omitzero"`
-	Speed    Speed            `json:"speed,omitzero"`
+	// Inputs holds, for each config key that may be set from outside, the pattern of its values.
+	Inputs map[string]string `json:"inputs,omitempty"`
+	Env    map[string]Value  `json:"env,omitempty"`
+	Setup  Setup             `json:"setup,omitzero"`
+	Speed  Speed             `json:"speed,omitzero"`
 	// SecretsProvider encrypts a stack that is created. An existing one keeps its own.
 	SecretsProvider string `json:"secretsProvider,omitempty"`
 	// PreviewOnly is true for a stack that stackrun never writes.

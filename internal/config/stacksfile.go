@@ -130,6 +130,7 @@ func (r *reader) expand(item field, base entry, presets map[string]field) []Stac
 			r.fail(item.line, "the settings of this stack exceed 64 KiB; move large config to Pulumi.%s.yaml", s.ShortName())
 			return nil
 		}
+		r.checkInputs(s)
 		stacks = append(stacks, s)
 	}
 	return stacks

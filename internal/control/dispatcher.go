@@ -77,6 +77,8 @@ func (d *Dispatcher) Serve(ctx context.Context, key table.Key) error {
 		return d.Store.FillPlaces(ctx)
 	case store.KindLinks:
 		return d.Store.ServeSignal(ctx, name)
+	case store.KindFreezes:
+		return d.Store.ServeFreezes(ctx)
 	default:
 		return fmt.Errorf("nothing serves a record of the kind %q", kind)
 	}

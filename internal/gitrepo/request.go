@@ -11,10 +11,9 @@ import (
 	"github.com/go-git/go-git/v6/plumbing/transport"
 )
 
-// commitRequest returns the smallest request that gets a commit from a server. Before
-// protocol v2, a server by default hands out only what its refs point at.
-func commitRequest(ctx context.Context, session transport.Session, commit plumbing.Hash) (*transport.FetchRequest, error) {
-	shallow := &transport.FetchRequest{Wants: []plumbing.Hash{commit}, Depth: 1}
+// commitRequests returns a function that gives the smallest request which gets a commit from
+// a server. Before protocol v2, a server by default hands out only what its refs point at.
+func commitRequests(ctx context.Context, session transport.Session) (func(plumbing.Hash) *transport.FetchRequest, error) {
 	if session.Capabilities().Supports(capability.AllowReachableSHA1InWant) {
 		return shallow, nil
 	}
@@ -22,12 +21,20 @@ func commitRequest(ctx context.Context, session transport.Session, commit plumbi
 	if err != nil {
 		return nil, err
 	}
+	return func(commit plumbing.Hash) *transport.FetchRequest { return requestByRefs(listed.References, commit) }, nil
+}
+
+func shallow(want plumbing.Hash) *transport.FetchRequest {
+	return &transport.FetchRequest{Wants: []plumbing.Hash{want}, Depth: 1}
+}
+
+func requestByRefs(refs []*plumbing.Reference, commit plumbing.Hash) *transport.FetchRequest {
 	tips := map[string]plumbing.Hash{}
 	tag := ""
-	for _, ref := range listed.References {
+	for _, ref := range refs {
 		switch name, peeled := strings.CutSuffix(ref.Name().String(), "^{}"); {
 		case ref.Hash() == commit && !peeled:
-			return shallow, nil
+			return shallow(commit)
 		case ref.Hash() == commit:
 			tag = name
 		case !peeled && (ref.Name().IsBranch() || ref.Name().IsTag()):
@@ -35,9 +42,9 @@ func commitRequest(ctx context.Context, session transport.Session, commit plumbi
 		}
 	}
 	if annotation, ok := tips[tag]; ok {
-		return &transport.FetchRequest{Wants: []plumbing.Hash{annotation}, Depth: 1}, nil
+		return shallow(annotation)
 	}
 	history := slices.Collect(maps.Values(tips))
 	plumbing.HashesSort(history)
-	return &transport.FetchRequest{Wants: slices.Compact(history)}, nil
+	return &transport.FetchRequest{Wants: slices.Compact(history)}
 }

@@ -104,10 +104,11 @@ func (f *fetcher) fetchCommit(ctx context.Context, filter packp.Filter) error {
 		return err
 	}
 	return f.use(ctx, func(session transport.Session) error {
-		request, err := commitRequest(ctx, session, f.commit)
+		requestFor, err := commitRequests(ctx, session)
 		if err != nil {
 			return err
 		}
+		request := requestFor(f.commit)
 		request.Filter = filter
 		return session.Fetch(ctx, sizeCheckedStorage{f.storage, f.room}, request)
 	})
@@ -139,14 +140,23 @@ func (f *fetcher) fetchBlobs(ctx context.Context, into storage.Storer, entries [
 	})
 }
 
-func (f *fetcher) walk(hash plumbing.Hash, prefix string, depth int) error {
+// visit reads a tree object, and counts its entries.
+func (f *fetcher) visit(hash plumbing.Hash, depth int) (*object.Tree, error) {
 	tree, err := object.GetTree(f.storage, hash)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	f.visited += len(tree.Entries)
 	if f.visited > maxEntries || depth > maxDepth {
-		return fmt.Errorf("it has more than %d files, or folders more than %d deep; move the stacks to a smaller repository", maxEntries, maxDepth)
+		return nil, fmt.Errorf("it has more than %d files, or folders more than %d deep; move the stacks to a smaller repository", maxEntries, maxDepth)
+	}
+	return tree, nil
+}
+
+func (f *fetcher) walk(hash plumbing.Hash, prefix string, depth int) error {
+	tree, err := f.visit(hash, depth)
+	if err != nil {
+		return err
 	}
 	for _, e := range tree.Entries {
 		if e.Mode != filemode.Dir {

@@ -16,13 +16,16 @@ func (s *State) Advance() {
 			s.nameSuccessor(r)
 		}
 		s.expirePlan(r)
+		s.expireHotfix(r)
 	}
 	if holder := s.Run(s.Stack.Slot); holder != nil && !holder.State.Active() {
 		s.Stack.Slot = ""
 	}
 	// A request's previews start no run by themselves.
 	if !s.Stack.Record().Previews() {
-		s.unpin()
+		s.followPromotion()
+		s.settlePins()
+		s.releaseHotfix()
 		s.followUpstreams()
 		s.tearDown()
 		s.runSchedules()
@@ -33,7 +36,7 @@ func (s *State) Advance() {
 			s.walkGates(r)
 		}
 	}
-	s.Stack.Open, s.Stack.Deploying = nil, ""
+	s.Stack.Open, s.Stack.Deploying, s.Stack.Rotating, s.Stack.Asking = nil, "", "", false
 	for _, r := range s.Runs {
 		if !r.State.Final() {
 			s.Stack.Open = append(s.Stack.Open, r.ID)
@@ -42,6 +45,10 @@ func (s *State) Advance() {
 			if r.Kind().Deploys && (r.State.Active() || !r.Kind().Unasked) {
 				s.Stack.Deploying = r.ID
 			}
+			if r.Purpose == Rotation {
+				s.Stack.Rotating = r.ID
+			}
+			s.Stack.Asking = s.Stack.Asking || r.asksGit()
 		}
 		s.enter(r, r.State.phase())
 		s.report(r)
@@ -83,22 +90,30 @@ func (s *State) stale(r *Run) string {
 	case r.Kind().Writes && !r.Kind().Repairs && s.Stack.Settings.PreviewOnly:
 		return "the stack has `mode: preview`"
 	case r.showsPreview() && r.Revision.Fingerprint != desired.Fingerprint:
-		return fmt.Sprintf("commit %s took its place", Short(desired.Commit))
-	case r.Purpose == Rollback && s.Stack.Pin == nil:
-		return "the stack was resumed"
+		return r.replacedBy(*desired)
+	case r.Kind().Pins && s.Stack.Pin == nil && !r.unresolved():
+		return "the stack is no longer pinned"
 	case r.Purpose == Revert && s.Stack.Outside:
 		return "the state was written from outside stackrun, which may be someone's hotfix"
-	case r.Operation != Up || r.Purpose == Rollback:
-		return ""
 	case r.Purpose == Revert && last != nil && last.ID > r.ID:
 		return "run " + last.ID + " took its place"
-	case r.Purpose == Revert:
+	case r.Purpose == Rotation && s.Stack.Deployed == nil:
+		return "the stack is no longer deployed"
+	case r.Operation != Up || r.Kind().Apart():
 		return ""
 	case s.Stack.Pin != nil && r.Emergency == "":
-		return "the stack is pinned by rollback " + s.Stack.Pin.Run
+		return "the stack is " + s.Stack.Pin.String()
 	case r.Revision.Fingerprint != desired.Fingerprint:
-		return fmt.Sprintf("commit %s took its place", Short(desired.Commit))
+		return r.replacedBy(*desired)
 	default:
 		return ""
 	}
+}
+
+// replacedBy says what has taken the place of the run's revision.
+func (r *Run) replacedBy(desired Revision) string {
+	if r.Revision.Commit == desired.Commit && r.Revision.Fingerprint.Values != desired.Fingerprint.Values {
+		return "a deploy with other inputs took its place"
+	}
+	return fmt.Sprintf("commit %s took its place", Short(desired.Commit))
 }

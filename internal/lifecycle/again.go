@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"cmp"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,6 +26,19 @@ func runAgain(r *Run) string { return r.command("run", r.Stack, string(r.Operati
 func rollBackAgain(r *Run) string {
 	return r.command("rollback", r.Stack, cmp.Or(r.rollbackTarget(), "RUN"))
 }
+
+func hotfixAgain(r *Run) string {
+	words := []string{"run", r.Stack, string(Up)}
+	if r.Rev != "" {
+		words = append(words, "--commit", shellWords([]string{r.Rev}))
+	}
+	for _, key := range slices.Sorted(maps.Keys(r.Sets)) {
+		words = append(words, "--set", shellWords([]string{key + "=" + r.Sets[key]}))
+	}
+	return r.command(words...)
+}
+
+func redeployAgain(r *Run) string { return r.command("redeploy", r.Stack) }
 
 func revertAgain(r *Run) string {
 	return r.command("run", r.Stack, string(Refresh)) + " and `stackrun run " + r.Stack + " up`"
@@ -87,7 +101,7 @@ func (s Stack) Repeatable(r *Run) error {
 	case !r.State.Final():
 		return Refuse("run %s cannot be repeated: it has not ended; wait for it, or run `stackrun cancel %[1]s`", r.ID)
 	case !r.Kind().Repeats:
-		why = "a destroy, a rollback, a revert or a repair has a command of its own"
+		why = "a run of its kind has a command of its own"
 	case r.Emergency != "":
 		why = "it was an emergency, which a person has to declare each time"
 	case r.Operation == Up && r.partial():

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/stackrun/stackrun/internal/change"
@@ -12,6 +13,12 @@ const (
 	TopicDriftCleared = "drift_cleared"
 	TopicAttention    = "needs_attention"
 	TopicEmergency    = "emergency"
+	TopicUnpromoted   = "unpromoted"
+	// These are about no run.
+	TopicPaused  = "paused"
+	TopicResumed = "resumed"
+	TopicFrozen  = "frozen"
+	TopicThawed  = "thawed"
 )
 
 // Announcement tells the outside of a step in a run's life. Its JSON is public: it is
@@ -20,6 +27,8 @@ type Announcement struct {
 	// Topic is the state that the run has entered, or one of the other topics.
 	Topic string `json:"topic"`
 	Run   string `json:"run"`
+	// ID is set in place of Run by one that is about no run. Stack is then a pattern, for a freeze.
+	ID string `json:"id,omitempty"`
 	// Sequence orders a run's announcements, which may arrive in any order or twice.
 	Sequence   int           `json:"sequence"`
 	At         time.Time     `json:"at"`
@@ -38,6 +47,16 @@ func (s *State) announce(r *Run, topic, detail string) {
 	s.Announcements = append(s.Announcements, Announcement{
 		Topic: topic, Run: r.ID, Sequence: r.Announcements, At: s.Env.Now, Stack: r.Record().Stack, Repository: r.Repository,
 		Commit: r.Revision.Commit, Pull: r.Pull, Operation: r.Operation, By: r.By, Changes: r.Changes, Detail: Clip(detail, 2000),
+	})
+}
+
+// Subject returns the ID that, with the sequence, tells the announcement from all others.
+func (a Announcement) Subject() string { return cmp.Or(a.Run, a.ID) }
+
+// announceHold announces that a person has put a hold on the stack, or lifted one.
+func (s *State) announceHold(topic, by, detail string) {
+	s.Announcements = append(s.Announcements, Announcement{
+		Topic: topic, ID: s.Env.NewRunID(), Sequence: 1, At: s.Env.Now, Stack: s.Stack.Name, Repository: s.Stack.Repository, By: by, Detail: detail,
 	})
 }
 

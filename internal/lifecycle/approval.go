@@ -44,10 +44,22 @@ type Approver struct {
 // profile may have changed since it was queued.
 func (s *State) Rule(r *Run) config.Approval {
 	rule := s.Stack.Settings.Approval.AtLeast(s.profile(r).Approval)
-	if r.Purpose == Rollback || (r.Purpose == Removal && s.Stack.Pull == "") {
+	if s.Demands(r) != "" || (r.Purpose == Removal && s.Stack.Pull == "") {
 		rule.When = config.Always
 	}
 	return rule
+}
+
+// Demands says why any change that a run plans needs approval whatever the settings say, or returns "".
+func (s *State) Demands(r *Run) string {
+	switch stack, failure := s.Stack, s.Stack.failure(); {
+	case r.Purpose == Rollback:
+		return "a rollback needs approval"
+	case r.Purpose == Rotation && stack.Dirty && failure != nil && stack.Deployed != nil && failure.Fingerprint != stack.Deployed.Fingerprint:
+		return "run " + failure.Run + " stopped part of the way, and this would undo what it changed"
+	default:
+		return ""
+	}
 }
 
 func (s *State) profile(r *Run) config.Profile {
@@ -90,7 +102,7 @@ func (s *State) Approve(id string, by Approver) error {
 	if err != nil {
 		return err
 	}
-	if slices.ContainsFunc(s.Approvers(r), func(a config.Approvers) bool { return a.NotAuthor }) && slices.ContainsFunc(by.Authors, is) {
+	if slices.ContainsFunc(s.Approvers(r), func(a config.Approvers) bool { return a.NotAuthor }) && slices.ContainsFunc(slices.Concat(by.Authors, s.setters(r)), is) {
 		return Refuse("%s wrote this change, and its authors may not approve stack %s; ask someone else", by.Name, r.Stack)
 	}
 	if len(r.Approval.Grants) >= maxGrants {
@@ -177,6 +189,9 @@ func approvalGate(_ *State, r *Run) *Wait {
 	reason, plan := a.Reason, ""
 	if a.Lacks != "" {
 		reason = "it needs " + a.Lacks
+	}
+	if r.Unpromoted != nil {
+		reason += ", and " + r.Unpromoted.String()
 	}
 	if a.Plan > 0 {
 		plan = fmt.Sprintf(" --plan %d", a.Plan)

@@ -19,6 +19,8 @@ const (
 	CauseUpstream CauseKind = "upstream"
 	CauseCrash    CauseKind = "crash"
 	CauseDrift    CauseKind = "drift"
+	// CauseInput: an input was set, or was promoted from another stack.
+	CauseInput CauseKind = "input"
 	// CauseTeardown: the stack has been removed, or its TTL has ended.
 	CauseTeardown CauseKind = "teardown"
 )
@@ -26,7 +28,7 @@ const (
 // Cause is why a run exists. A run that was stored without one has only its reason.
 type Cause struct {
 	Kind CauseKind `json:"kind"`
-	// Stack is the upstream whose outputs changed.
+	// Stack is the upstream whose outputs changed, or the stack that inputs were promoted from.
 	Stack string `json:"stack,omitempty"`
 	// Run is the one that crashed, that found drift, or that a person repeats.
 	Run string `json:"run,omitempty"`
@@ -66,7 +68,7 @@ func (r *Run) rollbackTarget() string {
 type Succession struct {
 	// Crashes counts the crashed runs in a row that this one is the retry of.
 	Crashes int `json:"crashes,omitempty"`
-	// Displaced is true if it superseded a deploy that no person had started.
+	// Displaced is true if it superseded a deploy that Git or an input called for.
 	Displaced bool `json:"displaced,omitempty"`
 	// RetriedBy is the run that tries again after this one crashed, if one does.
 	RetriedBy string `json:"retriedBy,omitempty"`
@@ -84,7 +86,7 @@ func (s *State) nameSuccessor(superseded ...*Run) {
 		desired := s.Stack.Desired.Fingerprint
 		for _, next := range slices.Backward(s.open()) {
 			takesPlace := next.delivers(*s.Stack.Desired) || (next.showsPreview() && next.Revision.Fingerprint == desired)
-			if takesPlace && next.Operation == r.Operation && !next.Kind().Redeploys && r.Purpose != Rollback {
+			if takesPlace && next.Operation == r.Operation && !next.Kind().Apart() && !r.Kind().Pins {
 				r.SupersededBy = next.ID
 				break
 			}

@@ -15,16 +15,18 @@ func (s Stack) RollbackTarget(history iter.Seq2[*Run, error]) (string, error) {
 	case s.Dirty:
 		return s.Deployed.Run, nil
 	}
+	// Going past the run that first deployed the revision lets a second rollback go further
+	// back, rather than undo the first.
+	var deployed *Revision
 	passed := false
 	for run, err := range history {
 		switch {
 		case err != nil:
 			return "", err
-		case !run.Delivered() || run.Stack != s.Name:
-		case run.Kind().Redeploys:
-			// Leaving rollbacks out lets a second one go further back, rather than undo the first.
-		case run.Revision.Fingerprint == s.Deployed.Fingerprint:
-			passed = true
+		case !run.Delivered() || run.Stack != s.Name || (deployed == nil && run.ID != s.Deployed.Run):
+		case deployed == nil || run.Revision.SameAs(*deployed):
+			deployed = &run.Revision
+			passed = passed || (run.Purpose != Rollback && !run.Kind().Keeps)
 		case passed:
 			return run.ID, nil
 		}

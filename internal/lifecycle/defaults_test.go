@@ -54,3 +54,11 @@ func TestARestoreTakesTheLastRestorePoint(t *testing.T) {
 	_, err := stack.RestoreTarget([]*Run{preview})
 	require.ErrorContains(t, err, "`stackrun restore app/dev RUN`")
 }
+
+func TestARollbackFindsItsTargetAfterTheStackHasLearnedAPath(t *testing.T) {
+	b, first := deployedTwice(t)
+	b.Stack.Deployed.Fingerprint.Uses = "taken again"
+	id, err := b.Stack.RollbackTarget(b.history)
+	require.NoError(t, err)
+	require.Equal(t, first.ID, id)
+}

@@ -35,6 +35,10 @@ type Outcome struct {
 	Fingerprint selection.Fingerprint `json:"fingerprint"`
 	At          time.Time             `json:"at"`
 	Inputs      int64                 `json:"inputs,omitempty"`
+	// Purpose, Values and Secrets are the run's, for those who read only the stack's record.
+	Purpose Purpose           `json:"purpose,omitempty"`
+	Values  map[string]string `json:"values,omitempty"`
+	Secrets map[string]string `json:"secrets,omitempty"`
 }
 
 // Exists reports whether the stack may have resources of stackrun's making.
@@ -67,20 +71,24 @@ func (s *State) conclude(r *Run) {
 	outcome := &Outcome{
 		Run: r.ID, Operation: r.Operation, State: state, Error: Clip(FirstLine(r.Error), maxEventText),
 		Commit: r.Revision.Commit, Fingerprint: r.Revision.Fingerprint, At: s.Env.Now, Inputs: r.Inputs,
+		Purpose: r.Purpose, Values: r.Revision.Values, Secrets: r.Secrets,
 	}
-	if r.Purpose == Revert && stack.Deployed != nil {
+	if r.Operation == Up && !r.Kind().TakesOutputs && stack.Deployed != nil {
 		outcome.Inputs = stack.Deployed.Inputs
 	}
 	// What Git asks for may have been cancelled while this older run was at work.
 	desired, failure := stack.Desired.Fingerprint, stack.failure()
-	if failure == nil || failure.Fingerprint != desired || outcome.Fingerprint == desired || r.Purpose == Rollback || r.Operation == Destroy {
+	if failure == nil || failure.Fingerprint != desired || outcome.Fingerprint == desired || r.Kind().Pins || r.Operation == Destroy {
 		stack.Attempted = outcome
 	}
 	if state == Succeeded {
-		stack.Dirty, stack.Deployed, stack.Outside = false, nil, false
+		stack.Dirty, stack.Deployed, stack.Unrotated = false, nil, nil
+		// An up that is limited to some resources has not brought the others in line with the code.
+		stack.Outside = stack.Outside && len(r.OptionsInForce().Targets) > 0
 		if r.Operation == Up {
 			stack.Deployed = outcome
-			stack.prove(r.Revision)
+			stack.prove(r.Revision, r.prover(desired))
+			s.moveRotations(r)
 		}
 		if stack.Drift != nil && (r.Operation == Destroy || r.Purpose == Revert || r.Revision.Target.Settings.Refresh) {
 			s.noteDrift(r, nil)

@@ -14,7 +14,8 @@ import (
 type DriftWatch struct {
 	Drift *Drifted `json:"drift,omitempty"`
 	// Digest identifies the state as stackrun left it, if that is known. Outside is
-	// true from finding another until an up succeeds.
+	// true from finding another until an up of all its resources succeeds. Meanwhile no
+	// drift is reverted, and a plan that deletes or replaces anything waits for approval.
 	Digest  string `json:"digest,omitempty"`
 	Outside bool   `json:"outside,omitempty"`
 }
@@ -31,13 +32,24 @@ type Drifted struct {
 	HeldBack string `json:"heldBack,omitempty"`
 }
 
-// noteState compares the state that a run found with the one that stackrun left.
-func (d *DriftWatch) noteState(r *Run, a *Attempt, result Result) {
-	if result.Before != "" && d.Digest != "" && result.Before != d.Digest {
-		d.Outside = true
+// noteState takes what a result says of the state.
+func (s *State) noteState(r *Run, a *Attempt, result Result) {
+	s.noteFound(r, result.Before)
+	switch {
+	case a.Wrote && !r.Kind().ByHand:
+		s.Stack.Digest = result.After
+	case a.Wrote && s.Stack.Digest == "":
+		// There is nothing to compare with later, so a person's command counts as a change.
+		s.Stack.Outside = true
 	}
-	if a.Wrote && !r.Kind().ByHand {
-		d.Digest = result.After
+}
+
+// noteFound compares the state that a run found with the one that stackrun left.
+func (s *State) noteFound(r *Run, digest string) {
+	if stack := &s.Stack; digest != "" && stack.Digest != "" && digest != stack.Digest && !stack.Outside {
+		stack.Outside = true
+		s.record(r, "the state has been changed outside stackrun")
+		s.audit("", "outside change", r, "the state is not as the last run left it")
 	}
 }
 
@@ -88,6 +100,8 @@ func (s *State) revert(found *Run) {
 		drift.HeldBack = "the state was written from outside stackrun, which may be someone's hotfix"
 	case stack.Pause != nil || stack.Held(Removed) || stack.Settings.PreviewOnly:
 		drift.HeldBack = "the stack is paused, removed or only previewed"
+	case s.freeze() != nil:
+		drift.HeldBack = "the stack is frozen"
 	case s.lastDeploy() != nil:
 		drift.HeldBack = "run " + s.lastDeploy().ID + " is about to deploy"
 	case drift.Tried:

@@ -47,7 +47,9 @@ func (s *State) noteEquals(revision Revision) {
 		}
 	}
 	for _, r := range s.open() {
-		note(r.Revision.Commit, r.Revision.Fingerprint)
+		if !r.unresolved() {
+			note(r.Revision.Commit, r.Revision.Fingerprint)
+		}
 	}
 }
 

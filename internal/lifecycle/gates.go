@@ -11,15 +11,18 @@ type Gate string
 
 // The gates.
 const (
-	GatePaused    Gate = "paused"
-	GateAttention Gate = "attention"
-	GateWindow    Gate = "window"
-	GateUpstream  Gate = "upstream"
-	GatePromotion Gate = "promotion"
-	GateCapacity  Gate = "capacity"
-	GateApproval  Gate = "approval"
-	GateRetry     Gate = "retry"
-	GateSlot      Gate = "slot"
+	GateCommit     Gate = "commit"
+	GateUnpromoted Gate = "unpromoted"
+	GatePaused     Gate = "paused"
+	GateFreeze     Gate = "freeze"
+	GateAttention  Gate = "attention"
+	GateWindow     Gate = "window"
+	GateUpstream   Gate = "upstream"
+	GatePromotion  Gate = "promotion"
+	GateCapacity   Gate = "capacity"
+	GateApproval   Gate = "approval"
+	GateRetry      Gate = "retry"
+	GateSlot       Gate = "slot"
 )
 
 // Wait is a gate's reason for holding a run.
@@ -43,6 +46,8 @@ type Gating struct {
 	Approval *Approval `json:"approval,omitempty"`
 	Plans    int       `json:"plans,omitempty"`
 	Cancel   *Request  `json:"cancel,omitempty"`
+	// Unpromoted is set if the run gets around promotion, and has changes that would be held by it.
+	Unpromoted *Unpromoted `json:"unpromoted,omitempty"`
 }
 
 // gates are asked in this order. The first that returns a wait holds the run. One that
@@ -51,13 +56,14 @@ var gates = []struct {
 	name Gate
 	ask  func(*State, *Run) *Wait
 }{
-	{GatePaused, pausedGate}, {GateAttention, attentionGate}, {"", approvalGate}, {GateWindow, windowGate},
+	{GateCommit, commitGate}, {GateUnpromoted, unpromotedGate},
+	{GatePaused, pausedGate}, {GateFreeze, freezeGate}, {GateAttention, attentionGate}, {"", approvalGate}, {GateWindow, windowGate},
 	{GateUpstream, upstreamGate}, {"", dependentsGate}, {GatePromotion, promotionGate},
 	{"", retryGate}, {"", subjectGate}, {"", slotGate}, {"", capacityGate},
 }
 
 // passedInEmergency are the gates that hold no emergency, whatever its kind.
-var passedInEmergency = []Gate{GateWindow, GateUpstream, GatePromotion}
+var passedInEmergency = []Gate{GateFreeze, GateWindow, GateUpstream, GatePromotion}
 
 // heeds reports whether a gate can hold the run.
 func (r *Run) heeds(gate Gate) bool {
@@ -65,9 +71,13 @@ func (r *Run) heeds(gate Gate) bool {
 }
 
 // Held reports whether a run is waiting for a person, a date or another stack, as
-// opposed to its turn.
+// opposed to its turn or an answer from Git.
 func (g Gating) Held() bool {
-	return g.Wait != nil && !slices.Contains([]Gate{GateRetry, GateSlot, GateCapacity}, g.Wait.Gate)
+	return g.Wait != nil && !g.asksGit() && !slices.Contains([]Gate{GateRetry, GateSlot, GateCapacity}, g.Wait.Gate)
+}
+
+func (g Gating) asksGit() bool {
+	return g.Wait != nil && (g.Wait.Gate == GateCommit || g.Wait.Gate == GateUnpromoted)
 }
 
 // NeedsPerson reports whether a run is held by anything but a stack that is under way.
@@ -98,14 +108,6 @@ func capacityGate(s *State, r *Run) *Wait {
 		wait.Until = r.Wait.Until
 	}
 	return wait
-}
-
-func pausedGate(s *State, _ *Run) *Wait {
-	pause := s.Stack.Pause
-	if pause == nil {
-		return nil
-	}
-	return &Wait{Gate: GatePaused, Reason: fmt.Sprintf("%s paused the stack; `stackrun resume %s` lets it go on", pause.By, s.Stack.Name)}
 }
 
 func retryGate(s *State, r *Run) *Wait {
@@ -142,7 +144,9 @@ func (s *State) walkGates(r *Run) {
 			if r.Wait == nil || r.Wait.Reason != wait.Reason {
 				s.record(r, "waiting: %s", wait.Reason)
 			}
+			begins := r.Wait == nil || r.Wait.Gate != wait.Gate
 			r.Wait = wait
+			s.Stack.Reread = s.Stack.Reread || (begins && r.asksGit())
 			return
 		}
 	}
@@ -168,7 +172,7 @@ func (s *State) start(r *Run) {
 	if r.Kind().Writes {
 		s.Stack.Slot = r.ID
 	}
-	if r.Kind().Delivers && !r.partial() {
+	if r.Kind().TakesOutputs && !r.partial() {
 		r.Inputs, s.Stack.InputsTried = s.Stack.Inputs, s.Stack.Inputs
 	}
 	s.record(r, "starting attempt %d", number)

@@ -9,11 +9,13 @@ type Kind struct {
 	Writes, Deploys bool
 	// RunsProgram is true if it runs the stack's program whatever its options say.
 	RunsProgram bool
-	// Delivers is true if it is a deploy that someone wants for its code. Such a run takes in
-	// the upstreams' outputs and starts the TTL anew, which one that undoes drift does not.
+	// Delivers is true if it is a deploy that someone wants for its code, and so starts the TTL anew.
 	Delivers bool
-	// Redeploys is true if it deploys an earlier revision, and not the one that Git asks for.
-	Redeploys bool
+	// TakesOutputs is true if it counts as the deploy that an upstream's new outputs call for.
+	TakesOutputs bool
+	// Pins is true if it deploys a revision that a person chose, and the stack then stays
+	// there. Keeps is true if it deploys again whatever is deployed.
+	Pins, Keeps bool
 	// TearsDown is true if it destroys a stack that has to go, with or without its code.
 	TearsDown bool
 	// FindsDrift is true if it compares the state with the cloud.
@@ -41,6 +43,7 @@ const (
 	anyOptions     = optionTargetDependents | optionRunProgram | optionVerbosity | optionRetries
 	programOptions = anyOptions | optionTargets | optionReplace | optionExpectNoChanges
 	upOptions      = programOptions | optionContinueOnError
+	keepOptions    = upOptions &^ (optionReplace | optionExpectNoChanges)
 	destroyOptions = anyOptions | optionContinueOnError
 )
 
@@ -63,22 +66,32 @@ var kinds = map[kindKey]Kind{
 		Options: anyOptions | optionTargets, Inherits: anyOptions, again: runAgain,
 	},
 	{Up, ""}: {
-		Writes: true, Deploys: true, RunsProgram: true, Delivers: true, Repeats: true,
-		Gates:   []Gate{GatePaused, GateAttention, GateWindow, GateUpstream, GatePromotion},
+		Writes: true, Deploys: true, RunsProgram: true, Delivers: true, TakesOutputs: true, Repeats: true,
+		Gates:   []Gate{GateUnpromoted, GatePaused, GateFreeze, GateAttention, GateWindow, GateUpstream, GatePromotion},
 		Options: upOptions, Inherits: upOptions, again: runAgain,
 	},
 	{Up, Rollback}: {
-		Writes: true, Deploys: true, RunsProgram: true, Delivers: true, Redeploys: true,
+		Writes: true, Deploys: true, RunsProgram: true, Delivers: true, TakesOutputs: true, Pins: true,
 		Gates:    []Gate{GateAttention, GateWindow},
 		Inherits: upOptions, again: rollBackAgain,
 	},
+	{Up, Hotfix}: {
+		Writes: true, Deploys: true, RunsProgram: true, Delivers: true, TakesOutputs: true, Pins: true,
+		Gates:   []Gate{GateCommit, GateUnpromoted, GatePaused, GateFreeze, GateAttention, GateWindow},
+		Options: upOptions, Inherits: upOptions, again: hotfixAgain,
+	},
+	{Up, Rotation}: {
+		Writes: true, Deploys: true, RunsProgram: true, TakesOutputs: true, Keeps: true,
+		Gates:    []Gate{GatePaused, GateFreeze, GateAttention, GateWindow, GateUpstream},
+		Inherits: keepOptions, again: redeployAgain,
+	},
 	{Up, Revert}: {
-		Writes: true, Deploys: true, RunsProgram: true, Redeploys: true, Unasked: true,
-		Gates:    []Gate{GatePaused, GateAttention, GateWindow, GateUpstream},
-		Inherits: upOptions &^ (optionReplace | optionExpectNoChanges), again: revertAgain,
+		Writes: true, Deploys: true, RunsProgram: true, Keeps: true, Unasked: true,
+		Gates:    []Gate{GatePaused, GateFreeze, GateAttention, GateWindow, GateUpstream},
+		Inherits: keepOptions, again: revertAgain,
 	},
 	{Destroy, ""}: {
-		Writes: true, Deploys: true, Gates: []Gate{GatePaused, GateAttention, GateWindow},
+		Writes: true, Deploys: true, Gates: []Gate{GatePaused, GateFreeze, GateAttention, GateWindow},
 		Options: destroyOptions | optionTargets, Inherits: destroyOptions, again: runAgain,
 	},
 	{Destroy, Expiry}:  teardown,
@@ -88,9 +101,12 @@ var kinds = map[kindKey]Kind{
 }
 
 var teardown = Kind{
-	Writes: true, Deploys: true, TearsDown: true, Unasked: true, Gates: []Gate{GatePaused, GateAttention, GateWindow},
+	Writes: true, Deploys: true, TearsDown: true, Unasked: true, Gates: []Gate{GatePaused, GateFreeze, GateAttention, GateWindow},
 	Options: destroyOptions, Inherits: destroyOptions, again: runAgain,
 }
+
+// Apart reports whether the kind deploys a revision of its own, and not the one that Git asks for.
+func (k Kind) Apart() bool { return k.Pins || k.Keeps }
 
 // KindOf returns the kind of a run. A purpose that has no row, such as [Scheduled],
 // changes nothing about its operation.

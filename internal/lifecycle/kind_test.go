@@ -13,8 +13,8 @@ func TestEachKindHangsTogether(t *testing.T) {
 		require.NotNil(t, k.again, key)
 		require.Equal(t, key.operation.Writes(), k.Writes, "%v: a runner goes by the operation alone", key)
 		require.False(t, (k.Deploys || k.Repairs) && !k.Writes, "%v: a change needs the slot", key)
-		require.False(t, (k.Delivers || k.Redeploys || k.TearsDown) && !k.Deploys, key)
+		require.False(t, (k.Delivers || k.Apart() || k.TearsDown) && !k.Deploys, key)
 		require.True(t, !k.Deploys || slices.Contains(k.Gates, GateAttention), "%v: an interrupted create would be made twice", key)
-		require.True(t, !k.Redeploys || !slices.Contains(k.Gates, GatePromotion), "%v: what was deployed needs no new proof", key)
+		require.True(t, !k.Apart() || !slices.Contains(k.Gates, GatePromotion), "%v: what was deployed needs no new proof", key)
 	}
 }

@@ -25,6 +25,7 @@ type Observation struct {
 	// Formerly is the stack that a new one seems to be under another name.
 	Formerly string
 	Rebase
+	Replies
 }
 
 // Observe tells the stack what Git says. It ignores a reading that is not newer
@@ -36,6 +37,7 @@ func (s *State) Observe(o Observation) {
 	s.Stack.Observation, s.Stack.Pull = o.Number, o.Pull
 	s.Stack.Formerly = cmp.Or(s.Stack.Formerly, o.Formerly)
 	s.rebase(o)
+	s.hear(o.Replies)
 	before := s.Stack.Decision
 	switch {
 	case s.Stack.Record().Previews():
@@ -82,16 +84,24 @@ func (s *State) desire(revision Revision) {
 	if revision.Target.Settings.TTL != s.Stack.Settings.TTL || s.Stack.Settings.PreviewOnly || s.Stack.Held(Removed) {
 		s.restartTTL()
 	}
+	if revision.Target.Settings.PromoteFrom != s.Stack.Settings.PromoteFrom {
+		s.Stack.Prover = ""
+	}
 	s.Stack.Settings, s.Stack.Hold, s.Stack.Gone = revision.Target.Settings, nil, false
 	if deletedTag {
 		s.decide(previous.Commit, "", "tag %s was deleted, which rolls nothing back; push a tag above %s to deploy",
 			previous.At.Tag, revision.At.Tag)
 		return
 	}
+	// A request's code comes with the values of the stack that it stands for.
+	if revision.Merge == nil {
+		s.takePromoted(revision.Needs)
+		revision = revision.With(s.Stack.ValuesFor(s.Stack.Settings))
+	}
 	s.Stack.Desired = &revision
 	s.noteEquals(revision)
 	if deployed := s.Stack.Deployed; deployed != nil && deployed.Fingerprint == revision.Fingerprint {
-		s.Stack.prove(revision)
+		s.Stack.prove(revision, deployed.Run)
 	}
 
 	switch {
@@ -100,8 +110,8 @@ func (s *State) desire(revision Revision) {
 	case s.Stack.Pin != nil:
 		if previous.Commit != revision.Commit || previous.Fingerprint != revision.Fingerprint {
 			s.Stack.Behind = s.Stack.Behind || previous.Fingerprint != revision.Fingerprint
-			s.decide(revision.Commit, "", "it is pinned by rollback %s; `stackrun resume %s` deploys its head", s.Stack.Pin.Run, s.Stack.Name)
-			s.notify(revision.Commit, "", StatusCancelled, "Pinned, not deployed: "+s.Stack.Pin.By+" rolled the stack back")
+			s.decide(revision.Commit, "", "%s", s.Stack.pinned())
+			s.notify(revision.Commit, "", StatusCancelled, "Pinned, not deployed: "+s.Stack.Pin.deed())
 		}
 	case s.Stack.Behind:
 		s.catchUp("the stack is no longer pinned")
@@ -156,10 +166,11 @@ func createChanged(a, b Revision) bool {
 	return !reflect.DeepEqual(a.Target.Settings.Create, b.Target.Settings.Create)
 }
 
-// lastDeploy returns the open up or destroy that was queued last, or nil.
+// lastDeploy returns the open up or destroy that was queued last, or nil. A rotation does
+// not count, since it leaves the stack with whatever code the others give it.
 func (s *State) lastDeploy() *Run {
 	for _, r := range slices.Backward(s.open()) {
-		if r.Kind().Deploys {
+		if r.Kind().Deploys && r.Purpose != Rotation {
 			return r
 		}
 	}
@@ -173,7 +184,12 @@ func (r *Run) delivers(revision Revision) bool {
 
 // deploy sees to it that a new desired revision ends up deployed.
 func (s *State) deploy(revision Revision, why string) {
-	superseded, deployed := s.supersedeStale(), s.Stack.Deployed
+	s.deployFor(Origin{Reason: why, Cause: Cause{Kind: CausePush}}, revision)
+}
+
+// deployFor is [State.deploy] for any origin.
+func (s *State) deployFor(origin Origin, revision Revision) {
+	superseded, deployed, why := s.supersedeStale(), s.Stack.Deployed, origin.Reason
 	switch last := s.lastDeploy(); {
 	case last.delivers(revision):
 		s.follow(last, revision.Commit)
@@ -183,7 +199,7 @@ func (s *State) deploy(revision Revision, why string) {
 		s.decide(revision.Commit, "", "%s, but run %s already deployed exactly this", why, deployed.Run)
 		s.notify(revision.Commit, deployed.Run, StatusSuccess, "Already deployed")
 	default:
-		r := s.newRun(Up, revision, Cause{Kind: CausePush}, "", why)
+		r := s.newRun(Up, revision, origin.Cause, origin.By, why)
 		s.decide(revision.Commit, r.ID, "%s", why)
 	}
 	s.nameSuccessor(superseded...)

@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/stackrun/stackrun/internal/config"
 )
@@ -55,7 +54,7 @@ func (s Stack) refuseStart(operation Operation, request RunRequest) error {
 	case operation == Drift && s.Deployed == nil && !s.Settings.PreviewOnly:
 		return Refuse("stack %s is not deployed, so it cannot have drifted; deploy it with `stackrun run %[1]s up`", s.Name)
 	case operation == Up && s.Pin != nil && request.Emergency == "":
-		return Refuse("stack %s is pinned by rollback %s; `stackrun resume %[1]s` deploys its head", s.Name, s.Pin.Run)
+		return Refuse("stack %s takes no up of its latest commit, since %s", s.Name, s.pinned())
 	default:
 		return s.refuseKind(operation, "", request)
 	}
@@ -65,7 +64,7 @@ func (s Stack) refuseStart(operation Operation, request RunRequest) error {
 func (s Stack) refuseKind(operation Operation, purpose Purpose, request RunRequest) error {
 	kind := KindOf(operation, purpose)
 	// A commit that breaks the project is a good reason to roll back.
-	lacksProgram := s.Held(Removed) || (s.Held(Broken) && !kind.Redeploys)
+	lacksProgram := s.Held(Removed) || (s.Held(Broken) && !kind.Apart())
 	switch {
 	case s.Desired == nil && s.Hold == nil:
 		return Refuse("stack %s has no commit to run; `stackrun explain %[1]s` says what it follows", s.Name)
@@ -73,8 +72,6 @@ func (s Stack) refuseKind(operation Operation, purpose Purpose, request RunReque
 		return Refuse("stack %s cannot run: %s", s.Name, s.Hold.Reason)
 	case s.Settings.PreviewOnly && kind.Writes && !kind.Repairs:
 		return Refuse("stack %s has `mode: preview`, so it is never written; remove that in stackrun.yaml first", s.Name)
-	case request.Emergency != "" && s.Pause != nil && slices.Contains(kind.Gates, GatePaused):
-		return Refuse("stack %s was paused by %s, which an emergency does not override; `stackrun resume %[1]s` first", s.Name, s.Pause.By)
 	default:
 		return kind.checkOptions(request.Options, s.Settings.Options)
 	}
@@ -83,7 +80,7 @@ func (s Stack) refuseKind(operation Operation, purpose Purpose, request RunReque
 // takeOver ends the waiting ups that a run overtakes, and shows it on their commits.
 func (s *State) takeOver(r *Run) {
 	for _, other := range s.open() {
-		if other != r && other.Operation == Up && other.State.Waiting() {
+		if other != r && other.Operation == Up && other.Purpose != Rotation && other.State.Waiting() {
 			if other.delivers(r.Revision) {
 				for _, commit := range other.Commits {
 					s.follow(r, commit)
@@ -91,7 +88,8 @@ func (s *State) takeOver(r *Run) {
 				other.Commits = nil
 			}
 			s.end(other, Superseded, "run "+r.ID+" took its place")
-			other.SupersededBy, r.Displaced = r.ID, r.Displaced || other.Displaced || (other.By == "" && !other.Kind().Redeploys)
+			wanted := (other.By == "" || other.Cause.Kind == CauseInput) && !other.Kind().Apart()
+			other.SupersededBy, r.Displaced = r.ID, r.Displaced || other.Displaced || wanted
 		}
 	}
 }
@@ -107,7 +105,7 @@ func (s *State) enqueue(operation Operation, purpose Purpose, revision *Revision
 	}
 	r := s.newRun(operation, *revision, cmp.Or(request.cause, Cause{Kind: CausePerson}), request.By, cmp.Or(request.Because, "started by "+request.By))
 	if request.By != "" {
-		s.audit(request.By, "start "+string(operation), r, "%s, at %s", r.Reason, Short(revision.Commit))
+		s.audit(request.By, "start "+string(operation), r, "%s, at %s", r.Reason, cmp.Or(Short(revision.Commit), "a commit that is yet to be looked up"))
 	}
 	r.Purpose = purpose
 	r.Options, r.Emergency = request.Options, Clip(request.Emergency, maxEventText/2)

@@ -2,94 +2,24 @@ package lifecycle
 
 import (
 	"fmt"
+	"maps"
 	"slices"
-	"strconv"
-	"strings"
 )
 
-// Proof returns an entry of [Stack.Proven]: a revision's code, with the files that it uses
-// under an edition of the stack's [Reads]. One from before there were editions is the code alone.
-func Proof(code string, edition int, uses string) string {
-	if code == "" || (edition <= 1 && uses == "") {
-		return code
-	}
-	return fmt.Sprintf("%s.%d.%s", code, edition, uses)
+// promotion compares a revision with what has succeeded on the stack that it is promoted from.
+type promotion struct {
+	*State
+	from     string
+	source   Stack
+	revision Revision
+	// excused is true for a promotion from before there were editions, which ends by the
+	// rule under which it began.
+	excused bool
 }
 
-// ParseProof returns a proof's code and edition. That of code alone is 0.
-func ParseProof(proof string) (code string, edition int) {
-	code, rest, _ := strings.Cut(proof, ".")
-	number, _, _ := strings.Cut(rest, ".")
-	edition, _ = strconv.Atoi(number)
-	return code, edition
-}
-
-// doubted returns the proof of code that has succeeded with files which are not known. It
-// belongs to no edition, so a reading that needs it takes it again from the stack's runs.
-func doubted(code string) string { return Proof(code, 0, Unknown) }
-
-// doubt withdraws what was proven of a revision, which left out some of what it reads.
-func (p *Published) doubt(revision Revision) {
-	replacements := map[string][]string{}
-	for _, proof := range p.Proven {
-		if _, edition := ParseProof(proof); proof == Proof(revision.Code, edition, revision.Fingerprint.Uses) {
-			replacements[proof] = []string{doubted(revision.Code)}
-		}
-	}
-	p.reprove(replacements)
-}
-
-// Proof returns what deploying the revision proves.
-func (r Revision) Proof() string { return Proof(r.Code, r.Edition, r.Fingerprint.Uses) }
-
-// prove notes code that has been deployed, for the stacks that are promoted from this one.
-func (s *Stack) prove(revision Revision) {
-	if revision.Code == "" || len(revision.Target.Settings.Options.Targets) > 0 {
-		return
-	}
-	// Until it has been rechecked, the proof would hold for any content of a file that was
-	// only just found to be read.
-	proof := revision.Proof()
-	for i, check := range s.Rechecks {
-		if check.Commit == revision.Commit && check.Fingerprint == revision.Fingerprint {
-			s.Rechecks[i].Code, proof = revision.Code, doubted(revision.Code)
-		}
-	}
-	s.addProof(proof)
-}
-
-func (p *Published) addProof(proof string) {
-	p.Proven = append(slices.DeleteFunc(p.Proven, func(other string) bool { return other == proof }), proof)
-	p.Proven = p.Proven[max(0, len(p.Proven)-maxProven):]
-}
-
-// reprove replaces proofs of earlier editions, each in its place.
-func (p *Published) reprove(replacements map[string][]string) {
-	if len(replacements) == 0 {
-		return
-	}
-	var proven []string
-	for _, proof := range p.Proven {
-		next, replaced := replacements[proof]
-		if !replaced {
-			next = []string{proof}
-		}
-		proven = append(slices.DeleteFunc(proven, func(other string) bool { return slices.Contains(next, other) }), next...)
-	}
-	p.Proven = proven[max(0, len(proven)-maxProven):]
-}
-
-// hasCode reports whether a revision differs from what is deployed in its config at most.
-// The files are compared by fingerprint, which unlike a proof is kept to the present edition.
-func (s Stack) hasCode(revision Revision, excused bool) bool {
-	code, _ := ParseProof(s.PeerView().Proven)
-	return s.Deployed != nil && code == revision.Code &&
-		(excused || (!s.Outdated() && s.Deployed.Fingerprint.Uses == revision.Fingerprint.Uses))
-}
-
-// promotionGate holds an up until its code has succeeded on another stack.
-func promotionGate(s *State, r *Run) *Wait {
-	from, revision := s.Stack.Settings.PromoteFrom, r.Revision
+// promotionOf returns nil for a stack that is not promoted. run may be "".
+func (s *State) promotionOf(revision Revision, run string) *promotion {
+	from := s.Stack.Settings.PromoteFrom
 	if from == "" {
 		return nil
 	}
@@ -97,24 +27,114 @@ func promotionGate(s *State, r *Run) *Wait {
 		// promoteFrom may have been set since the run was queued.
 		revision = *desired
 	}
-	// A promotion from before there were editions ends by the rule under which it began.
-	excused := revision.Edition == 0 || r.ID == s.Stack.Excused
-	meets := func(proof, needed string) bool {
-		if excused {
-			proof, _ = ParseProof(proof)
-			needed, _ = ParseProof(needed)
-		}
-		return proof == needed
+	return &promotion{s, from, s.peer(from), revision, revision.Edition == 0 || (run != "" && run == s.Stack.Excused)}
+}
+
+// meets reports whether a proof is of the revision's code.
+func (p promotion) meets(proof string) bool {
+	needed := p.revision.Needs
+	if p.excused {
+		proof, _ = ParseProof(proof)
+		needed, _ = ParseProof(needed)
 	}
-	source := s.peer(from)
-	proven := slices.ContainsFunc(source.Proven, func(proof string) bool { return meets(proof, revision.Needs) })
-	if proven || s.Stack.hasCode(revision, excused) {
+	return proof == needed
+}
+
+// hasCode reports whether the revision differs from what is deployed in its config at most.
+// The files are compared by fingerprint, which unlike a proof is kept to the present edition.
+func (p promotion) hasCode() bool {
+	stack := p.Stack
+	code, _ := ParseProof(stack.PeerView().Proven)
+	return stack.Deployed != nil && code == p.revision.Code &&
+		(p.excused || (!stack.Outdated() && stack.Deployed.Fingerprint.Uses == p.revision.Fingerprint.Uses))
+}
+
+func (p promotion) codeTested() bool {
+	return slices.ContainsFunc(p.source.Proven, p.meets) || p.hasCode()
+}
+
+// sourceRunsIt reports whether the source is deployed with the revision's code.
+func (p promotion) sourceRunsIt() bool {
+	return p.source.Deployed != nil && p.meets(p.source.PeerView().Proven)
+}
+
+// untestedInputs returns the promoted inputs whose values have not succeeded together with the code.
+func (p promotion) untestedInputs() (keys []string) {
+	promoted := p.Stack.promotedKeys(p.source)
+	if len(promoted) == 0 {
 		return nil
 	}
-	wait := &Wait{Gate: GatePromotion, On: from, Reason: fmt.Sprintf("the code of commit %s has not succeeded on %s yet", Short(revision.Commit), from)}
-	if failure := source.failure(); failure != nil && source.Deploying == "" {
+	var tests []map[string]string
+	if p.hasCode() {
+		tests = append(tests, p.Stack.Deployed.Values)
+	}
+	if p.sourceRunsIt() {
+		tests = append(tests, p.source.Deployed.Values)
+	}
+	var proven map[string]string
+	if prover := p.anyRun(p.source.Provers[p.revision.Needs]); prover != nil {
+		proven = prover.Revision.Values
+	}
+	for _, key := range promoted {
+		value, own := p.revision.Values[key], p.Stack.Values[key]
+		// A value that was set here before the source had the input stays until the source has one.
+		keeps := proven[key] == "" && own.From == "" && own.Value == value
+		if !keeps && proven[key] != value && !slices.ContainsFunc(tests, func(test map[string]string) bool { return test[key] == value }) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// promotionGate holds an up until its code and inputs have succeeded on another stack.
+func promotionGate(s *State, r *Run) *Wait {
+	if p := s.promotionOf(r.Revision, r.ID); p != nil {
+		return p.wait()
+	}
+	return nil
+}
+
+func (p promotion) wait() *Wait {
+	what := "the code of commit " + Short(p.revision.Commit)
+	if p.codeTested() {
+		keys := p.untestedInputs()
+		if len(keys) == 0 {
+			return p.regression()
+		}
+		values := map[string]string{}
+		for _, key := range keys {
+			values[key] = p.revision.Values[key]
+		}
+		what += " with " + SpellValues(values)
+	}
+	wait := &Wait{Gate: GatePromotion, On: p.from, Reason: fmt.Sprintf("%s has not succeeded on %s yet", what, p.from)}
+	if failure := p.source.failure(); failure != nil && p.source.Deploying == "" {
 		wait.Failed = true
-		wait.Reason = fmt.Sprintf("the code of commit %s has not succeeded on %s, whose run %s ended as %s", Short(revision.Commit), from, failure.Run, failure.State)
+		wait.Reason = fmt.Sprintf("%s has not succeeded on %s, whose run %s ended as %s", what, p.from, failure.Run, failure.State)
+	}
+	return wait
+}
+
+// regression holds a revision that has succeeded on the source, while the source shows or may
+// be about to show that it no longer would. A change above both stacks can break unchanged code.
+func (p promotion) regression() *Wait {
+	source, deployed := p.source, p.Stack.Deployed
+	wait := &Wait{Gate: GatePromotion, On: p.from}
+	newOutputs := deployed != nil && p.Stack.Inputs > deployed.Inputs && !source.Held(Removed)
+	failure := source.failure()
+	failing := failure != nil && failure.Operation == Up && failure.State.ran()
+	switch regressed := failing && p.sourceRunsIt() && failure.Fingerprint == source.Deployed.Fingerprint; {
+	case !regressed && !newOutputs:
+		return nil
+	case source.Deploying != "":
+		wait.Reason = fmt.Sprintf("it is promoted from %s, whose run %s goes first", p.from, source.Deploying)
+	case failing:
+		wait.Failed = true
+		wait.Reason = fmt.Sprintf("it is promoted from %s, whose run %s ended as %s; it goes on once that stack deploys", p.from, failure.Run, failure.State)
+	case slices.ContainsFunc(slices.Sorted(maps.Keys(source.Seen)), func(name string) bool { return source.Seen[name] != p.peer(name).OutputsDigest }):
+		wait.Reason = fmt.Sprintf("it is promoted from %s, which has yet to hear of new outputs", p.from)
+	default:
+		return nil
 	}
 	return wait
 }

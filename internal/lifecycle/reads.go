@@ -26,7 +26,7 @@ type Reads struct {
 	Oldest   int `json:"oldestEdition,omitempty"`
 	// Rechecks are the runs whose fingerprints may leave out something that they read.
 	Rechecks []Recheck `json:"rechecks,omitempty"`
-	// Reread is set by the event that adds one, and asks for a reading in the same commit.
+	// Reread is set by an event that adds one, or has a question for Git. It asks for a reading in the same commit.
 	Reread bool `json:"-"`
 	// Excused is the up that was waiting to be promoted when stackrun was upgraded to have editions.
 	Excused string `json:"excused,omitempty"`

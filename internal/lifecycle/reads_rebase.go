@@ -97,6 +97,7 @@ func (s *State) retake(retaken map[string]string) {
 
 	for _, r := range s.open() {
 		switch revision := &r.Revision; {
+		case r.unresolved():
 		case rechecked(r.ID), revision.Fingerprint == old && revision.Commit == desired.Commit:
 			revision.Fingerprint, revision.Edition = at(revision.Fingerprint, revision.Commit), stack.Edition()
 		case revision.Fingerprint == old:
@@ -122,12 +123,13 @@ func (s *State) retake(retaken map[string]string) {
 
 	for _, check := range checks {
 		if check.Code != "" {
+			prover := stack.Provers[doubted(check.Code)]
 			stack.reprove(map[string][]string{doubted(check.Code): nil})
-			stack.addProof(Proof(check.Code, stack.Edition(), at(check.Fingerprint, check.Commit).Uses))
+			stack.addProof(Proof(check.Code, stack.Edition(), at(check.Fingerprint, check.Commit).Uses), prover)
 		}
 	}
 	if stack.Deployed != nil && stack.Deployed.Fingerprint == desired.Fingerprint {
-		stack.prove(desired)
+		stack.prove(desired, stack.Deployed.Run)
 	}
 }
 

@@ -162,18 +162,19 @@ func (s *State) crash(r *Run, a *Attempt, reason string) {
 		s.Stack.Digest = ""
 	}
 	revision := r.Revision
-	if r.delivers(*s.Stack.Desired) && r.Purpose != Rollback && r.Approval == nil {
+	if r.delivers(*s.Stack.Desired) && !r.Kind().Apart() && r.Approval == nil {
 		revision = *s.Stack.Desired
 	}
 	stopped := r.Cancel != nil || a.Stopping != "" || r.Crashes >= maxCrashRetries
 	stale := s.stale(r) != ""
 	// Behind a later deploy, a retry would undo it.
-	if stopped || stale || (r.Kind().Deploys && s.lastDeploy() != nil) {
+	if stopped || stale || (r.Kind().Deploys && r.Purpose != Rotation && s.lastDeploy() != nil) {
 		return
 	}
 	retry := s.newRun(r.Operation, revision, Cause{Kind: CauseCrash, Run: r.ID}, r.By, "run "+r.ID+" crashed")
-	retry.Crashes, retry.Repair, retry.Approval, retry.Plans = r.Crashes+1, r.Repair, r.Approval, r.Plans
-	retry.Purpose, retry.Options, retry.Emergency, retry.RollbackTo = r.Purpose, r.Options, r.Emergency, r.rollbackTarget()
+	retry.Crashes, retry.Approval, retry.Plans, retry.Unpromoted = r.Crashes+1, r.Approval, r.Plans, r.Unpromoted
+	retry.Purpose, retry.Instructions = r.Purpose, r.Instructions
+	retry.RollbackTo = r.rollbackTarget()
 	retry.Applied, retry.Displaced = r.Applied, r.Displaced
 	if pin := s.Stack.Pin; pin != nil && pin.Run == r.ID && !r.Wrote() {
 		pin.Run = retry.ID

@@ -161,10 +161,8 @@ func TestAnEmergencyPassesWhateverAPlainRunDoes(t *testing.T) {
 	b, first := deployedTwice(t)
 	b.Pause("someone", "")
 	held := b.push("c", "C")
-	for _, operation := range []Operation{Up, Destroy} {
-		_, err := b.Start(operation, RunRequest{By: "someone", Emergency: "fire"})
-		require.ErrorContains(t, err, "an emergency does not override")
-	}
+	require.Equal(t, GatePaused, held.Wait.Gate)
+	held = b.startWith(Up, RunRequest{Emergency: "fire"})
 	for _, operation := range []Operation{Preview, Drift, Refresh} {
 		b.finish(b.claim(b.startWith(operation, RunRequest{Emergency: "fire"})), VerdictSucceeded)
 	}
@@ -172,9 +170,9 @@ func TestAnEmergencyPassesWhateverAPlainRunDoes(t *testing.T) {
 	b.finish(b.write(b.rollBack(first, "fire")), VerdictSucceeded)
 	require.Equal(t, first.Revision.Commit, b.Stack.Deployed.Commit)
 
-	b.Resume("someone")
+	require.NoError(t, b.Resume("someone"))
 	require.Empty(t, b.Stack.Open, "ending the pause leaves the rollback standing")
-	b.Resume("someone")
+	b.Unpin("someone")
 	require.Equal(t, []any{"c", Starting}, []any{b.newest().Revision.Commit, b.newest().State})
 }
 

@@ -23,8 +23,16 @@ type Revision struct {
 	Underived bool     `json:"underived,omitempty"`
 	// Learned is set for a pull request's code, to what the stack that it stands for has learned.
 	Learned []selection.Path `json:"learned,omitempty"`
+	// Values are those of the stack's inputs, which the runner lays over the config.
+	Values map[string]string `json:"values,omitempty"`
 	// Merge is set for a pull request's code.
 	Merge *Merge `json:"merge,omitempty"`
+}
+
+// With returns the revision with other values for its inputs.
+func (r Revision) With(values map[string]string) Revision {
+	r.Values, r.Fingerprint.Values = values, selection.DigestInputs(values)
+	return r
 }
 
 // SameAs reports whether the revisions of two past runs deploy the same, even if the

@@ -46,7 +46,7 @@ func TestAnOldPlanIsNeverApplied(t *testing.T) {
 	b.pass(config.DefaultExpiry)
 	require.Nil(t, r.Approval)
 
-	b.Resume("someone")
+	require.NoError(t, b.Resume("someone"))
 	b.finish(b.claim(r), VerdictPlanned)
 	b.Env.Now = b.Due()
 	require.Error(t, b.Approve(r.ID, Approver{Name: "someone"}), "even before the tick has come")
@@ -164,7 +164,7 @@ func TestARollbackThatIsPlanningGivesWayToResume(t *testing.T) {
 	b, first := deployedTwice(t)
 	r, _ := b.Rollback(first, RunRequest{})
 	attempt := b.claim(r)
-	b.Resume("someone")
+	require.NoError(t, b.Resume("someone"))
 	b.finish(attempt, VerdictPlanned)
 	require.Equal(t, Superseded, r.State)
 }
@@ -188,7 +188,7 @@ func TestATTLNeverEndsByBeingSetOrResumed(t *testing.T) {
 	b.observe(r)
 	b.Pause("someone", "")
 	b.pass(100 * time.Hour)
-	b.Resume("someone")
+	require.NoError(t, b.Resume("someone"))
 	require.Len(t, b.Runs, 2)
 	b.pass(time.Hour)
 	require.Equal(t, Expiry, b.newest().Purpose)

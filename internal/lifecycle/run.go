@@ -34,6 +34,10 @@ type Purpose string
 const (
 	Scheduled Purpose = "scheduled"
 	Rollback  Purpose = "rollback"
+	// Hotfix is an up of a commit or of inputs that a person chose.
+	Hotfix Purpose = "hotfix"
+	// Rotation is an up of what is deployed, for the sake of a secret that has changed.
+	Rotation Purpose = "rotation"
 	// Revert is an up that undoes drift.
 	Revert Purpose = "revert"
 	// Expiry is a destroy after a TTL. Removal also removes the empty stack.
@@ -102,6 +106,9 @@ type Instructions struct {
 	Emergency string `json:"emergency,omitempty"`
 	// RollbackTo is the run whose revision a rollback deploys.
 	RollbackTo string `json:"rollbackTo,omitempty"`
+	// Rev is the branch, tag or SHA that a hotfix deploys, and Sets the inputs that it changes.
+	Rev  string            `json:"rev,omitempty"`
+	Sets map[string]string `json:"sets,omitempty"`
 	// Command is what is recorded of a session's Pulumi command.
 	Command string `json:"command,omitempty"`
 	Repair  Repair `json:"repair,omitzero"`

@@ -88,6 +88,8 @@ type Progress struct {
 	// Writing announces that Pulumi is about to write. The runner goes on only
 	// if the answer is not a cancel.
 	Writing bool `json:"writing,omitempty"`
+	// Before goes with it, and is that of the result, which a crash would lose.
+	Before string `json:"before,omitempty" maxLength:"64"`
 	// Writer announces a process that is about to take Pulumi's lock.
 	Writer *Writer `json:"writer,omitempty"`
 	// Checked says that no earlier attempt's lock is left and no earlier create is
@@ -130,6 +132,7 @@ func (s *State) Heartbeat(attempt, tokenHash string, p Progress) (cancel bool, e
 		r.Cancel = &Request{"`mode: preview`", now}
 	}
 	if begins && r.Cancel == nil {
+		s.noteFound(r, p.Before)
 		a.Wrote, a.ManagedBefore = true, s.Stack.Managed
 		s.Stack.Writes++
 		s.Stack.Dirty = s.Stack.Dirty || r.Kind().Deploys || r.Repair.Restore != ""
@@ -215,7 +218,7 @@ func (s *State) Finish(attempt, tokenHash string, result Result) error {
 	s.keepWarm(r, a, result)
 	overlapped := !r.Kind().Writes && s.subject().Writes != a.WritesBefore
 	if !overlapped {
-		s.Stack.noteState(r, a, result)
+		s.noteState(r, a, result)
 	}
 	options := r.OptionsInForce()
 
@@ -233,7 +236,7 @@ func (s *State) Finish(attempt, tokenHash string, result Result) error {
 			fmt.Sprintf("it failed, and gets retry %d of %d: %s", r.Retries, options.Retries, FirstLine(result.Message)), maxEventText)}
 	case (verdict == VerdictFailed || verdict == VerdictStopped) && !overlapped:
 		s.end(r, Failed, result.Message)
-		if desired := *s.Stack.Desired; r.delivers(desired) && s.lastDeploy() == nil && createChanged(r.Revision, desired) {
+		if desired := *s.Stack.Desired; r.delivers(desired) && s.Stack.Pin == nil && s.lastDeploy() == nil && createChanged(r.Revision, desired) {
 			s.deploy(desired, "create changed")
 		}
 	case verdict == VerdictSucceeded && !overlapped:
@@ -271,6 +274,11 @@ func (s *State) takeReport(r *Run, a *Attempt, result Result) {
 	a.Finished, r.Changes, r.Diff, r.Warnings = true, result.Changes, "", clipAll(result.Warnings, 5, 2*maxEventText)
 	if result.Diff {
 		r.Diff = a.ID
+	}
+	if s.Stack.Record().Previews() {
+		if freeze := s.freeze(); freeze != nil {
+			r.Warnings = append(r.Warnings, "at the time of this preview a merge would not have deployed, because "+freeze.String())
+		}
 	}
 	r.noteApplied(a, result)
 	if !a.Wrote || r.Kind().ByHand {

@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
@@ -88,6 +87,8 @@ func (s *State) schedule(operation Operation, cause CauseKind, starter string) (
 		return nil, Refuse("the stack is paused")
 	case stack.Pin != nil && KindOf(operation, Scheduled).Deploys:
 		return nil, Refuse("the stack is pinned")
+	case KindOf(operation, Scheduled).Deploys && s.freeze() != nil:
+		return nil, Refuse("the stack is frozen")
 	case operation == Up && stack.Settings.TTL > 0 && !stack.LastUp.IsZero() && !s.Env.Now.Before(stack.LastUp.Add(stack.Settings.TTL)):
 		return nil, Refuse("the stack's TTL has ended")
 	case KindOf(operation, Scheduled).RunsProgram || stack.Settings.PreviewOnly:
@@ -112,7 +113,7 @@ func windowGate(s *State, _ *Run) *Wait {
 	if opens.Equal(s.Env.Now) {
 		return nil
 	}
-	return &Wait{Gate: GateWindow, Until: opens, Reason: fmt.Sprintf("its next deploy window opens at %s", opens.UTC().Format("2006-01-02 15:04 UTC"))}
+	return &Wait{Gate: GateWindow, Until: opens, Reason: "its next deploy window opens at " + Moment(opens)}
 }
 
 // earliest returns the earlier of two times, of which zero means never.

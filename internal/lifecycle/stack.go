@@ -21,6 +21,7 @@ type Stack struct {
 	Observed
 	Reads
 	Deployment
+	Release
 	Work
 	Recovery
 	Overrides
@@ -40,6 +41,8 @@ type Work struct {
 	Writes int64 `json:"writes,omitempty"`
 	// Open names the runs that have not ended, oldest first.
 	Open []string `json:"open,omitempty"`
+	// Asking is true while one of them waits for a reading to answer it.
+	Asking bool `json:"asking,omitempty"`
 	// Warm are the tasks that have outlasted their attempts.
 	Warm []WarmTask `json:"warm,omitempty"`
 }
@@ -53,7 +56,7 @@ const (
 	HealthOK      Health = "ok"
 	HealthFailed  Health = "failed"
 	HealthDrifted Health = "drifted"
-	// HealthPaused: a person has paused the stack, or rolled it back.
+	// HealthPaused: a person has paused the stack, or pinned it.
 	HealthPaused Health = "paused"
 	// HealthNeedsAttention: resources may exist that the state does not know.
 	HealthNeedsAttention Health = "needs_attention"

@@ -39,6 +39,8 @@ type Env struct {
 	Peer func(name string) Stack
 	// Watchers lists the stacks that have this one among their [Stack.Watched].
 	Watchers func() []string
+	// Freezes returns the installation's.
+	Freezes func() Freezes
 	// Past returns a run that has ended, or nil.
 	Past func(id string) *Run
 }
@@ -130,11 +132,13 @@ func (s *State) end(r *Run, state RunState, reason string) {
 	}
 	kind := r.Kind()
 	// These leave the stack as good as it was, if they have changed nothing.
-	optional := kind.Redeploys || (!state.ran() && (r.Operation == Destroy || r.Displaced))
+	optional := kind.Apart() || (!state.ran() && (r.Operation == Destroy || r.Displaced))
 	if state != Superseded && kind.Deploys && !r.partial() && (!optional || r.Wrote()) {
 		s.conclude(r)
 	}
 	switch {
+	case state != Superseded && r.Purpose == Rotation:
+		s.Stack.noteRotation(r)
 	case state != Superseded && kind.TearsDown:
 		s.tornDown(r)
 	case state == Superseded && r.Purpose == Revert && s.Stack.Drift != nil:

@@ -120,6 +120,12 @@ func (r *Run) Describe() (Status, string) {
 		if a := r.Approval; a.Lacks != "" {
 			text += "; needs " + a.Lacks
 		}
+		if r.Unpromoted != nil {
+			text += "; not promoted from " + r.Unpromoted.From
+		}
+		if r.Wait != nil && r.Wait.Gate == GateFreeze {
+			text += "; frozen"
+		}
 		return StatusPending, text
 	case Running:
 		if r.Operation == Preview {

@@ -1,6 +1,9 @@
 package lifecycle
 
-import "strings"
+import (
+	"strings"
+	"time"
+)
 
 // Bounds on what a record may hold, which keep it far below DynamoDB's 400 KB.
 const (
@@ -35,3 +38,6 @@ func clipAll(texts []string, most, limit int) (clipped []string) {
 	}
 	return clipped
 }
+
+// Moment writes a time for people.
+func Moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }

@@ -23,6 +23,12 @@ type Published struct {
 	OutputsDigest string `json:"outputsDigest,omitempty"`
 	// Proven lists the code that has succeeded, oldest first.
 	Proven []string `json:"proven,omitempty"`
+	// Provers holds, for each of those, the last run to deploy it. Its inputs go with the code.
+	Provers map[string]string `json:"provers,omitempty"`
+	// Rotating names an open rotation. Unrotated is the last one, if it did not succeed
+	// and no up has since.
+	Rotating  string   `json:"rotating,omitempty"`
+	Unrotated *Outcome `json:"unrotated,omitempty"`
 }
 
 // Upstreams is what a stack has heard from those that it depends on.
@@ -37,33 +43,37 @@ type Upstreams struct {
 	References []string `json:"references,omitempty"`
 }
 
-func (u *Upstreams) see(upstream, digest string) {
-	if seen, known := u.Seen[upstream]; known && seen != digest {
+func (u *Upstreams) see(upstream, digest string) (changed bool) {
+	seen, known := u.Seen[upstream]
+	changed = known && seen != digest
+	if changed {
 		u.Inputs, u.ChangedInput = u.Inputs+1, upstream
 	}
 	if u.Seen == nil {
 		u.Seen = map[string]string{}
 	}
 	u.Seen[upstream] = digest
+	return changed
 }
 
 // PeerView is what other stacks' gates see of a stack. They are woken when it changes.
 type PeerView struct {
-	Deploying, Failed, Outputs, Proven string
-	Inputs                             int64
-	Heard                              int
+	Deploying, Rotating, Failed, Outputs, Proven, Prover string
+	Inputs                                               int64
+	Heard                                                int
 	// Holds is true while the stack keeps those that it depends on from being destroyed.
 	Holds bool
 }
 
 // PeerView returns the stack as others see it.
 func (s Stack) PeerView() PeerView {
-	view := PeerView{Deploying: s.Deploying, Outputs: s.OutputsDigest, Inputs: s.Inputs, Heard: len(s.Seen), Holds: s.Exists() || s.Slot != ""}
+	view := PeerView{Deploying: s.Deploying, Rotating: s.Rotating, Outputs: s.OutputsDigest, Inputs: s.Inputs, Heard: len(s.Seen), Holds: s.Exists() || s.Slot != ""}
 	if failure := s.failure(); failure != nil {
 		view.Failed = failure.Run
 	}
 	if len(s.Proven) > 0 {
 		view.Proven = s.Proven[len(s.Proven)-1]
+		view.Prover = s.Provers[view.Proven]
 	}
 	return view
 }
@@ -97,7 +107,10 @@ func (s *State) followUpstreams() {
 	}
 	maps.DeleteFunc(stack.Seen, func(name, _ string) bool { return !slices.Contains(stack.Settings.DependsOn, name) })
 	for _, name := range stack.Settings.DependsOn {
-		stack.see(name, s.peer(name).OutputsDigest)
+		upstream := s.peer(name)
+		if stack.see(name, upstream.OutputsDigest) && upstream.Deployed != nil && upstream.Deployed.Purpose == Rotation {
+			s.followRotation(name)
+		}
 	}
 	// A stack that was destroyed on purpose stays so.
 	wanted := stack.Attempted != nil && stack.Attempted.Operation == Up && stack.Hold == nil && stack.Pin == nil && !stack.Settings.PreviewOnly
@@ -111,7 +124,7 @@ func (s *State) followUpstreams() {
 
 // upstreamGate holds an up until every stack above it has settled. Looking only at
 // the nearest would not do: one of those may be about to run because of its own.
-func upstreamGate(s *State, _ *Run) *Wait {
+func upstreamGate(s *State, r *Run) *Wait {
 	// Each stack is read after those below it. One that has caught up with what its
 	// upstream shows later was therefore not left behind in between.
 	below, visited := []Stack{s.Stack}, map[string]bool{s.Stack.Name: true}
@@ -124,12 +137,12 @@ func upstreamGate(s *State, _ *Run) *Wait {
 			}
 			upstream := s.peer(name)
 			wait := &Wait{Gate: GateUpstream, On: name}
-			switch failure := upstream.failure(); {
-			case upstream.Settings.PreviewOnly && upstream.Deploying == "":
+			switch ahead, failure := upstream.obstacles(r); {
+			case upstream.Settings.PreviewOnly && ahead == "":
 				// Something else deploys it.
 				continue
-			case upstream.Deploying != "":
-				wait.Reason = fmt.Sprintf("it depends on %s, whose run %s goes first", name, upstream.Deploying)
+			case ahead != "":
+				wait.Reason = fmt.Sprintf("it depends on %s, whose run %s goes first", name, ahead)
 			case failure != nil:
 				wait.Failed = true
 				wait.Reason = fmt.Sprintf("it depends on %s, whose run %s ended as %s; it goes on once that stack deploys", name, failure.Run, failure.State)
@@ -152,6 +165,18 @@ func upstreamGate(s *State, _ *Run) *Wait {
 		}
 	}
 	return nil
+}
+
+// obstacles returns the stack's run that goes before one below it, and the failure that holds
+// that one. A rotation carries no new code, so it does not wait for the code that is held above it.
+func (s Stack) obstacles(below *Run) (ahead string, failure *Outcome) {
+	if below.Purpose != Rotation {
+		return s.Deploying, s.failure()
+	}
+	if s.Unrotated != nil && !s.Unrotated.At.Before(below.Created) {
+		failure = s.Unrotated
+	}
+	return s.Rotating, failure
 }
 
 // dependentsGate makes a stack that is going away wait for those that use it.

@@ -95,6 +95,10 @@ type StackHistory struct {
 	Formerly string `json:"formerly,omitempty"`
 	// Rotated is true if it was last deployed with a secret's value that is not among the job's.
 	Rotated bool `json:"rotated,omitempty"`
+	// Left is the digest of the state as stackrun last left it, if that is known. Outside is true
+	// if an earlier run has found another, and no up has succeeded since.
+	Left    string `json:"left,omitempty"`
+	Outside bool   `json:"outside,omitempty"`
 	// Applied is what the run has changed before this attempt.
 	Applied lifecycle.Applied `json:"applied,omitzero"`
 }
@@ -102,6 +106,8 @@ type StackHistory struct {
 // Consent says when a job's plan needs approval, and which plan has it.
 type Consent struct {
 	Rule config.Approval `json:"rule,omitzero"`
+	// Demands says why the rule is stricter than the settings, if it is.
+	Demands string `json:"demands,omitempty"`
 	// Approved is the digest of the plan that people agreed to, if they did, and
 	// SavedPlan the attempt that stored it.
 	Approved  string `json:"approved,omitempty"`

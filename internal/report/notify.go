@@ -2,6 +2,7 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -64,7 +65,7 @@ func (r *Reporter) deliver(ctx context.Context, sink string, a lifecycle.Announc
 		if err != nil {
 			return err
 		}
-		request.Header.Set("X-Stackrun-Delivery", fmt.Sprintf("%s.%d", a.Run, a.Sequence))
+		request.Header.Set("X-Stackrun-Delivery", fmt.Sprintf("%s.%d", a.Subject(), a.Sequence))
 		request.Header.Set("X-Stackrun-Signature-256", hook.Sign(strings.TrimSpace(key), body))
 	}
 	response, err := client.Do(request)
@@ -83,7 +84,7 @@ func (r *Reporter) deliver(ctx context.Context, sink string, a lifecycle.Announc
 
 var headlines = map[string]string{
 	string(lifecycle.AwaitingApproval): "awaits approval", lifecycle.TopicDrifted: "found drift", lifecycle.TopicDriftCleared: "leaves no drift",
-	lifecycle.TopicAttention: "needs attention", lifecycle.TopicEmergency: "is an EMERGENCY",
+	lifecycle.TopicAttention: "needs attention", lifecycle.TopicEmergency: "is an EMERGENCY", lifecycle.TopicUnpromoted: "has UNPROMOTED changes",
 	string(lifecycle.Queued): "is queued", string(lifecycle.Starting): "is starting", string(lifecycle.Running): "is running",
 	string(lifecycle.Cancelled): "was cancelled", string(lifecycle.Rejected): "was rejected", string(lifecycle.Superseded): "was superseded",
 }
@@ -91,25 +92,37 @@ var headlines = map[string]string{
 // slackMessage writes an event as plain text. Slack makes mentions and links only of
 // what is in angle brackets.
 func slackMessage(a lifecycle.Announcement, link string) []byte {
-	headline, worded := headlines[a.Topic]
-	if !worded {
-		headline = a.Topic
+	lines := []string{headline(a)}
+	if a.Topic == lifecycle.TopicUnpromoted {
+		// It has a line for each commit.
+		for line := range strings.Lines(a.Detail) {
+			lines = append(lines, terminal.Line(strings.TrimSpace(line)))
+		}
+	} else if a.Detail != "" {
+		lines = append(lines, terminal.Line(a.Detail))
 	}
-	text := fmt.Sprintf("%s: %s of %s %s", a.Stack, a.Operation, lifecycle.Short(a.Commit), headline)
-	if a.Topic == string(lifecycle.Succeeded) || a.Topic == string(lifecycle.AwaitingApproval) {
-		text += " (" + a.Changes.String() + ")"
+	if a.Run != "" {
+		lines = append(lines, "stackrun show "+a.Run, link)
 	}
-	if a.By != "" {
-		text += ", started by " + a.By
-	}
-	if a.Detail != "" {
-		text += "\n" + terminal.Line(a.Detail)
-	}
-	text += strings.TrimRight("\nstackrun show "+a.Run+"\n"+link, "\n")
+	text := strings.TrimRight(strings.Join(lines, "\n"), "\n")
 	body, _ := json.Marshal(struct {
 		Text     string `json:"text"`
 		Markdown bool   `json:"mrkdwn"`
 		Unfurl   bool   `json:"unfurl_links"`
 	}{Text: strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace(text)})
 	return body
+}
+
+func headline(a lifecycle.Announcement) string {
+	if a.Run == "" {
+		return fmt.Sprintf("%s: %s by %s", a.Stack, a.Topic, cmp.Or(a.By, "the clock"))
+	}
+	text := fmt.Sprintf("%s: %s of %s %s", a.Stack, a.Operation, cmp.Or(lifecycle.Short(a.Commit), "a hotfix"), cmp.Or(headlines[a.Topic], a.Topic))
+	if a.Topic == string(lifecycle.Succeeded) || a.Topic == string(lifecycle.AwaitingApproval) {
+		text += " (" + a.Changes.String() + ")"
+	}
+	if a.By != "" {
+		text += ", started by " + a.By
+	}
+	return text
 }

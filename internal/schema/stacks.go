@@ -61,6 +61,7 @@ func ownForms() Keys {
 		"passphrase":  secret(),
 		"tags":        named(&Schema{Type: Types{"string", "number", "boolean"}}),
 		"config":      named(either(secret(), &Schema{Type: Types{"string", "number", "boolean", "array", "object"}})),
+		"inputs":      named(text()),
 		"env":         named(variable),
 		"installEnv":  named(variable),
 		"files":       named(secret()),

@@ -30,6 +30,8 @@ type Fingerprint struct {
 	// Uses covers the files of the stack's [Uses]. [TakeUses] computes it, and [Take] the
 	// other parts. Two of them can be compared only if the same paths had been learned.
 	Uses string `json:"uses,omitempty"`
+	// Values covers the inputs, which come from outside Git. [DigestInputs] computes it.
+	Values string `json:"values,omitempty"`
 }
 
 // Changes names what differs from an older fingerprint.
@@ -40,6 +42,9 @@ func (f Fingerprint) Changes(older Fingerprint) []string {
 	}
 	if f.Config != older.Config {
 		changes = append(changes, "config")
+	}
+	if f.Values != older.Values {
+		changes = append(changes, "inputs")
 	}
 	if f.Env != older.Env {
 		changes = append(changes, "env or setup")
@@ -103,7 +108,10 @@ func digest(data []byte) string {
 
 func shorten(sum []byte) string { return hex.EncodeToString(sum[:16]) }
 
-func digestValues(values map[string]config.Value) string {
+// DigestInputs returns [Fingerprint.Values].
+func DigestInputs(values map[string]string) string { return digestValues(values) }
+
+func digestValues[T any](values map[string]T) string {
 	if len(values) == 0 {
 		return ""
 	}

@@ -24,6 +24,7 @@ const (
 	KindPull       Kind = "pull"
 	KindCommand    Kind = "command"
 	KindLinks      Kind = "links"
+	KindFreezes    Kind = "freezes"
 )
 
 // The stream handlers, as the event source mappings' filters name them.
@@ -135,8 +136,8 @@ func commentKey(repository string, pull int, command string) table.Key {
 	return table.Key{Partition: partition(KindStatus, repository+"#pull-"+strconv.Itoa(pull)), Sort: "comment#" + command}
 }
 
-func eventKey(run string, sequence int) table.Key {
-	return table.Key{Partition: partition(KindStatus, "event#"+run), Sort: strconv.Itoa(sequence)}
+func eventKey(subject string, sequence int) table.Key {
+	return table.Key{Partition: partition(KindStatus, "event#"+subject), Sort: strconv.Itoa(sequence)}
 }
 
 // mergeKey leads from a commit to the request that it merged.
@@ -163,6 +164,8 @@ func linkKey(stack, watcher string) table.Key {
 func signalKey(stack string) table.Key {
 	return table.Key{Partition: partition(KindLinks, stack), Sort: "signal"}
 }
+
+var freezesKey = table.Key{Partition: string(KindFreezes), Sort: "freezes"}
 
 func tokenKey(hash string) table.Key { return table.Key{Partition: "token#" + hash, Sort: "token"} }
 

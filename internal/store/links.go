@@ -32,7 +32,9 @@ type neighbours struct {
 	watched []string
 	// versions holds each other stack's as it was first read.
 	versions map[string]int64
-	err      error
+	// freezes is nil until a decision has asked for them.
+	freezes *freezeList
+	err     error
 }
 
 // meet lets a state read other stacks and its own past runs.
@@ -59,6 +61,14 @@ func (t *tx) meet(ctx context.Context, state *lifecycle.State) {
 		names, err := t.store.Watchers(ctx, state.Stack.Name)
 		failed(err)
 		return names
+	}
+	state.Env.Freezes = func() lifecycle.Freezes {
+		if n.freezes == nil {
+			list, _, err := load[freezeList](ctx, t, freezesKey)
+			failed(err)
+			n.freezes = &list
+		}
+		return n.freezes.Freezes
 	}
 	state.Env.Past = func(id string) *lifecycle.Run {
 		run, err := t.store.Run(ctx, id)
@@ -113,6 +123,12 @@ func (t *tx) saveLinks(ctx context.Context, state *lifecycle.State) error {
 			t.writes = append(t.writes, table.Write{Record: table.Record{Key: stackKey(run.Wait.On), Version: version}, Check: true})
 		}
 	}
+	// The same goes for a thaw. Runs that start are not checked against the record, since every
+	// deploy of the installation would then contend for it.
+	frozen := slices.ContainsFunc(state.Runs, func(run *lifecycle.Run) bool { return run.Wait != nil && run.Wait.Gate == lifecycle.GateFreeze })
+	if frozen && n.freezes != nil && len(t.writes) > 0 {
+		t.check(freezesKey)
+	}
 	return err
 }
 
@@ -161,13 +177,7 @@ func (s *Store) ServeSignal(ctx context.Context, stack string) error {
 	if err != nil {
 		return err
 	}
-	err = s.Each(len(names), func(i int) error {
-		if _, err := s.Advance(ctx, names[i]); !errors.Is(err, ErrNotFound) {
-			return err
-		}
-		return nil
-	})
-	if err != nil {
+	if err := s.advanceAll(ctx, names); err != nil {
 		return err
 	}
 	return s.update(ctx, func(t *tx) error {

@@ -83,14 +83,18 @@ func (s *Store) Echo(ctx context.Context, repository, commit string) error {
 	return s.update(ctx, func(t *tx) error { return t.wantComment(ctx, repository, pull) })
 }
 
-func (t *tx) announce(a lifecycle.Announcement) error {
+// announce sends an announcement to the sinks that want to hear of its stack, or of one of some others.
+func (t *tx) announce(a lifecycle.Announcement, others ...string) error {
 	event := &Event{Announcement: a}
 	if t.store.Bus {
 		event.Sinks = []string{Bus}
 	}
 	if in := t.store.Limits; in != nil {
 		for _, name := range slices.Sorted(maps.Keys(in.Notifications)) {
-			if in.Notifications[name].Wants(a.Topic, a.Stack, a.Operation == lifecycle.Preview) {
+			wants := func(stack string) bool {
+				return in.Notifications[name].Wants(a.Topic, stack, a.Operation == lifecycle.Preview)
+			}
+			if wants(a.Stack) || slices.ContainsFunc(others, wants) {
 				event.Sinks = append(event.Sinks, name)
 			}
 		}
@@ -126,7 +130,7 @@ func (s Status) key() table.Key {
 	case s.Comment != nil:
 		return commentKey(s.Repository, s.Comment.Pull, s.Comment.Command)
 	case s.Event != nil:
-		return eventKey(s.Event.Run, s.Event.Sequence)
+		return eventKey(s.Event.Subject(), s.Event.Sequence)
 	default:
 		return statusKey(s.Repository, s.Commit, s.Context)
 	}
@@ -150,6 +154,8 @@ func (s Status) String() string {
 	switch {
 	case s.Comment != nil:
 		return "a comment on " + s.Repository + "#" + strconv.Itoa(s.Comment.Pull)
+	case s.Event != nil && s.Event.Run == "":
+		return "the notification " + s.Event.Topic + " of " + s.Event.Stack
 	case s.Event != nil:
 		return "the notification " + s.Event.Topic + " of run " + s.Event.Run
 	default:

@@ -40,13 +40,13 @@ func (s *Store) Roster(ctx context.Context, repository string) (*Roster, error) 
 // stack, and the write fails if the record has changed. It may be called once for each
 // stack, whose entry in Stacks must not be used afterwards.
 func (r *Roster) Observe(ctx context.Context, name string, o lifecycle.Observation, installed func(repository string) bool) (lifecycle.Decision, error) {
-	return r.ObserveWith(ctx, name, o.Number, installed, func(lifecycle.Stack) (lifecycle.Observation, error) { return o, nil })
+	return r.ObserveWith(ctx, name, o.Number, installed, func(*lifecycle.State) (lifecycle.Observation, error) { return o, nil })
 }
 
 // ObserveWith is [Roster.Observe] for an observation that depends on the stack's record.
 // observe is called for each version of it that is tried.
 func (r *Roster) ObserveWith(
-	ctx context.Context, name string, number int64, installed func(repository string) bool, observe func(lifecycle.Stack) (lifecycle.Observation, error),
+	ctx context.Context, name string, number int64, installed func(repository string) bool, observe func(*lifecycle.State) (lifecycle.Observation, error),
 ) (decision lifecycle.Decision, err error) {
 	repository := r.repository
 	i, reuse := slices.BinarySearchFunc(r.Stacks, name, func(s lifecycle.Stack, name string) int { return strings.Compare(s.Name, name) })
@@ -73,7 +73,7 @@ func (r *Roster) ObserveWith(
 				return err
 			}
 		}
-		o, err := observe(state.Stack)
+		o, err := observe(state)
 		if err != nil {
 			return err
 		}

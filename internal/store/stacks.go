@@ -182,7 +182,7 @@ func (t *tx) saveState(ctx context.Context, state *lifecycle.State) error {
 	return put(t, key, stack, when)
 }
 
-// saveReread has the repository read again for a stack that has learned of more paths.
+// saveReread has the repository read again for a stack that has learned of more paths, or has a question.
 func (t *tx) saveReread(ctx context.Context, stack lifecycle.Stack) error {
 	if !stack.Reread {
 		return nil
@@ -211,6 +211,16 @@ func (t *tx) saveMoves(ctx context.Context, state *lifecycle.State) error {
 func (s *Store) Advance(ctx context.Context, name string) (*lifecycle.State, error) {
 	return s.UpdateStack(ctx, name, func(state *lifecycle.State) error {
 		state.Advance()
+		return nil
+	})
+}
+
+// advanceAll is [Store.Advance] for some stacks, which need not exist.
+func (s *Store) advanceAll(ctx context.Context, names []string) error {
+	return s.Each(len(names), func(i int) error {
+		if _, err := s.Advance(ctx, names[i]); !errors.Is(err, ErrNotFound) {
+			return err
+		}
 		return nil
 	})
 }

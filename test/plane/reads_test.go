@@ -180,7 +180,7 @@ func (w *world) pause(stack string) *world {
 }
 
 func (w *world) resume(stack string) *world {
-	return w.update(stack, func(s *lifecycle.State) error { s.Resume("ann"); return nil })
+	return w.update(stack, func(s *lifecycle.State) error { return s.Resume("ann") })
 }
 
 func (w *world) start(stack string, operation lifecycle.Operation, emergency string) *world {

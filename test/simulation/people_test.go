@@ -29,7 +29,11 @@ func starting(operation lifecycle.Operation, emergency string) func(*lifecycle.S
 	}
 }
 
-func resuming(s *lifecycle.State) error { s.Resume("someone"); return nil }
+func resuming(s *lifecycle.State) error {
+	s.Unpause("someone")
+	s.Unpin("someone")
+	return nil
+}
 
 // answer has a person read the plans that a stack is waiting with now, and answer them
 // whenever their turn comes. It reports whether there were any.

@@ -208,6 +208,14 @@ func (w *world) Tree(ctx context.Context, _ forge.Remote, sha string) (*selectio
 	return selection.NewTree(listing, func(e selection.Entry) ([]byte, error) { return []byte(e.Hash), nil }), w.call(ctx, func(bool) error { return nil })
 }
 
+func (w *world) History(ctx context.Context, _ forge.Remote, _ []string, _ int) (*selection.History, error) {
+	history := &selection.History{Commits: map[string]selection.Commit{}, Changed: func(string) (map[string]string, error) { return map[string]string{}, nil }}
+	for i, sha := range w.heads {
+		history.Commits[sha] = selection.Commit{ID: sha, Subject: sha, Parents: w.heads[max(0, i-1):i]}
+	}
+	return history, w.call(ctx, func(bool) error { return nil })
+}
+
 // host is the Git host's API.
 type host struct {
 	forge.Host

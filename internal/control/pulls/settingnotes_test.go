@@ -2,6 +2,7 @@ package pulls
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -118,4 +119,8 @@ func TestNoSettingOrWarningIsCrowdedOut(t *testing.T) {
 	require.Equal(t, "Can DESTROY resources of web/dev: ttl. Weakens a guard: approval. Changes env, parallel. Nothing was previewed", status)
 	require.Regexp(t, "`ttl` .* for `web/dev`.*\n.*`approval` .* and \\d+ more\\. .*\n- `env` for `app/s0, .* more\n- `parallel` for", body)
 	require.Less(t, len(body), 16<<10)
+}
+
+func (commits) History(context.Context, forge.Remote, []string, int) (*selection.History, error) {
+	return nil, errors.ErrUnsupported
 }

@@ -30,13 +30,15 @@ func (p *pullPlanner) prepareUses(ctx context.Context, known []lifecycle.Stack) 
 	return p.Snapshot.Prepare(p.merged, dirs)
 }
 
-// revise is [source.Revise] with all that the stack is known to use.
+// revise is [source.Revise] with all that the stack is known to use, and with its inputs.
 func (p *pullPlanner) revise(tree *selection.Tree, s config.Stack, head selection.Head, amend func(*selection.Project)) (lifecycle.Revision, error) {
 	revision, err := source.Revise(tree, s, head, amend)
 	if err != nil {
 		return revision, err
 	}
-	revision.Learned = p.stacks[revision.Target.Name()].Paths()
+	stack := p.stacks[revision.Target.Name()]
+	// The values stay out of the fingerprint, since a request cannot change them.
+	revision.Learned, revision.Values = stack.Paths(), stack.ValuesFor(s)
 	return p.Snapshot.WithUses(tree, revision, revision.Learned)
 }
 

@@ -175,10 +175,24 @@ func (r *Planner) addEntry(ctx context.Context, p *plan, s config.Stack, stack *
 			message = fmt.Sprintf("on %s: %s", head.At, message)
 		}
 		p.refuse(s.Line, message)
+		if stack != nil && stack.Desired != nil && !keepName && !p.unusable && r.refusesChange(revision, stack.Desired.Target.Settings) {
+			return r.addEntry(ctx, p, stack.Desired.Target.Settings, stack, true)
+		}
 		found.Commit, found.Hold = head.Commit, &lifecycle.Hold{Kind: lifecycle.Broken, Reason: lifecycle.Clip(message, 1000)}
 	}
 	p.add(found)
 	return nil
+}
+
+// refusesChange reports whether a revision's profile refuses it, and its entry has changed its
+// ref or its profile. The fault is then in stackrun.yaml, so the last good settings stay in force.
+func (r *Planner) refusesChange(revision lifecycle.Revision, last config.Stack) bool {
+	entry := revision.Target.Settings
+	if revision.Target.Project == "" || (entry.Source == last.Source && entry.Profile == last.Profile) {
+		return false
+	}
+	_, err := r.Installation.Permit(revision.Use(r.Repository.Name))
+	return err != nil
 }
 
 // add keeps one update for each stack. A revision has claimed its name, so it

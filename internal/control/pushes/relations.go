@@ -59,29 +59,38 @@ func (r *Planner) addNeeds(p *plan, known map[string]lifecycle.Stack) error {
 		if !listed {
 			continue
 		}
-		from, tree := &p.updates[i], r.Snapshot.Fetched(s.Revision.Commit)
-		needed, err := source.Revise(tree, *from.entry, s.Revision.Head, nil)
-		if err == nil {
-			needed, err = r.Snapshot.WithUses(tree, needed, known[from.name].Paths())
-		}
-		if selection.IsFault(err) {
-			continue
-		} else if err != nil {
+		from := &p.updates[i]
+		needs, err := r.needs(r.Snapshot.Fetched(s.Revision.Commit), s.Revision.Head, *from.entry, known[from.name].Reads)
+		if err != nil {
 			return err
 		}
-		needed.Edition = known[from.name].Edition()
-		s.Revision.Needs, from.promoted = needed.Proof(), append(from.promoted, s.Revision)
+		if needs != "" {
+			s.Revision.Needs, from.promoted = needs, append(from.promoted, s.Revision)
+		}
 	}
 	return nil
 }
 
+// needs returns the proof that a stack would earn with a commit, or "" if it cannot deploy that.
+func (r *Planner) needs(tree *selection.Tree, head selection.Head, entry config.Stack, reads lifecycle.Reads) (string, error) {
+	needed, err := source.Revise(tree, entry, head, nil)
+	if err == nil {
+		needed, err = r.Snapshot.WithUses(tree, needed, reads.Paths())
+	}
+	if selection.IsFault(err) {
+		return "", nil
+	}
+	needed.Edition = reads.Edition()
+	return needed.Proof(), err
+}
+
 // concerned returns the stacks that have to hear of refs which they have heard before:
-// those whose paths have changed, and both sides of a promotion that this bears on.
+// those whose paths have changed or that have questions, and both sides of a promotion that this bears on.
 func (p *plan) concerned(known map[string]lifecycle.Stack) map[string]bool {
 	names := map[string]bool{}
 	for _, s := range p.updates {
 		stack := known[s.name]
-		if stack.Outdated() {
+		if stack.Outdated() || stack.Asking {
 			names[s.name] = true
 		}
 		if s.Revision != nil && stack.Desired != nil && s.Revision.Needs != stack.Desired.Needs {

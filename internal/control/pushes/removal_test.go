@@ -2,6 +2,7 @@ package pushes
 
 import (
 	"context"
+	"errors"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -94,4 +95,8 @@ func TestWhatCountsAsARenaming(t *testing.T) {
 		}
 		require.True(t, c.broken || renamed == len(c.want), name)
 	}
+}
+
+func (commits) History(context.Context, forge.Remote, []string, int) (*selection.History, error) {
+	return nil, errors.ErrUnsupported
 }

@@ -1,6 +1,7 @@
 package pushes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -22,13 +23,16 @@ const (
 )
 
 // retaker fits a reading's observations to the stacks as they are when they are told.
-// That is nothing at all, except once after a stack's paths have changed.
+// That is nothing at all, except once after a stack's paths have changed, or if it has questions.
 type retaker struct {
 	*reading
 	// outdated holds, for a commit, the folders of the stacks that will be asked about it.
 	outdated map[string][]string
 	// sources are the folders of the stacks that others are promoted from.
 	sources []string
+	// entries and reads are those of every stack, by name.
+	entries map[string]*config.Stack
+	reads   map[string]lifecycle.Reads
 
 	// mu guards the rest, and every tree.
 	mu sync.Mutex
@@ -41,7 +45,9 @@ type retaker struct {
 
 func (r *reading) newRetaker(p *plan, known map[string]lifecycle.Stack) *retaker {
 	t := &retaker{reading: r, outdated: map[string][]string{}, gone: map[string]bool{}, prepared: map[string]bool{}}
+	t.entries, t.reads = p.settingsByName(), map[string]lifecycle.Reads{}
 	for _, s := range p.updates {
+		t.reads[s.name] = known[s.name].Reads
 		if len(s.promoted) > 0 {
 			t.sources = append(t.sources, s.entry.Dir)
 		}
@@ -55,12 +61,13 @@ func (r *reading) newRetaker(p *plan, known map[string]lifecycle.Stack) *retaker
 }
 
 // observation returns what to tell a stack. It may be called again, if that has changed.
-func (t *retaker) observation(ctx context.Context, s stackUpdate, stack lifecycle.Stack) (o lifecycle.Observation, err error) {
+func (t *retaker) observation(ctx context.Context, s stackUpdate, state *lifecycle.State) (o lifecycle.Observation, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	stack := state.Stack
 	o = s.Observation
 	if o.Revision != nil {
-		o.Revision = new(*o.Revision)
+		o.Revision = new(o.Revision.With(stack.ValuesFor(o.Revision.Target.Settings)))
 		if o.Revision.Edition != stack.Edition() {
 			err = t.bringTo(stack.Reads, &o)
 		}
@@ -70,6 +77,9 @@ func (t *retaker) observation(ctx context.Context, s stackUpdate, stack lifecycl
 	}
 	if err == nil {
 		o.Reproven, err = t.reprove(ctx, s, stack, o.Revision)
+	}
+	if head := cmp.Or(o.Revision, stack.Desired); err == nil && head != nil && (stack.Asking || stack.Pin != nil) {
+		o.Replies = t.reply(ctx, state, head.Commit)
 	}
 	return o, err
 }

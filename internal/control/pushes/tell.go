@@ -14,7 +14,7 @@ import (
 )
 
 // tellStacks tells the stacks what Git says. If they have heard the same refs before, it
-// is only for the paths that some of them have learned.
+// is only for those that have learned paths or have questions.
 func (r *reading) tellStacks(ctx context.Context, heard bool) error {
 	known, err := r.Store.Roster(ctx, r.Repository.Name)
 	if err != nil {
@@ -69,8 +69,8 @@ func (t *retaker) deliver(ctx context.Context, p *plan, known *store.Roster, upd
 	return r.Store.Each(len(updates), func(i int) error {
 		s := updates[i]
 		s.Number = r.number
-		decision, err := known.ObserveWith(ctx, s.name, s.Number, installed, func(stack lifecycle.Stack) (lifecycle.Observation, error) {
-			return t.observation(ctx, s, stack)
+		decision, err := known.ObserveWith(ctx, s.name, s.Number, installed, func(state *lifecycle.State) (lifecycle.Observation, error) {
+			return t.observation(ctx, s, state)
 		})
 		mu.Lock()
 		defer mu.Unlock()

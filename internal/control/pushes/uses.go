@@ -33,7 +33,7 @@ func (r *Planner) addUses(p *plan, known map[string]lifecycle.Stack) error {
 		if err := r.bringTo(stack.Reads, &s.Observation); err != nil {
 			return err
 		}
-		s.unchanged = stack.Desired != nil && stack.Desired.Fingerprint == s.Revision.Fingerprint
+		s.unchanged = stack.Desired != nil && stack.Desired.Fingerprint == s.Revision.With(stack.Desired.Values).Fingerprint
 	}
 	return nil
 }

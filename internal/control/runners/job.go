@@ -33,11 +33,12 @@ func (c *Service) job(ctx context.Context, state *lifecycle.State, run *lifecycl
 		},
 		Reads: reads(stack, run),
 		Target: protocol.Target{
-			Settings: target.Settings, Project: target.Project, PulumiStack: target.PulumiName(), Backend: cmp.Or(target.Backend, c.Backend),
+			Settings: target.Settings.WithInputs(target.Project, revision.Values),
+			Project:  target.Project, PulumiStack: target.PulumiName(), Backend: cmp.Or(target.Backend, c.Backend),
 		},
 		Credentials:  protocol.Credentials{Masks: c.Masks},
 		StackHistory: protocol.StackHistory{Applied: run.Applied},
-		Consent:      protocol.Consent{Rule: state.Rule(run)},
+		Consent:      protocol.Consent{Rule: state.Rule(run), Demands: state.Demands(run)},
 		Policing:     protocol.Policing{Policy: installation.Policy.With(profile.Policy).With(stack.Settings.Policy)},
 		Leftovers:    protocol.Leftovers{Writers: stack.Writers, Suspects: stack.Suspects, Interrupted: stack.Interrupted, Repair: run.Repair},
 		Pacing:       protocol.Pacing{Heartbeat: c.Heartbeat},
@@ -57,6 +58,10 @@ func (c *Service) job(ctx context.Context, state *lifecycle.State, run *lifecycl
 	if run.Kind().ByHand {
 		// A person's Pulumi needs what opens the state, and no other secret.
 		job.Settings.Config, job.Settings.Setup = nil, config.Setup{PulumiVersion: job.Settings.Setup.PulumiVersion}
+	}
+	// Nobody looks after a review stack, so nobody would approve its plan.
+	if stack.Pull == "" {
+		job.Left, job.Outside = stack.Digest, stack.Outside
 	}
 	if run.Purpose == lifecycle.Revert {
 		job.ExpectedDigest = cmp.Or(stack.Digest, "unknown")

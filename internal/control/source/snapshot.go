@@ -26,6 +26,7 @@ const mergedCommit = "merged"
 type Git interface {
 	Refs(ctx context.Context, remote forge.Remote) (selection.Refs, error)
 	Tree(ctx context.Context, remote forge.Remote, commit string) (*selection.Tree, error)
+	History(ctx context.Context, remote forge.Remote, heads []string, depth int) (*selection.History, error)
 }
 
 // Snapshot is a repository's refs at one moment, with the trees that have been fetched

@@ -9,7 +9,6 @@ import (
 	"github.com/stackrun/stackrun/internal/change"
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/job/attempt"
-	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 )
 
@@ -42,14 +41,14 @@ func (p *Planner) basis() string {
 // checkApproval returns nil if a plan needs no approval, or is the one that has it.
 func (p *Planner) checkApproval(ctx context.Context, diff change.Diff, binding Binding) error {
 	planned := planID{basis: p.basis(), options: diff.OptionsDigest()[:digestLength], changes: diff.Digest()[:digestLength]}
-	reason := approvalReason(p.Job.Rule, p.Job.Purpose, p.foreign, diff)
+	reason := approvalReason(p.Job.Consent, p.foreign, p.outside, diff)
 	switch {
 	case parsePlanID(p.Job.Approved).covers(planned):
 		p.Log.Say("The changes are the ones that were approved.")
 		return nil
 	case reason == "" && (p.Job.Approved == "" || diff.Empty()):
 		return nil
-	case p.Job.Approved != "":
+	case p.Job.Approved != "" && (!p.outside || len(diff.Destructive()) == 0):
 		reason = "the stack or its plan has changed since the approval"
 	}
 	if binding != Unbound {
@@ -59,14 +58,17 @@ func (p *Planner) checkApproval(ctx context.Context, diff change.Diff, binding B
 }
 
 // approvalReason says why a plan needs approval, or returns "".
-func approvalReason(rule config.Approval, purpose lifecycle.Purpose, foreign bool, diff change.Diff) string {
+func approvalReason(consent protocol.Consent, foreign, outside bool, diff change.Diff) string {
+	rule := consent.Rule
 	switch destructive := len(diff.Destructive()); {
 	case diff.Empty() && (rule.When != config.Always || !rule.AskEmpty):
 		return ""
 	case foreign && !diff.Empty():
 		return "the stack was deployed by something else, and this first run would change it"
-	case purpose == lifecycle.Rollback:
-		return "a rollback needs approval"
+	case outside && destructive > 0:
+		return fmt.Sprintf("the state was changed outside stackrun, and this plan deletes or replaces %d resource(s) that may have been moved or imported into it", destructive)
+	case consent.Demands != "":
+		return consent.Demands
 	case rule.When != config.Never && destructive > 0:
 		return fmt.Sprintf("it deletes or replaces %d resource(s)", destructive)
 	case rule.When != config.Never && len(diff.Unguarded()) > 0:

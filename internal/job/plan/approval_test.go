@@ -8,6 +8,7 @@ import (
 
 	"github.com/stackrun/stackrun/internal/change"
 	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/protocol"
 )
 
 func TestWhichPlansNeedApproval(t *testing.T) {
@@ -18,14 +19,16 @@ func TestWhichPlansNeedApproval(t *testing.T) {
 	}
 	destructive, always := config.Approval{When: config.Destructive}, config.Approval{When: config.Always}
 	for i, c := range []struct {
-		rule    config.Approval
-		foreign bool
-		diff    change.Diff
-		want    string
+		rule             config.Approval
+		foreign, outside bool
+		diff             change.Diff
+		want             string
 	}{
 		{diff: remove},
 		{foreign: true, diff: of()},
 		{foreign: true, diff: update, want: "the stack was deployed by something else, and this first run would change it"},
+		{outside: true, diff: update},
+		{outside: true, diff: remove, want: "the state was changed outside stackrun, and this plan deletes or replaces 1 resource(s) that may have been moved or imported into it"},
 		{rule: destructive, diff: update},
 		{rule: destructive, diff: option("false")},
 		{rule: destructive, diff: option("true"), want: "it takes protect or retainOnDelete off 1 resource(s)"},
@@ -34,7 +37,7 @@ func TestWhichPlansNeedApproval(t *testing.T) {
 		{rule: always, diff: option("false"), want: "every deploy of the stack needs approval"},
 		{rule: config.Approval{When: config.Always, AskEmpty: true}, diff: of(), want: "every deploy of the stack needs approval"},
 	} {
-		assert.Equal(t, c.want, approvalReason(c.rule, "", c.foreign, c.diff), i)
+		assert.Equal(t, c.want, approvalReason(protocol.Consent{Rule: c.rule}, c.foreign, c.outside, c.diff), i)
 	}
 }
 

@@ -22,11 +22,19 @@ type Planner struct {
 	// foreign is true for the first up on resources that stackrun did not make. It goes by the
 	// state as the attempt found it, so that the run's own creates do not count.
 	foreign bool
+	// outside is true if the state may hold resources that the code knows nothing of, because
+	// something other than a run has written it.
+	outside bool
 }
 
 // New returns a planner, before the attempt has written anything.
 func New(s *stack.Stack, packs []pulumi.Pack, recorder *reads.Recorder) *Planner {
-	return &Planner{Stack: s, packs: packs, reads: recorder, foreign: s.Job.Operation == lifecycle.Up && !s.Job.Managed && s.State.Resources() > 0}
+	job := s.Job
+	return &Planner{
+		Stack: s, packs: packs, reads: recorder,
+		foreign: job.Operation == lifecycle.Up && !job.Managed && s.State.Resources() > 0,
+		outside: job.Outside || (job.Left != "" && job.Left != s.Found.Before),
+	}
 }
 
 // Plan is the leave to write, with what holds the write to what was judged.
@@ -60,7 +68,7 @@ func (p *Planner) flags() pulumi.Flags {
 // judgesSteps reports whether a rule decides by the steps that the run takes.
 func (p *Planner) judgesSteps() bool {
 	job := p.Job
-	if job.Rule.When != config.Never || len(job.Policy.NeverDelete) > 0 || p.foreign {
+	if job.Rule.When != config.Never || len(job.Policy.NeverDelete) > 0 || p.foreign || p.outside {
 		return true
 	}
 	return p.Kind().RunsProgram && (job.Options.ExpectNoChanges || p.Source.Sparse)
