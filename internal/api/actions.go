@@ -18,6 +18,8 @@ import (
 )
 
 func (s *Server) actionRoutes(g group) {
+	register(g, route{"list-waiting", "GET /waiting", "List what waits for the caller, the most pressing first", viewers}, s.listWaiting)
+	register(g, route{"list-plans", "GET /plans", "List some stacks' waiting plans, and their runs that have none yet", viewers}, s.listPlans)
 	register(g, route{"cancel-run", "POST /runs/{run}/cancel", "Cancel a run", operators}, s.cancelRun)
 	register(g, route{"approve-run", "POST /runs/{run}/approve", "Approve a run's plan", approvers}, s.answer(true))
 	register(g, route{"reject-run", "POST /runs/{run}/reject", "Reject a run's plan", approvers}, s.answer(false))
@@ -90,7 +92,7 @@ func (s *Server) act(ctx context.Context, id string, do func(*lifecycle.Run) (*l
 		return protocol.Run{}, err
 	}
 	if run.State.Final() {
-		return protocol.Run{}, huma.Error409Conflict(fmt.Sprintf("run %s has already ended as %s; see `stackrun show %[1]s`", id, run.State))
+		return protocol.Run{}, huma.Error409Conflict(fmt.Sprintf("run %s has already ended: it %s; see `stackrun show %[1]s`", id, protocol.Phrase(run.State)))
 	}
 	state, err := do(run)
 	if err != nil {

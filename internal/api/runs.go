@@ -20,14 +20,9 @@ type runPath struct {
 	Run string `path:"run" maxLength:"100" doc:"A run's ID."`
 }
 
-type runsQuery struct {
-	Stack  string `query:"stack" maxLength:"300" doc:"Only this stack's runs."`
-	Before string `query:"before" maxLength:"100" doc:"Only runs older than the one with this ID."`
-	Limit  int    `query:"limit" minimum:"1" maximum:"500" default:"100" doc:"The most runs to return."`
-}
-
 func (s *Server) runRoutes(g group) {
-	register(g, route{"list-runs", "GET /runs", "List runs, newest first", viewers}, s.listRuns)
+	list := route{"list-runs", "GET /runs", "List runs, newest first", viewers}
+	registerWhole(g, list, list.operation(g.api, g.tag), s.listRuns)
 	register(g, route{"start-run", "POST /runs", "Start a run", operators}, s.startRun)
 	register(g, route{"get-run", "GET /runs/{run}", "Get a run with its timeline and diff", viewers}, s.getRun)
 	register(g, route{"get-log", "GET /runs/{run}/log", "Read a run's log", viewers}, s.readLog)
@@ -65,23 +60,6 @@ func (s *Server) run(ctx context.Context, id string) (*lifecycle.Run, error) {
 		return nil, err
 	}
 	return run, s.permit(ctx, run.Stack, run.ID)
-}
-
-func (s *Server) listRuns(ctx context.Context, in *runsQuery) ([]protocol.Run, error) {
-	stacks, all, err := s.scope(ctx, in.Stack)
-	if err != nil {
-		return nil, err
-	}
-	var runs []*lifecycle.Run
-	if all {
-		runs, err = s.Store.Runs(ctx, "", in.Before, in.Limit)
-	} else {
-		runs, err = s.Store.RunsOf(ctx, stacks, in.Before, in.Limit)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return runViews(runs), nil
 }
 
 // change applies an event to a stack that a person has named.

@@ -25,11 +25,7 @@ type board struct {
 }
 
 func (a *app) newBoard() *board {
-	w := a.out
-	if a.json {
-		w = a.err
-	}
-	return &board{screen: terminal.Open(w), began: time.Now(), said: map[string]string{}}
+	return &board{screen: terminal.Open(a.text()), began: time.Now(), said: map[string]string{}}
 }
 
 // say prints a line that stays.
@@ -85,7 +81,7 @@ func urgency(run protocol.CommitRun) int {
 
 func (b *board) log(runs []protocol.CommitRun) {
 	for _, run := range runs {
-		line := terminal.Line(fmt.Sprintf("%s: %s %s is %s: %s", run.Stack, run.Operation, run.ID, run.State, summaryForCommit(run)))
+		line := terminal.Line(fmt.Sprintf("%s: %s %s %s: %s", run.Stack, run.Operation, run.ID, runPhrase(run.Run).Text, summaryForCommit(run)))
 		if b.said[run.ID] != line {
 			b.said[run.ID] = line
 			b.say("%s", line)
@@ -136,7 +132,7 @@ func (a *app) printOutcome(o outcome) {
 		case run.Held:
 			a.section(terminal.Yellow, about+" is waiting", run.Waiting)
 		case fails(run):
-			a.section(terminal.Red, fmt.Sprintf("%s ended as %s", about, run.State), strings.TrimSpace(run.Error+"\n"+remedy(run)))
+			a.section(terminal.Red, about+" "+protocol.Phrase(run.State), strings.TrimSpace(run.Error+"\n"+remedy(run)))
 		case len(run.Warnings) > 0 && !run.Earlier:
 			a.section(terminal.Yellow, about+" warns", strings.Join(run.Warnings, "\n"))
 		}

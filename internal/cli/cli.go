@@ -14,35 +14,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
-
-	"github.com/stackrun/stackrun/internal/protocol"
-	"github.com/stackrun/stackrun/internal/terminal"
 )
-
-// The exit codes.
-const (
-	exitFailed = 1
-	exitUsage  = 2
-)
-
-// exitError is an error with its exit code. One without a cause has been printed already.
-type exitError struct {
-	code int
-	err  error
-}
-
-func (e *exitError) Error() string { return fmt.Sprint(e.err) }
-
-func usage(format string, args ...any) error {
-	return &exitError{exitUsage, fmt.Errorf(format, args...)}
-}
-
-// errReported ends a command that has said what went wrong.
-var errReported = &exitError{code: exitFailed}
 
 // app is what the commands share.
 type app struct {
@@ -54,6 +29,10 @@ type app struct {
 	connection *connection
 	// began is true once the command line has been accepted.
 	began bool
+	// shown is true once standard output has had its JSON value.
+	shown bool
+	// detailed is true if the exit code has to tell changes from none.
+	detailed bool
 }
 
 // Main runs the command with the given arguments, and returns its exit code.
@@ -65,19 +44,12 @@ func Main(args []string, in io.Reader, out, errOut io.Writer) int {
 	if err == nil {
 		return 0
 	}
-	code := exitFailed
-	if exit, ok := errors.AsType[*exitError](err); ok {
-		code, err = exit.code, exit.err
-	} else if answer, ok := errors.AsType[*protocol.Error](err); ok && !answer.Temporary() && answer.Status != http.StatusConflict {
-		code = exitUsage
-	} else if !a.began {
-		code = exitUsage
-		err = fmt.Errorf("%w\nSee `%s --help`", err, command.CommandPath())
+	if _, known := errors.AsType[*exitError](err); !known && !a.began {
+		// Parsing may have stopped before it came to --json.
+		a.json = asksForJSON(args)
+		err = usage("%w\nSee `%s --help`", err, command.CommandPath())
 	}
-	if err != nil {
-		terminal.Open(a.err).Print(terminal.Red.Of("stackrun:"), terminal.Plain.Of(" "+err.Error()))
-	}
-	return code
+	return a.fail(err)
 }
 
 // version is set by the linker in a release.

@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/terminal"
 )
 
@@ -29,6 +32,23 @@ var stateStyles = func() map[string]terminal.Style {
 // state returns a state in its colour.
 func state[State ~string](word State) terminal.Span {
 	return stateStyles[string(word)].Of(string(word))
+}
+
+// runPhrase returns the words that follow a run in a sentence, in the colour of its state.
+func runPhrase(run protocol.Run) terminal.Span {
+	if run.FoundDrift() {
+		return state(lifecycle.HealthDrifted).Style.Of("found drift")
+	}
+	return state(run.State).Style.Of(protocol.Phrase(run.State))
+}
+
+var healthPhrases = map[lifecycle.Health]string{
+	lifecycle.HealthFailed: "has failed", lifecycle.HealthDrifted: "has drifted", lifecycle.HealthNeedsAttention: "needs attention",
+}
+
+// stackPhrase is [runPhrase] for a stack.
+func stackPhrase(health lifecycle.Health) terminal.Span {
+	return state(health).Style.Of(cmp.Or(healthPhrases[health], "is "+string(health)))
 }
 
 var signStyles = map[string]terminal.Style{

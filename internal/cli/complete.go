@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,7 +25,10 @@ type choice struct{ word, about string }
 type chooser func(ctx context.Context, a *app, command *cobra.Command, args []string) []choice
 
 // choosers are found by the word that stands for an argument in a command's Use.
-var choosers = map[string]chooser{"STACK": chooseStack, "RUN": chooseRun, "OPERATION": chooseOperation, "REPOSITORY": chooseRepository}
+var choosers = map[string]chooser{
+	"STACK": chooseStack, "RUN": chooseRun, "OPERATION": chooseOperation, "REPOSITORY": chooseRepository,
+	"RUN|STACK": chooseAwaiting,
+}
 
 // addCompletions has a command, and all under it, complete what its Use names.
 func (a *app) addCompletions(command *cobra.Command) {
@@ -108,10 +112,19 @@ func chooseRun(ctx context.Context, a *app, command *cobra.Command, args []strin
 	return choices
 }
 
+// chooseAwaiting lists the runs that await approval and their stacks, unless args has either.
+func chooseAwaiting(ctx context.Context, a *app, _ *cobra.Command, args []string) (choices []choice) {
+	runs, _ := get[[]protocol.Run](ctx, a, "/runs", "state", string(lifecycle.AwaitingApproval))
+	for _, run := range runs {
+		if !slices.Contains(args, run.ID) && !slices.Contains(args, run.Stack) {
+			choices = append(choices, choice{run.ID, string(run.Operation) + " of " + run.Stack}, choice{run.Stack, run.Changes.String()})
+		}
+	}
+	return choices
+}
+
 func appliesTo(command string, run protocol.Run) bool {
 	switch command {
-	case "approve", "reject":
-		return run.State == lifecycle.AwaitingApproval
 	case "cancel":
 		return !run.State.Final()
 	case "rollback":

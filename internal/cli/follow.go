@@ -30,18 +30,17 @@ func (a *app) followRun(ctx context.Context, log io.Writer, id string) (protocol
 }
 
 func (a *app) awaitRun(ctx context.Context, id string) error {
-	log := a.out
-	if a.json {
-		log = a.err
-	}
-	run, err := a.followRun(ctx, log, id)
+	run, err := a.followRun(ctx, a.text(), id)
 	if err != nil {
 		return err
 	}
-	if err := show(a, run, func() { a.printRunLine(run.Run) }); err != nil || run.State == lifecycle.Succeeded {
+	if err := show(a, run, func() { a.printRunLine(run.Run) }); err != nil {
 		return err
 	}
-	return errReported
+	if run.State != lifecycle.Succeeded {
+		return errReported
+	}
+	return a.detailedExit(ctx, run.Run)
 }
 
 func (a *app) logsCommand() *cobra.Command {

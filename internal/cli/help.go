@@ -96,12 +96,7 @@ func suggestFlag(command *cobra.Command, err error) error {
 	return err
 }
 
-func operationNames() (names []string) {
-	for _, operation := range lifecycle.Operations {
-		names = append(names, string(operation))
-	}
-	return names
-}
+func operationNames() []string { return asWords(lifecycle.Operations) }
 
 // operationSynonyms are what other tools call the operations.
 var operationSynonyms = map[string]lifecycle.Operation{

@@ -73,7 +73,7 @@ func (a *app) recoverCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if wait && recovered.Run != nil {
+			if (wait || a.detailed) && recovered.Run != nil {
 				return a.awaitRun(ctx, recovered.Run.ID)
 			}
 			return show(a, recovered, func() {
@@ -90,5 +90,6 @@ func (a *app) recoverCommand() *cobra.Command {
 	command.Flags().StringArrayVar(&imports, "import", nil, "the `URN=ID` of a resource that exists, where ID is its ID in the cloud; can be repeated")
 	command.Flags().StringArrayVar(&forget, "forget", nil, "the `URN` of a resource that does not exist; can be repeated")
 	command.Flags().BoolVar(&wait, "wait", false, "print the log of the run that repairs the state, and exit with 1 unless it succeeds")
+	a.detailedFlag(command)
 	return command
 }

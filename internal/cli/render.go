@@ -13,8 +13,16 @@ import (
 	"github.com/stackrun/stackrun/internal/terminal"
 )
 
+// text returns where words for people go. With --json, standard output is for one value alone.
+func (a *app) text() io.Writer {
+	if a.json {
+		return a.err
+	}
+	return a.out
+}
+
 // print prints a line of styled text.
-func (a *app) print(spans ...terminal.Span) { terminal.Open(a.out).Print(spans...) }
+func (a *app) print(spans ...terminal.Span) { terminal.Open(a.text()).Print(spans...) }
 
 // table prints rows in aligned columns. The first is their headings, and a column
 // that is headed STATE is coloured.
@@ -31,7 +39,7 @@ func (a *app) table(rows [][]string) {
 			cells[n] = append(cells[n], cell)
 		}
 	}
-	terminal.Open(a.out).Table(cells)
+	terminal.Open(a.text()).Table(cells)
 }
 
 // section prints a heading, with any text under it.
@@ -59,20 +67,33 @@ func summary(run protocol.Run) string {
 	case run.Purpose == lifecycle.Session:
 		return run.Reason
 	case run.State == lifecycle.Succeeded && len(run.Warnings) > 0:
-		return run.Changes.String() + "; WARNING: " + run.Warnings[0]
+		return findings(run) + "; WARNING: " + run.Warnings[0]
 	case run.State == lifecycle.Succeeded:
-		return run.Changes.String()
+		return findings(run)
 	default:
 		return run.Reason
 	}
 }
 
+// findings says what a run's counts mean. Those of a drift check are no changes of its own.
+func findings(run protocol.Run) string {
+	switch {
+	case run.FoundDrift():
+		c := run.Changes
+		return fmt.Sprintf("%d resource(s) have drifted", c.Create+c.Update+c.Replace+c.Delete+c.Options)
+	case run.Operation == lifecycle.Drift && run.State == lifecycle.Succeeded:
+		return "no drift"
+	default:
+		return run.Changes.String()
+	}
+}
+
 func (a *app) printRunLine(run protocol.Run) {
-	a.print(plainf("Run %s (%s of %s at %s) is ", run.ID, run.Operation, run.Stack, commit(run.Commit)), state(run.State), plainf(": %s", summary(run)))
+	a.print(plainf("Run %s (%s of %s at %s) ", run.ID, run.Operation, run.Stack, commit(run.Commit)), runPhrase(run), plainf(": %s", summary(run)))
 }
 
 func (a *app) printDiff(run protocol.RunDetail) {
-	screen := terminal.Open(a.out)
+	screen := terminal.Open(a.text())
 	for line := range strings.Lines(run.Diff.Text()) {
 		screen.Print(terminal.Plain.Of("  "), diffLine(strings.TrimSuffix(line, "\n")))
 	}
@@ -93,7 +114,7 @@ func printRepositoryProblems(say func(string, ...any), repository protocol.Repos
 
 // printf prints a line. Most of what it is given comes from repositories and runs.
 func (a *app) printf(format string, args ...any) {
-	_, _ = fmt.Fprintln(a.out, terminal.Text(fmt.Sprintf(format, args...)))
+	_, _ = fmt.Fprintln(a.text(), terminal.Text(fmt.Sprintf(format, args...)))
 }
 
 // warn is printf to standard error.
@@ -107,6 +128,11 @@ func show[T any](a *app, value T, text func()) error {
 		text()
 		return nil
 	}
+	a.shown = true
+	return writeJSON(a.out, value)
+}
+
+func writeJSON[T any](w io.Writer, value T) error {
 	var encoded strings.Builder
 	encoder := json.NewEncoder(&encoded)
 	encoder.SetEscapeHTML(false)
@@ -114,6 +140,6 @@ func show[T any](a *app, value T, text func()) error {
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
-	_, err := io.WriteString(a.out, terminal.JSON(encoded.String()))
+	_, err := io.WriteString(w, terminal.JSON(encoded.String()))
 	return err
 }

@@ -37,7 +37,12 @@ func (a *app) rollbackCommand() *cobra.Command {
 			canAnswer := planned && (yes || present)
 			switch {
 			case run.Waiting != "" && !canAnswer:
-				return show(a, run, func() { a.printRunLine(run.Run) })
+				err := show(a, run, func() { a.printRunLine(run.Run) })
+				if err == nil && a.detailed {
+					// 0 would say that there was nothing to change.
+					return errReported
+				}
+				return err
 			case !planned:
 				return a.awaitRun(ctx, run.ID)
 			default:
@@ -46,6 +51,7 @@ func (a *app) rollbackCommand() *cobra.Command {
 		},
 	}
 	command.Flags().BoolVar(&yes, "yes", false, "approve the rollback's plan without asking for confirmation")
+	a.detailedFlag(command)
 	urgent.flags(command)
 	return command
 }
@@ -75,5 +81,6 @@ func (a *app) restoreCommand() *cobra.Command {
 		},
 	}
 	command.Flags().BoolVar(&yes, "yes", false, "restore without asking for confirmation")
+	a.detailedFlag(command)
 	return command
 }

@@ -24,7 +24,7 @@ func (a *app) runCommand() *cobra.Command {
 			"A flag overrides the stack's setting of the same meaning, for this run only. stackrun refuses a\n" +
 			"flag that does not apply to the operation.",
 		Example: "  stackrun run network/prod preview --wait\n  stackrun run network/dev destroy --yes\n" +
-			"  stackrun run app/prod up --emergency --reason 'checkout is down'",
+			"  stackrun run network/prod drift --detailed-exit-code\n  stackrun run app/prod up --emergency --reason 'checkout is down'",
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			options.TargetDependents = given(command, "target-dependents", options.TargetDependents)
 			options.ContinueOnError = given(command, "continue-on-error", options.ContinueOnError)
@@ -56,14 +56,17 @@ func (a *app) runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if wait {
+			if wait || a.detailed {
 				return a.awaitRun(command.Context(), run.ID)
 			}
-			return show(a, run, func() { a.printf("Run %s is %s. Follow it with `stackrun logs -f %[1]s`.", run.ID, run.State) })
+			return show(a, run, func() {
+				a.printf("Run %s %s. Follow it with `stackrun logs -f %[1]s`.", run.ID, protocol.Phrase(run.State))
+			})
 		},
 	}
 	command.Flags().BoolVar(&wait, "wait", false, "print the run's log, and exit with 1 unless the run succeeds")
 	command.Flags().BoolVar(&yes, "yes", false, "do not ask for confirmation before a destroy")
+	a.detailedFlag(command)
 	urgent.flags(command)
 	flags := command.Flags()
 	flags.StringArrayVar(&options.Targets, "target", nil, "limit the run to the resource with this `URN`, which may contain * and **; can be repeated")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"net/http"
 	"strconv"
 
@@ -11,54 +12,68 @@ import (
 )
 
 func (a *app) cancelCommand() *cobra.Command {
-	return a.actionCommand("cancel", "Cancel a run, letting the resource operations in progress finish",
-		"Cancel a run. One that is waiting ends at once. One that is running first finishes the resource\n"+
-			"operations that Pulumi has begun, so that the state stays correct. Changes that it has already\n"+
-			"made are not undone.")
+	return &cobra.Command{
+		Use: "cancel RUN", Short: "Cancel a run, letting the resource operations in progress finish", Args: arguments(1, 1),
+		Long: "Cancel a run. One that is waiting ends at once. One that is running first finishes the resource\n" +
+			"operations that Pulumi has begun, so that the state stays correct. Changes that it has already\n" +
+			"made are not undone.",
+		Example: "  stackrun cancel " + exampleRun,
+		RunE: func(command *cobra.Command, args []string) error {
+			return a.actOnRun(command.Context(), args[0], protocol.Cancel, 0)
+		},
+	}
 }
 
 func (a *app) approveCommand() *cobra.Command {
-	return a.actionCommand("approve", "Approve the plan of a run that is awaiting approval",
-		"Approve the plan of a run that is awaiting approval. Read the plan first with\n"+
-			"`stackrun show RUN`. The run applies it once it has as many approvals as the stack's approvers\n"+
-			"setting asks for.")
+	answers := &answering{app: a, answer: protocol.Approve}
+	command := answers.command("Approve the plans of runs that are awaiting approval",
+		"Approve the plans that some runs or stacks are waiting with. A run applies its plan once it has\n"+
+			"as many approvals as the stack's approvers setting asks for.\n\n"+
+			"Given one run's ID, the command approves at once, so read the plan first with `stackrun show RUN`.\n"+
+			"Given more, or a stack's name, or a pattern such as '*/prod', it shows each plan and asks you to\n"+
+			"confirm. It approves exactly the plans that it showed, and refuses one that has changed since.\n"+
+			"If one is refused, it goes on with the others and exits with 1.\n\n"+
+			"A stack that depends on another plans only after that one has deployed. With --wait, the command\n"+
+			"stays and shows you each further plan as it arrives.")
+	command.Example += "\n  stackrun approve '*/prod' --wait"
+	command.Flags().BoolVar(&answers.wait, "wait", false,
+		"stay for further plans until nothing can go on without a person, and exit with 1 unless every run succeeds; with --yes, those plans are approved too")
+	a.detailedFlag(command)
+	return command
 }
 
 func (a *app) rejectCommand() *cobra.Command {
-	return a.actionCommand("reject", "Reject the plan of a run that is awaiting approval",
-		"Reject the plan of a run that is awaiting approval. The run ends without applying the plan.")
+	return (&answering{app: a, answer: protocol.Reject}).command("Reject the plans of runs that are awaiting approval",
+		"Reject the plans that some runs or stacks are waiting with. Each run ends without applying its\n"+
+			"plan.\n\n"+
+			"Given one run's ID, the command rejects at once. Given more, or a stack's name, or a pattern such\n"+
+			"as '*/prod', it lists the plans and asks you to confirm. If one is refused, it goes on with the\n"+
+			"others and exits with 1.")
 }
 
-// actionCommand returns a command that does something to a run.
-func (a *app) actionCommand(verb, short, long string) *cobra.Command {
-	var plan int
-	command := &cobra.Command{
-		Use: verb + " RUN", Short: short, Long: long, Args: arguments(1, 1),
-		Example: "  stackrun " + verb + " " + exampleRun,
-		RunE: func(command *cobra.Command, args []string) error {
-			path := runPath(args[0]) + "/" + verb
-			if plan != 0 {
-				path += "?plan=" + strconv.Itoa(plan)
-			}
-			run, err := send[protocol.Run](command.Context(), a, http.MethodPost, path, protocol.None{})
-			if err != nil {
-				return err
-			}
-			return show(a, run, func() {
-				switch {
-				case run.State == lifecycle.Running && verb == "cancel":
-					a.printf("Run %s will stop once the resource operations in progress have finished.", run.ID)
-				case run.Waiting != "":
-					a.printf("Run %s is %s: %s.", run.ID, run.State, run.Waiting)
-				default:
-					a.printf("Run %s is %s.", run.ID, run.State)
-				}
-			})
-		},
+// actOnRun does something to one run. A plan of 0 is whichever the run has.
+func (a *app) actOnRun(ctx context.Context, id string, action protocol.Action, plan int) error {
+	path := runPath(id) + "/" + string(action)
+	if plan != 0 {
+		path += "?plan=" + strconv.Itoa(plan)
 	}
-	if verb != "cancel" {
-		command.Example += "\n" + command.Example + " --plan 2"
-		command.Flags().IntVar(&plan, "plan", 0, "act only if the run is still waiting with the plan of this `NUMBER`, so that you never answer a plan that you have not read")
+	run, err := send[protocol.Run](ctx, a, http.MethodPost, path, protocol.None{})
+	if err != nil {
+		return err
 	}
-	return command
+	return show(a, run, func() {
+		if run.State == lifecycle.Running && action == protocol.Cancel {
+			a.printf("Run %s will stop once the resource operations in progress have finished.", run.ID)
+		} else {
+			a.printf("Run %s %s.", run.ID, standing(run))
+		}
+	})
+}
+
+// standing completes a sentence about a run with its state, and what it waits for.
+func standing(run protocol.Run) string {
+	if run.Waiting != "" {
+		return protocol.Phrase(run.State) + ": " + run.Waiting
+	}
+	return protocol.Phrase(run.State)
 }

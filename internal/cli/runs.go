@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/terminal"
@@ -18,17 +19,23 @@ import (
 
 func (a *app) runsCommand() *cobra.Command {
 	var limit int
+	var filter runFilter
 	command := &cobra.Command{
 		Use: "runs [STACK]", Short: "List runs, newest first", Args: arguments(0, 1),
 		Long: "List the runs of all stacks, or of STACK, newest first. The first column is the ID that other\n" +
-			"commands take as RUN.",
-		Example: "  stackrun runs\n  stackrun runs network/prod --limit 5",
+			"commands take as RUN. If you give several filters, a run has to pass all of them.",
+		Example: "  stackrun runs\n  stackrun runs network/prod --limit 5\n" +
+			"  stackrun runs --state failed,crashed --operation up\n  stackrun runs --commit bea2fd7",
 		RunE: func(command *cobra.Command, args []string) error {
-			runs, err := a.listRuns(command.Context(), optionalArg(args, 0), limit)
+			runs, err := a.listRuns(command.Context(), optionalArg(args, 0), filter, limit)
 			if err != nil {
 				return err
 			}
 			return show(a, runs, func() {
+				if len(runs) == 0 && filter.given() {
+					a.printf("No run passes the filters.")
+					return
+				}
 				if len(runs) == 0 {
 					a.printf("No runs yet. Push a change to a stack, or start one with `stackrun run STACK preview`.")
 					return
@@ -47,22 +54,32 @@ func (a *app) runsCommand() *cobra.Command {
 		},
 	}
 	command.Flags().IntVar(&limit, "limit", 200, "how many runs to list at most; 0 lists all")
+	filter.flags(command)
 	return command
 }
 
-func (a *app) listRuns(ctx context.Context, stack string, limit int) ([]protocol.Run, error) {
+func (a *app) listRuns(ctx context.Context, stack string, filter runFilter, limit int) ([]protocol.Run, error) {
 	if limit < 0 {
 		return nil, usage("--limit cannot be negative; give a number of runs, or 0 for all")
 	}
+	if err := filter.check(); err != nil {
+		return nil, err
+	}
+	client, err := a.client()
+	if err != nil {
+		return nil, err
+	}
+	var next string
+	paging := &app{connection: &connection{Client: client.NotingNext(&next)}}
 	runs := []protocol.Run{}
-	for before := ""; ; before = runs[len(runs)-1].ID {
+	for {
 		size := 200
 		if limit > 0 {
 			size = min(size, limit-len(runs))
 		}
-		page, err := get[[]protocol.Run](ctx, a, "/runs", "stack", stack, "before", before, "limit", strconv.Itoa(size))
+		page, err := get[[]protocol.Run](ctx, paging, "/runs", append(filter.query(), "stack", stack, "before", next, "limit", strconv.Itoa(size))...)
 		runs = append(runs, page...)
-		if err != nil || len(page) < size || len(runs) == limit {
+		if err != nil || next == "" || (limit > 0 && len(runs) >= limit) {
 			return runs, err
 		}
 	}
@@ -84,8 +101,12 @@ func (a *app) showCommand() *cobra.Command {
 	}
 }
 
-func (a *app) printRun(run protocol.RunDetail) {
-	var versions []string
+// printFacts prints what a run is, and how it was asked for.
+func (a *app) printFacts(run protocol.RunDetail) {
+	var versions, approvers []string
+	for _, grant := range run.Approvals {
+		approvers = append(approvers, grant.By)
+	}
 	for _, name := range slices.Sorted(maps.Keys(run.Secrets)) {
 		versions = append(versions, name+"@"+run.Secrets[name])
 	}
@@ -105,16 +126,37 @@ func (a *app) printRun(run protocol.RunDetail) {
 	fact("Request", plain(run.Pull))
 	fact("Why", plain(run.Reason))
 	fact("Options", plain(strings.Join(run.Options.Flags(), " ")))
-	if len(run.Options.Targets) == 0 {
-		fact("Limited to", plain(strings.Join(run.InForce.Targets, " ")))
+	if targets := strings.Join(run.InForce.Targets, " "); targets != "" {
+		fact("Targeted", terminal.Yellow.Of("it leaves out every resource but "+targets+dependents(run.InForce)))
 	}
+	fact("Replaces", terminal.Yellow.Of(strings.Join(run.InForce.Replace, " ")))
 	fact("Followed by", plain(cmp.Or(run.RetriedBy, run.SupersededBy)))
 	fact("Emergency", terminal.Red.Of(run.Emergency))
 	fact("Secrets", plain(strings.Join(versions, ", ")))
-	terminal.Open(a.out).Table(facts)
+	if run.State == lifecycle.AwaitingApproval {
+		fact("Asks because", plain(run.Asks))
+		fact("Still needs", plain(run.Lacks))
+	}
+	fact("Approved by", plain(strings.Join(approvers, ", ")))
+	terminal.Open(a.text()).Table(facts)
+}
+
+func dependents(options config.Options) string {
+	if options.TargetDependents {
+		return " and their dependents"
+	}
+	return ""
+}
+
+func (a *app) printWarnings(run protocol.RunDetail) {
 	for _, warning := range run.Warnings {
 		a.section(terminal.Yellow, "WARNING", warning)
 	}
+}
+
+func (a *app) printRun(run protocol.RunDetail) {
+	a.printFacts(run)
+	a.printWarnings(run)
 	if run.Waiting != "" {
 		a.section(terminal.Yellow, "Waiting", run.Waiting)
 	}
@@ -122,7 +164,7 @@ func (a *app) printRun(run protocol.RunDetail) {
 		a.section(terminal.Red, "Error", run.Error)
 	}
 	if run.Diff != nil || run.State == lifecycle.Succeeded {
-		a.section(terminal.Bold, fmt.Sprintf("Changes: %s; %d unchanged", run.Changes, run.Changes.Same), "")
+		a.section(terminal.Bold, fmt.Sprintf("Changes: %s; %d unchanged", findings(run.Run), run.Changes.Same), "")
 	}
 	if run.Diff != nil {
 		a.printDiff(run)

@@ -65,7 +65,7 @@ func (a *app) explainCommand() *cobra.Command {
 }
 
 func (a *app) printExplanation(e protocol.Explanation) {
-	a.print(plainf("%s is ", e.Stack.Name), state(e.Stack.State), plainf(". It follows %s of %s, in the folder %q.", e.Stack.Follows, e.Stack.Repository, e.Stack.Dir))
+	a.print(plainf("%s ", e.Stack.Name), stackPhrase(e.Stack.State), plainf(". It follows %s of %s, in the folder %q.", e.Stack.Follows, e.Stack.Repository, e.Stack.Dir))
 	switch {
 	case e.Run != nil && e.Commit == "":
 		a.printf("It is to be destroyed: %s.", e.Reason)
@@ -123,8 +123,7 @@ func (a *app) outputsCommand() *cobra.Command {
 				return err
 			}
 			// Outputs are JSON values, so this is also the form that reads best.
-			a.json = true
-			return show(a, outputs, nil)
+			return writeJSON(a.out, outputs)
 		},
 	}
 }

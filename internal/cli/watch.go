@@ -56,6 +56,7 @@ func (a *app) watchCommand() *cobra.Command {
 	flags.StringVar(&repository, "repo", "", "the repository's `NAME`, such as acme/infra (default: the one that a remote of this checkout points to)")
 	flags.DurationVar(&timeout, "timeout", 0, "stop watching after this long; the runs continue (default: never)")
 	flags.BoolVar(&keepWaiting, "keep-waiting", false, "keep watching while runs wait for an approval, a deploy window or a paused stack")
+	a.detailedFlag(command)
 	_ = command.RegisterFlagCompletionFunc("repo", a.completion(chooseRepository))
 	return command
 }
@@ -97,10 +98,19 @@ func (w *watcher) watch(ctx context.Context) error {
 	if w.sha != asked {
 		o.Followed = w.sha
 	}
-	if err := show(w.app, o, func() { w.app.printOutcome(o) }); err != nil || o.Result == resultSucceeded || o.Result == resultNothing {
+	if err := show(w.app, o, func() { w.app.printOutcome(o) }); err != nil {
 		return err
 	}
-	return errReported
+	if o.Result != resultSucceeded && o.Result != resultNothing {
+		return errReported
+	}
+	var own []protocol.Run
+	for _, run := range o.Runs {
+		if !run.Earlier && run.Successor == "" {
+			own = append(own, run.Run)
+		}
+	}
+	return w.app.detailedExit(context.WithoutCancel(ctx), own...)
 }
 
 // follow returns once the outcome is final.

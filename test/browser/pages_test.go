@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -68,7 +69,7 @@ func TestEveryPageFitsADesktopAndAPhone(t *testing.T) {
 	b := newTab(t, l.Info.URL)
 	b.tour(map[string]string{"signin": "/signin"})
 	b.signIn(l.Info.Token)
-	b.tour(map[string]string{"empty-stacks": "/", "empty-runs": "/runs", "empty-graph": "/graph", "empty-deliveries": "/deliveries"})
+	b.tour(map[string]string{"empty-stacks": "/", "empty-runs": "/runs", "empty-waiting": "/waiting", "empty-graph": "/graph", "empty-deliveries": "/deliveries"})
 	b.open("/")
 	require.Contains(t, b.text(".empty"), "No repository yet")
 
@@ -97,7 +98,7 @@ func TestEveryPageFitsADesktopAndAPhone(t *testing.T) {
 	l.Stackrun("token", "create", "--person", "ci", "--role", "operator", "--stacks", "app/*", "--note", "the nightly job")
 
 	b.tour(map[string]string{
-		"stacks": "/", "stack": "/stack?stack=network/prod", "stack-drifted": "/stack?stack=dns/prod", "resources": "/resources?stack=network/prod",
+		"stacks": "/", "waiting": "/waiting", "stack": "/stack?stack=network/prod", "stack-drifted": "/stack?stack=dns/prod", "resources": "/resources?stack=network/prod",
 		"runs": "/runs", "run-awaiting": protocol.RunPage(awaiting.ID), "run-failed": protocol.RunPage(failed.ID), "run-policy": protocol.RunPage(stopped.ID),
 		"run-held": protocol.RunPage(l.Runs("app/prod")[0].ID), "log": protocol.RunPage(failed.ID) + "/log", "graph": "/graph", "deliveries": "/deliveries",
 		"audit": "/audit", "tokens": "/tokens", "commit": protocol.CommitPage("local/infra", repo.Head()), "missing": "/stack?stack=network/pord",
@@ -133,6 +134,31 @@ func TestEveryPageFitsADesktopAndAPhone(t *testing.T) {
 	b.open("/deliveries")
 	require.Regexp(t, `(?s)push to branch experiment.*No stack is at branch experiment; stackrun follows branch main.*`+
 		`started 3 run.*network/prod.*2 stacks did not run.*dns/prod.*nothing that the stack watches changed`, b.text("tbody"))
+
+	b.open("/runs")
+	run(b, chromedp.SetValue(chromedp.CSS("select[name=state]"), "failed"))
+	run(b, chromedp.SendKeys(chromedp.CSS("input[name=commit]"), failed.Commit[:7]))
+	b.follow(".search button")
+	require.Equal(t, strings.Fields("up of app/staging"), strings.Fields(b.text("[data-row]")))
+	b.open("/runs?operation=drift")
+	require.Equal(t, "drifted", b.text("tbody .badge"))
+
+	b.follow("header a[href='/waiting']")
+	require.Equal(t, strings.Fields("app/staging db/prod dns/prod"), strings.Fields(b.text("#stacks [data-row]")))
+	require.Regexp(t, `(?s)up of network/prod.*Plan 1.*Move the first subnet.*delete.*firewall`, b.text(".plan"))
+	run(b, chromedp.Click(chromedp.CSS(".plan label")))
+	// Enter sends nothing, so the button is still there to be pressed.
+	run(b, chromedp.KeyEvent(kb.Enter))
+	require.Equal(t, http.StatusOK, b.follow("#reject"))
+	require.Contains(t, b.text("#answered"), "You rejected plan 1 of network/prod")
+	require.Zero(t, b.count(".plan"))
+
+	l.Stackrun("run", "network/prod", "up")
+	l.Ended("network/prod", lifecycle.AwaitingApproval)
+	b.open("/waiting")
+	run(b, chromedp.Click(chromedp.CSS(".plan label")))
+	require.Equal(t, http.StatusOK, b.follow("#approve"))
+	l.Ended("network/prod", lifecycle.Succeeded)
 }
 
 func TestMarkupShowsAsText(t *testing.T) {
@@ -177,6 +203,7 @@ func TestMarkupShowsAsText(t *testing.T) {
 	l.Stackrun("pause", "app/dev", "--reason", markup("reason"))
 	shows(protocol.RunPage(id)+"/log", "log")
 	shows("/", "branch", "reason")
+	shows("/waiting", "reason")
 	shows("/runs", "message", "branch")
 	shows("/stack?stack=app/dev", "message", "branch", "resource", "key", "output", "reason")
 	shows("/resources?stack=app/dev", "resource")

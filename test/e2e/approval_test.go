@@ -29,7 +29,7 @@ func TestWhatWasApprovedIsWhatRuns(t *testing.T) {
 	program(repo, "name: a, content: two")
 	repo.Ship()
 	run := l.Ended(app, lifecycle.AwaitingApproval)
-	require.Contains(t, l.Try("stackrun", "approve", old.ID).Stderr, "has already ended as superseded")
+	require.Contains(t, l.Try("stackrun", "approve", old.ID).Stderr, "has already ended: it was superseded")
 	var both sync.WaitGroup
 	for range 2 {
 		both.Go(func() { l.Try("stackrun", "approve", run.ID) })

@@ -60,7 +60,7 @@ func TestWatchTellsWhatCameOfEachPush(t *testing.T) {
 	watching.Await("it misses stackrun", func() bool { return strings.Contains(watching.Output(), "cannot reach") })
 	l.Start()
 	require.Zero(t, watching.Wait())
-	require.Regexp(t, `(?s)app/dev: up \w+ is succeeded: .*Commit `+first[:7]+` succeeded`, watching.Output())
+	require.Regexp(t, `(?s)app/dev: up \w+ succeeded: .*Commit `+first[:7]+` succeeded`, watching.Output())
 	lines := strings.Split(watching.Output(), "\n")
 	require.Equal(t, lines, slices.Compact(slices.Clone(lines)), "a line for each change, and no more")
 
@@ -73,7 +73,7 @@ func TestWatchTellsWhatCameOfEachPush(t *testing.T) {
 
 	program(repo, "name: a, fail: no quota")
 	failed := repo.Ship()
-	require.Regexp(t, `(?s)ended as failed\n.*no quota.*stackrun logs`, w.exits(1))
+	require.Regexp(t, `(?s)\) failed\n.*no quota.*stackrun logs`, w.exits(1))
 	repo.Ship()
 	require.Regexp(t, `(?s)no quota.*That was at commit `+failed[:7]+`.*stackrun run app/dev up`, w.exits(1))
 
@@ -111,7 +111,7 @@ func TestWatchThroughHoldsAndASupersededRun(t *testing.T) {
 	run := l.Ended(app, lifecycle.AwaitingApproval)
 	require.Contains(t, printed, "`stackrun approve "+run.ID)
 
-	watching := w.until("is awaiting_approval", first, "--keep-waiting")
+	watching := w.until("awaits approval", first, "--keep-waiting")
 	l.Stackrun("approve", run.ID)
 	require.Zero(t, watching.Wait())
 	require.Contains(t, watching.Output(), "took its place; following run "+run.ID)
@@ -120,7 +120,7 @@ func TestWatchThroughHoldsAndASupersededRun(t *testing.T) {
 	program(repo, "name: a, content: three")
 	repo.Ship()
 	l.Stackrun("reject", l.Ended(app, lifecycle.AwaitingApproval).ID)
-	require.Contains(t, w.exits(1), "ended as rejected")
+	require.Contains(t, w.exits(1), ") was rejected")
 }
 
 func TestWatchFollowsRunsDownstream(t *testing.T) {
@@ -140,7 +140,7 @@ func TestWatchFollowsRunsDownstream(t *testing.T) {
 	repo.Write("base/Pulumi.yaml", harness.Program("base", "name: base, content: y"))
 	l.Cloud.Release("crash")
 	repo.Ship()
-	require.Regexp(t, `(?s)tip/dev: up \w+ is crashed: .*following run .*tip/dev: up \w+ is succeeded`, watchIn(l, repo).exits(0))
+	require.Regexp(t, `(?s)tip/dev: up \w+ crashed: .*following run .*tip/dev: up \w+ succeeded`, watchIn(l, repo).exits(0))
 	require.Equal(t, "the outputs of base/dev changed", l.Runs("tip/dev")[1].Reason)
 	require.Equal(t, []string{"y"}, l.Cloud.Contents("tip"))
 	require.NotContains(t, watchIn(l, repo).exits(0, first), "tip/dev", "that run is the later commit's doing")
@@ -170,14 +170,14 @@ func TestWatchWaitsForAGitHost(t *testing.T) {
 	s.ship()
 	require.Contains(t, w.exits(0), "starts nothing:\n  no stack follows branch feature")
 	s.host.Open("writer", "feature", "main", false)
-	require.Regexp(t, `app/dev: preview \w+ is succeeded`, w.exits(0))
+	require.Regexp(t, `app/dev: preview \w+ succeeded`, w.exits(0))
 
 	s.repo.Git("tag", "--annotate", "--message", "A release", "v1.0.0", "main")
 	s.repo.Push("v1.0.0")
 	watching = w.until("on tag v1.0.0", "v1.0.0")
 	s.host.Pushed("main")
 	require.Zero(t, watching.Wait(), "a commit that has been heard of by one ref is waited for by another")
-	require.Regexp(t, `app/prod: up \w+ is succeeded`, watching.Output())
+	require.Regexp(t, `app/prod: up \w+ succeeded`, watching.Output())
 
 	s.branch("theirs")
 	program(s.repo, "name: a, content: three")

@@ -4,6 +4,7 @@
 //
 //   - two files under one name mean that a resource was created twice;
 //   - editing or deleting a file is drift;
+//   - any file can be imported, with its path as its ID;
 //   - deletes fail while .undeletable exists;
 //   - .journal gets a line when each operation begins and ends.
 //

@@ -33,12 +33,20 @@ func text(properties *structpb.Struct, name string) string {
 	return properties.GetFields()[name].GetStringValue()
 }
 
+// nameOf returns the name in an ID. That of a file which was made by hand may be all of it.
+func nameOf(id string) string {
+	if dir := filepath.Dir(id); dir != "." {
+		return dir
+	}
+	return id
+}
+
 func journal(stage, operation, id string) error {
 	f, err := os.OpenFile(cloud(".journal"), os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintln(f, stage, operation, filepath.Dir(id))
+	_, err = fmt.Fprintln(f, stage, operation, nameOf(id))
 	return errors.Join(err, f.Close())
 }
 
@@ -121,6 +129,7 @@ func (*provider) Update(ctx context.Context, req *pulumirpc.UpdateRequest) (*pul
 	return &pulumirpc.UpdateResponse{Properties: req.GetNews()}, nil
 }
 
+// Read needs only an ID, as in an import.
 func (*provider) Read(_ context.Context, req *pulumirpc.ReadRequest) (*pulumirpc.ReadResponse, error) {
 	content, err := os.ReadFile(cloud(req.GetId()))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -131,7 +140,7 @@ func (*provider) Read(_ context.Context, req *pulumirpc.ReadRequest) (*pulumirpc
 	actual := func(known *structpb.Struct) *structpb.Struct {
 		properties := &structpb.Struct{Fields: map[string]*structpb.Value{}}
 		proto.Merge(properties, known)
-		properties.Fields["name"] = structpb.NewStringValue(filepath.Dir(req.GetId()))
+		properties.Fields["name"] = structpb.NewStringValue(nameOf(req.GetId()))
 		if text(known, "content") != string(content) {
 			properties.Fields["content"] = structpb.NewStringValue(string(content))
 		}

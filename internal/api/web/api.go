@@ -18,7 +18,7 @@ func (p inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
 	w := &answer{header: http.Header{}}
 	p.api.ServeHTTP(w, r.WithContext(r.Context()))
 	status := cmp.Or(w.status, http.StatusOK)
-	return &http.Response{StatusCode: status, Status: http.StatusText(status), Header: http.Header{}, Body: io.NopCloser(&w.Buffer)}, nil
+	return &http.Response{StatusCode: status, Status: http.StatusText(status), Header: w.header, Body: io.NopCloser(&w.Buffer)}, nil
 }
 
 type answer struct {

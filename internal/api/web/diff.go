@@ -46,12 +46,17 @@ func fit(r change.Resource) (e diffEntry, weight int) {
 	return e, weight
 }
 
-func pageOfDiff(v *visit, diff *change.Diff) (page diffPage) {
+// entriesOf returns a diff's resources, the most destructive first, and then its outputs.
+func entriesOf(diff *change.Diff) []change.Resource {
 	diff.Sort()
-	all := diff.Resources
-	if len(diff.Outputs) > 0 {
-		all = append(slices.Clip(all), change.Resource{URN: "Stack outputs", Op: change.Update, Properties: diff.Outputs})
+	if len(diff.Outputs) == 0 {
+		return diff.Resources
 	}
+	return append(slices.Clip(diff.Resources), change.Resource{URN: "Stack outputs", Op: change.Update, Properties: diff.Outputs})
+}
+
+func pageOfDiff(v *visit, diff *change.Diff) (page diffPage) {
+	all := entriesOf(diff)
 	// Where each page begins follows from the weights of those before it.
 	starts, weight := []int{0}, 0
 	for i, r := range all {

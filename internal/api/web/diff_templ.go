@@ -249,7 +249,7 @@ func runChanges(v *visit, run protocol.RunDetail) templ.Component {
 					return templ_7745c5c3_Err
 				}
 			}
-		} else if run.Changes != (change.Counts{Same: run.Changes.Same}) {
+		} else if run.Changed() {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 23, "<section><h2>Changes</h2>")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

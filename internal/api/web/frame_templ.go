@@ -20,7 +20,7 @@ import (
 )
 
 var sections = []struct{ name, path string }{
-	{"Stacks", "/"}, {"Runs", "/runs"}, {"Graph", "/graph"}, {"Deliveries", "/deliveries"}, {"Audit", "/audit"}, {"Tokens", "/tokens"},
+	{"Stacks", "/"}, {"Waiting", "/waiting"}, {"Runs", "/runs"}, {"Graph", "/graph"}, {"Deliveries", "/deliveries"}, {"Audit", "/audit"}, {"Tokens", "/tokens"},
 }
 
 func frame(v *visit, section, title string) templ.Component {

@@ -8,7 +8,8 @@ import (
 )
 
 func runsPage(v *visit) error {
-	runs, pager, err := history(v, 30, runID, "/runs", "stack", v.query("stack"))
+	runs, pager, err := runHistory(v, 30,
+		"stack", v.query("stack"), "state", v.query("state"), "operation", v.query("operation"), "commit", v.query("commit"))
 	if err != nil {
 		return err
 	}

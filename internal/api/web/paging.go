@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/stackrun/stackrun/internal/protocol"
 )
 
 // pager holds the links below a list. One that is empty is not shown.
@@ -54,16 +56,31 @@ func pageOf[T any](v *visit, all []T, starts []int, fragment string) ([]T, pager
 	return all[from:to], p
 }
 
-// history reads a page of a list that the API gives newest first.
-func history[T any](v *visit, size int, id func(T) string, path string, query ...string) ([]T, pager, error) {
-	items, err := get[[]T](v, path, append(query, "before", v.query("before"), "limit", strconv.Itoa(size+1))...)
+// runHistory is [history] for runs, where the API says which page follows.
+func runHistory(v *visit, size int, query ...string) ([]protocol.Run, pager, error) {
+	var next string
+	path := link("/runs", append(query, "before", v.query("before"), "limit", strconv.Itoa(size))...)
+	runs, err := protocol.Get[[]protocol.Run](v.r.Context(), v.api.NotingNext(&next), path)
+	return runs, olderPages(v, next), err
+}
+
+// olderPages returns the links of a list whose next page begins before an ID, or has none.
+func olderPages(v *visit, next string) pager {
 	p := pager{backText: "Newest", nextText: "Older"}
 	if v.query("before") != "" {
 		p.back = v.with("before", "")
 	}
-	if len(items) > size {
-		items = items[:size]
-		p.next = v.with("before", id(items[size-1]))
+	if next != "" {
+		p.next = v.with("before", next)
 	}
-	return items, p, err
+	return p
+}
+
+// history reads a page of a list that the API gives newest first.
+func history[T any](v *visit, size int, id func(T) string, path string, query ...string) ([]T, pager, error) {
+	items, err := get[[]T](v, path, append(query, "before", v.query("before"), "limit", strconv.Itoa(size+1))...)
+	if len(items) > size {
+		return items[:size], olderPages(v, id(items[size-1])), err
+	}
+	return items, olderPages(v, ""), err
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stackrun/stackrun/internal/change"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 )
@@ -52,7 +51,7 @@ func howFarItGot(run protocol.RunDetail) string {
 		return "Nothing was changed."
 	case !applied(run):
 		return "An earlier attempt may have changed things; the log says which."
-	case run.Changes != change.Counts{Same: run.Changes.Same}:
+	case run.Changed():
 		return fmt.Sprintf("Done by then: %s.", run.Changes)
 	default:
 		return "It had begun to write; the log says how far it came."
@@ -93,11 +92,10 @@ func approvalSummary(run protocol.RunDetail) runSummary {
 }
 
 func successSummary(run protocol.RunDetail) runSummary {
-	same := run.Changes == change.Counts{Same: run.Changes.Same}
 	switch {
 	case run.Operation == lifecycle.Preview:
 		return runSummary{headline: "Previewed: " + run.Changes.String(), advice: "A preview changes nothing."}
-	case run.Operation == lifecycle.Drift && same:
+	case run.Operation == lifecycle.Drift && !run.Changed():
 		return runSummary{headline: "No drift: the cloud is as the state says"}
 	case run.Operation == lifecycle.Drift:
 		return runSummary{headline: "The cloud has drifted: " + run.Changes.String(), advice: fmt.Sprintf(
@@ -121,6 +119,14 @@ func failureSummary(run protocol.RunDetail) runSummary {
 		v.headline += " while " + activity
 	}
 	return v
+}
+
+// runState is the one word for a run. A check that found drift has succeeded, but that is not its news.
+func runState(run protocol.Run) string {
+	if run.FoundDrift() {
+		return string(lifecycle.HealthDrifted)
+	}
+	return string(run.State)
 }
 
 var actionLabels = map[protocol.Action]string{protocol.Approve: "Approve", protocol.Reject: "Reject", protocol.Cancel: "Cancel", protocol.Rerun: "Re-run"}

@@ -39,8 +39,6 @@ func whyNotStored(err error) (string, error) {
 	return "", err
 }
 
-func runID(run protocol.Run) string { return run.ID }
-
 func stackPage(v *visit) (err error) {
 	var d stackDetail
 	name := v.query("stack")
@@ -50,7 +48,7 @@ func stackPage(v *visit) (err error) {
 	if d.Explanation, err = get[protocol.Explanation](v, "/explanation", "stack", name); err != nil {
 		return err
 	}
-	if d.runs, d.pager, err = history(v, 10, runID, "/runs", "stack", name); err != nil {
+	if d.runs, d.pager, err = runHistory(v, 10, "stack", name); err != nil {
 		return err
 	}
 	d.outputs, err = get[map[string]json.RawMessage](v, "/outputs", "stack", name)

@@ -94,9 +94,9 @@ var needActions = map[protocol.NeedKind]string{
 }
 
 // needLink returns the page on which a stack's need is met.
-func needLink(s protocol.Stack) string {
-	if s.Need.Run == "" || s.Need.Kind == protocol.NeedResuming {
-		return stackLink(s.Name)
+func needLink(stack string, need protocol.Need) string {
+	if need.Run == "" || need.Kind == protocol.NeedResuming {
+		return stackLink(stack)
 	}
-	return protocol.RunPage(s.Need.Run)
+	return protocol.RunPage(need.Run)
 }

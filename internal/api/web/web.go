@@ -33,6 +33,8 @@ type route struct {
 func (d *Dashboard) routes() []route {
 	return []route{
 		{"GET /{$}", stacksPage, false},
+		{"GET /waiting", waitingPage, false},
+		{"POST /waiting", answerTicked, false},
 		{"GET /stack", stackPage, false},
 		{"POST /stack", actOnStack, false},
 		{"GET /resources", resourcesPage, false},

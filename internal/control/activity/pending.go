@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/store"
 	"github.com/stackrun/stackrun/internal/table"
 )
@@ -100,7 +101,7 @@ func (a *activity) stack(ctx context.Context, stack lifecycle.Stack) error {
 		if run.Held() {
 			continue
 		}
-		text := fmt.Sprintf("run %s of %s is %s", run.ID, run.Record().Stack, run.State)
+		text := fmt.Sprintf("run %s of %s %s", run.ID, run.Record().Stack, protocol.Phrase(run.State))
 		if run.Wait != nil {
 			text += ": " + run.Wait.Reason
 		}
