@@ -129,7 +129,7 @@ func waitingView(v *visit, list waitingList) templ.Component {
 							return templ_7745c5c3_Err
 						}
 					}
-					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, " <div class=\"actions\"><button hidden disabled></button> <button id=\"approve\" name=\"action\" value=\"approve\" class=\"primary\">Approve the ticked plans</button> <button id=\"reject\" name=\"action\" value=\"reject\">Reject the ticked plans</button></div>")
+					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 8, " <div class=\"actions\"><button class=\"unseen\" formmethod=\"dialog\" tabindex=\"-1\" aria-hidden=\"true\"></button> <button id=\"approve\" name=\"action\" value=\"approve\" class=\"primary\">Approve the ticked plans</button> <button id=\"reject\" name=\"action\" value=\"reject\">Reject the ticked plans</button></div>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err
 					}

@@ -16,6 +16,7 @@ addEventListener("keydown", (event) => {
 // A second click would be refused, and its error would hide that the first went through.
 addEventListener("submit", (event) => {
   const form = event.target;
+  if (event.submitter?.formMethod === "dialog") return;
   if (form.method === "post" && form.dataset.sent > Date.now() - 3000) event.preventDefault();
   form.dataset.sent = Date.now();
 });
