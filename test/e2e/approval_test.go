@@ -44,9 +44,14 @@ func TestWhatWasApprovedIsWhatRuns(t *testing.T) {
 	run = l.Ended(app, lifecycle.AwaitingApproval)
 	program(repo, "name: a, content: two", "name: hotfix")
 	pulumi(l, repo).Run("pulumi", "up", "--yes", "--skip-preview", "--stack", "dev")
+	slowReader := converse(l.Shell, "approve", app)
+	slowReader.question()
 	l.Stackrun("approve", run.ID, "--plan", "1")
 	require.Equal(t, 1, l.Ended(app, lifecycle.AwaitingApproval).Changes.Delete)
 	require.Contains(t, l.Try("stackrun", "approve", run.ID, "--plan", "1").Stderr, "waiting with plan 2, not plan 1")
+	slowReader.say("yes")
+	require.Equal(t, 1, slowReader.Wait())
+	require.Contains(t, slowReader.Output(), "waiting with plan 2, not plan 1")
 	require.Len(t, l.Cloud.Contents("hotfix"), 1)
 
 	// The state moves again, and the changes stay the same.
