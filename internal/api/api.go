@@ -15,6 +15,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/stackrun/stackrun/internal/api/auth"
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/control/runners"
 	"github.com/stackrun/stackrun/internal/control/setup"
@@ -40,6 +41,8 @@ type Server struct {
 	Setup        *setup.Service
 	Secrets      secrets.Store
 	Artifacts    Artifacts
+
+	jobs auth.Jobs
 }
 
 // Handler returns the API, which serves the paths under [protocol.Prefix].
@@ -52,6 +55,7 @@ func (s *Server) Handler() http.Handler {
 	}{
 		{"stacks", "Looking at stacks, and holding them.", []func(group){s.stackRoutes, s.holdRoutes}},
 		{"runs", "Looking at runs, and acting on them.", []func(group){s.runRoutes, s.actionRoutes, s.commitRoutes, s.sharedRoutes}},
+		{"releases", "Setting a stack's inputs.", []func(group){s.inputRoutes}},
 		{"state", "Mending a stack's state.", []func(group){s.recoveryRoutes, s.sessionRoutes}},
 		{"history", "Deliveries and the audit trail.", []func(group){s.historyRoutes}},
 		{"access", "Tokens and signing in.", []func(group){s.tokenRoutes}},

@@ -29,13 +29,16 @@ type nothingStored struct{ Artifacts }
 
 func (nothingStored) Get(context.Context, string) ([]byte, error) { return nil, objects.ErrNotFound }
 
-func serve(t *testing.T) (*store.Store, string) {
+func serve(t *testing.T, changes ...func(*config.Installation)) (*store.Store, string) {
 	db, err := bolt.Open(filepath.Join(t.TempDir(), "table.db"), func(table.Key) {})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	installation := &config.Installation{
 		Hosts: map[string]config.Host{"": {}}, Repositories: []config.Repository{{Name: "a/b"}},
 		Profiles: map[string]config.Profile{"": config.NewProfile("")},
+	}
+	for _, change := range changes {
+		change(installation)
 	}
 	records := store.New(db)
 	setup := &setup.Service{Store: records, Installation: &config.Installation{}}

@@ -33,6 +33,8 @@ var (
 	operators = access{role: config.Operator}
 	approvers = access{role: config.Approver}
 	admins    = access{role: config.Admin}
+	// releasers may not see a stack, so their routes must answer with nothing else of it.
+	releasers = access{role: config.Releaser}
 	// owners may change what belongs to no one stack.
 	owners    = access{role: config.Admin, everywhere: true}
 	claimants = access{runner: true}
@@ -128,24 +130,46 @@ func (s *Server) identifyWaiter(request huma.Context, _ route) (context.Context,
 }
 
 func (s *Server) identifyPerson(request huma.Context, r route) (context.Context, error) {
-	// Only the dashboard, in this process, can have put a person in the context.
-	person, known := auth.From(request.Context())
-	if !known {
-		secret, err := bearer(request)
-		if err == nil {
-			person, err = s.gate().Bearer(request.Context(), secret)
-		}
-		if errors.Is(err, auth.ErrUnknown) {
-			return nil, huma.Error401Unauthorized(err.Error())
-		} else if err != nil {
-			return nil, err
-		}
+	person, err := s.person(request)
+	if err != nil {
+		return nil, err
 	}
 	ctx := context.WithValue(auth.With(request.Context(), person), routeKey{}, r)
-	if r.access.everywhere && !person.Everywhere(r.access.role) {
+	switch {
+	case r.access.everywhere && !person.Everywhere(r.access.role):
 		return nil, s.forbid(ctx, lifecycle.Act{}, "that takes the role %s on all stacks", r.access.role)
+	// Many routes name no stack, and so never get to permit.
+	case r.access != releasers && !person.Somewhere(config.Viewer):
+		return nil, s.forbid(ctx, lifecycle.Act{}, "that takes the role %s", r.access.role)
+	default:
+		return ctx, nil
 	}
-	return ctx, nil
+}
+
+// person returns who makes a request.
+func (s *Server) person(request huma.Context) (auth.Person, error) {
+	ctx := request.Context()
+	// Only the dashboard, in this process, can have put a person in the context.
+	person, known := auth.From(ctx)
+	if known {
+		return person, nil
+	}
+	secret, err := bearer(request)
+	switch {
+	case err != nil:
+	case auth.Signed(secret):
+		person, err = s.jobs.Identify(ctx, s.Installation.Current().Issuers, secret, s.Store.Now())
+	default:
+		person, err = s.gate().Bearer(ctx, secret)
+	}
+	if _, denied := errors.AsType[*auth.Denied](err); denied || errors.Is(err, auth.ErrUnknown) {
+		return person, huma.Error401Unauthorized(err.Error())
+	}
+	if errors.Is(err, auth.ErrIssuerDown) {
+		slog.ErrorContext(ctx, "checking a CI job's token", "error", err)
+		return person, huma.Error503ServiceUnavailable(auth.ErrIssuerDown.Error() + "; try again, and see stackrun's own log for the cause")
+	}
+	return person, err
 }
 
 // sees reports whether the caller may know that a stack exists.

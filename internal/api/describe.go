@@ -29,7 +29,7 @@ func describe() huma.Config {
 	// The two have the same JSON, and generated clients have one type for both.
 	settings.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[config.RunOptions](), reflect.TypeFor[config.Options]())
 	settings.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
-		"person": {Type: "http", Scheme: "bearer", Description: "A person's token."},
+		"person": {Type: "http", Scheme: "bearer", Description: "A token that stackrun made, or a CI job's OpenID Connect token from one of the installation's issuers."},
 		"runner": {Type: "http", Scheme: "bearer", Description: "The token that a claim returned."},
 		"warm":   {Type: "http", Scheme: "bearer", Description: "The secret whose hash a runner sent with its result."},
 	}
@@ -76,6 +76,8 @@ func (r route) operation(api huma.API, tag string) huma.Operation {
 		o.Description, o.Security = "It is for the runner that ended the attempt, while its task is kept warm. After a 401 or a 409 it leaves.", []map[string][]string{{"warm": {}}}
 	case a.linked:
 		o.Description, o.Security = fmt.Sprintf("It needs the role %s on the run's stack, unless the installation has publicDiffs.", a.role), []map[string][]string{{"person": {string(a.role)}}}
+	case a == releasers:
+		o.Description, o.Security = "It needs the role releaser on the stack, which operator includes.", []map[string][]string{{"person": {string(a.role)}}}
 	case a.everywhere:
 		o.Description, o.Security = fmt.Sprintf("It needs the role %s on all stacks.", a.role), []map[string][]string{{"person": {string(a.role)}}}
 	default:

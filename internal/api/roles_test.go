@@ -10,10 +10,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackrun/stackrun/internal/api/auth"
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/store"
+	"github.com/stackrun/stackrun/test/fakeissuer"
 )
 
 type document struct {
@@ -63,8 +65,9 @@ func addStack(t *testing.T, records *store.Store, name string) (run string) {
 }
 
 // needs has a valid request for each of people's routes, under who may make it. An
-// owner is an admin of all stacks.
+// owner is an admin of all stacks. A releaser's routes are also an operator's.
 var needs = map[string]map[string]string{
+	"releaser": {"POST /inputs": `{"stack":"STACK","values":{"image":"v2"}}`, "GET /runs/RUN/outcome": ""},
 	"viewer": {
 		"GET /shared/RUN/KEY": "", "GET /stacks": "", "GET /explanation?stack=STACK": "", "GET /outputs?stack=STACK": "", "GET /resources?stack=STACK": "",
 		"GET /runs": "", "GET /runs?stack=STACK": "", "GET /runs/RUN": "", "GET /runs/RUN/log": "", "GET /audit": "", "GET /audit?stack=STACK": "",
@@ -101,6 +104,7 @@ func TestEachRouteTakesItsRoleAndShowsNoOtherStack(t *testing.T) {
 		for pattern, body := range requests {
 			route, _, _ := strings.Cut(strings.NewReplacer("RUN", "{run}", "ID", "{token}", "NAME", "{name}", "KEY", "{key}").Replace(pattern), "?")
 			tried[route] = true
+			least := strings.Replace(least, "releaser", "operator", 1)
 			for rank, person := range people {
 				ask := func(stack string) (int, string) {
 					fill := strings.NewReplacer("STACK", stack, "RUN", runs[stack], "SHA", strings.Repeat("a", 40)).Replace
@@ -129,6 +133,27 @@ func TestEachRouteTakesItsRoleAndShowsNoOtherStack(t *testing.T) {
 	}
 	_, _, text := request(t, url, "viewer", "GET /explanation?stack=vault/prd", "")
 	require.NotContains(t, text, "vault/prod", "nor is it suggested")
+}
+
+func TestAReleaserIsRefusedOnEveryOtherRoute(t *testing.T) {
+	issuer := fakeissuer.Start(t)
+	records, url := serve(t, trust(issuer, "**"))
+	fill := strings.NewReplacer("STACK", "app/dev", "RUN", addStack(t, records, "app/dev"), "SHA", strings.Repeat("a", 40)).Replace
+	require.NoError(t, records.PutToken(t.Context(), "stored", store.Token{Name: "build", Rights: config.Rights{{Role: config.Releaser, Stacks: []string{"**"}}}}))
+	for least, requests := range needs {
+		for pattern, body := range requests {
+			for _, token := range []string{"stored", issuer.Token(audience, nil)} {
+				status, _, text := request(t, url, token, fill(pattern), fill(body))
+				require.Equal(t, least != "releaser", status == http.StatusForbidden, "%s: %s", pattern, text)
+				require.NotContains(t, []int{http.StatusUnprocessableEntity, http.StatusUnauthorized, http.StatusServiceUnavailable}, status, "%s: %s", pattern, text)
+			}
+		}
+	}
+	gate := auth.Gate{Store: records, Installation: &config.Installation{}}
+	_, err := gate.SignInWithToken(t.Context(), "stored")
+	require.ErrorContains(t, err, "can only set inputs")
+	_, err = gate.SignInWithToken(t.Context(), issuer.Token(audience, nil))
+	require.ErrorIs(t, err, auth.ErrUnknown)
 }
 
 func TestTheDescriptionIsWholeAndEveryErrorHasOneShape(t *testing.T) {

@@ -35,13 +35,18 @@ func (a *app) client() (protocol.Client, error) {
 // two the local one wins, since a mistake there costs least.
 func (a *app) choose() (connection, error) {
 	address, token := strings.TrimSpace(os.Getenv("STACKRUN_URL")), strings.TrimSpace(os.Getenv("STACKRUN_TOKEN"))
+	job := actionsJob(address)
 	switch {
 	case a.dir != "" || (address == "" && token == ""):
-	case address == "" || token == "":
+	case token == "" && job == nil && os.Getenv("GITHUB_ACTIONS") == "true":
+		return connection{}, usage("STACKRUN_TOKEN is empty, and this job may not ask GitHub for a token; give the job the permission `id-token: write`, or set STACKRUN_TOKEN")
+	case address == "" || (token == "" && job == nil):
 		// Falling back could send a command to an installation that it is not meant for.
 		return connection{}, usage("only one of the two variables that choose an installation is set; set both STACKRUN_URL and STACKRUN_TOKEN, or neither")
 	case !strings.HasPrefix(address, "https://") && !strings.HasPrefix(address, "http://"):
 		return connection{}, usage("STACKRUN_URL must start with https:// or http://")
+	case token == "":
+		return connection{Client: protocol.Client{URL: address, Source: job}}, nil
 	default:
 		return connection{Client: protocol.Client{URL: address, Token: token}}, nil
 	}

@@ -11,7 +11,7 @@ func (a *app) root() *cobra.Command {
 			"acts on stacks and runs.\n\n" +
 			"It talks to the first of these that it finds: the local instance in --dir, the installation in\n" +
 			"STACKRUN_URL and STACKRUN_TOKEN, a running local instance, or the login that `stackrun login`\n" +
-			"saved.\n\n" +
+			"saved. In GitHub Actions, STACKRUN_URL alone makes it use the job's OpenID Connect token.\n\n" +
 			"It exits with 0 on success, 1 if a run or a check failed or stackrun refused the request, and 2\n" +
 			"for wrong usage or configuration.",
 		Example:       "  stackrun init\n  git push && stackrun watch\n  stackrun explain network/prod",
@@ -38,7 +38,7 @@ func (a *app) root() *cobra.Command {
 			a.deliveriesCommand(), a.auditCommand(), a.dashboardCommand(),
 		}},
 		{"Act:", []*cobra.Command{
-			a.runCommand(), a.rollbackCommand(), a.pauseCommand(), a.resumeCommand(), a.recoverCommand(), a.restoreCommand(), a.pulumiCommand(),
+			a.runCommand(), a.setCommand(), a.rollbackCommand(), a.pauseCommand(), a.resumeCommand(), a.recoverCommand(), a.restoreCommand(), a.pulumiCommand(),
 			a.cancelCommand(), a.approveCommand(), a.rejectCommand(),
 		}},
 	} {

@@ -43,17 +43,19 @@ func (a *app) createTokenCommand() *cobra.Command {
 	var request protocol.NewToken
 	var role, lasts string
 	var stacks, roles []string
-	for _, known := range config.Roles {
+	for _, known := range config.TokenRoles {
 		roles = append(roles, string(known))
 	}
 	command := &cobra.Command{
 		Use: "create", Short: "Create an access token, and print it once", Args: arguments(0, 0),
 		Long: "Create a token for a person or a CI job, to be used as STACKRUN_TOKEN together with\n" +
 			"STACKRUN_URL. It is printed once, and cannot be shown again.\n\n" +
-			"A viewer can read. An operator can also start and cancel runs, and pause, resume and roll back\n" +
-			"stacks. An approver can also approve and reject plans. An admin can also recover and restore a\n" +
-			"state; an admin of all stacks can do everything.",
-		Example: "  stackrun token create --person ci --role operator --stacks 'app/*' --for 90d\n  stackrun token create --role viewer --note 'status page'",
+			"A viewer can read. An operator can also start and cancel runs, set inputs, and pause, resume and\n" +
+			"roll back stacks. An approver can also approve and reject plans. An admin can also recover and\n" +
+			"restore a state; an admin of all stacks can do everything.\n\n" +
+			"A releaser can use `stackrun set` and nothing else, not even read. Give that role to a build.",
+		Example: "  stackrun token create --person ci --role operator --stacks 'app/*' --for 90d\n" +
+			"  stackrun token create --person build --role releaser --stacks app/dev\n  stackrun token create --role viewer --note 'status page'",
 		RunE: func(command *cobra.Command, _ []string) error {
 			life, err := config.ParseDuration(lasts)
 			request.Hours = int(math.Ceil(life.Hours()))

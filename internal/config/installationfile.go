@@ -33,6 +33,7 @@ func (r *reader) installation(root field) *Installation {
 		Hosts:    map[string]Host{},
 		Profiles: map[string]Profile{},
 		Secrets:  map[string]ExternalSecret{},
+		Issuers:  map[string]Issuer{},
 
 		Notifications: map[string]Notification{},
 		CloudWatch:    CloudWatch{Metrics: true, Dashboard: true},
@@ -57,6 +58,7 @@ func (r *reader) installation(root field) *Installation {
 		"secrets":       func(f field) { readNamed(r, f, in.Secrets, CheckSecretName, r.externalSecret) },
 		"repositories":  func(f field) { repositories = r.items(f) },
 		"signIn":        func(f field) { in.SignIn = r.signIn(f) },
+		"issuers":       func(f field) { readNamed(r, f, in.Issuers, checkLabel, r.issuer) },
 		"policy":        func(f field) { in.Policy = r.policy(f, true) },
 		"notifications": func(f field) { readNamed(r, f, in.Notifications, checkLabel, r.notification) },
 	})

@@ -15,14 +15,22 @@ const (
 	Operator Rank = "operator"
 	Approver Rank = "approver"
 	Admin    Rank = "admin"
+	// Releaser may set a stack's inputs and nothing else, not even see the stack.
+	Releaser Rank = "releaser"
 )
 
-// Roles lists them in order: each may do all that those before it may.
+// Roles lists people's roles in order: each may do all that those before it may.
 var Roles = []Rank{Viewer, Operator, Approver, Admin}
+
+// TokenRoles lists the roles that a token can have.
+var TokenRoles = append(slices.Clone(Roles), Releaser)
 
 // Covers reports whether the role may do all that another may. An unknown one covers
 // nothing, and nothing covers it.
 func (r Rank) Covers(other Rank) bool {
+	if other == Releaser {
+		return r == Releaser || r.Covers(Operator)
+	}
 	needed := slices.Index(Roles, other)
 	return needed >= 0 && slices.Index(Roles, r) >= needed
 }
@@ -32,7 +40,7 @@ const AllStacks = "**"
 
 // Grant is a role on the stacks that match any of some patterns.
 type Grant struct {
-	Role   Rank     `json:"role" enum:"viewer,operator,approver,admin"`
+	Role   Rank     `json:"role" enum:"viewer,operator,approver,admin,releaser"`
 	Stacks []string `json:"stacks" minItems:"1" maxItems:"50" doc:"Patterns of stacks' names; ** is all."`
 }
 

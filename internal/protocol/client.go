@@ -13,10 +13,19 @@ import (
 	"time"
 )
 
-// Client calls the API. It does not retry: only its caller knows whether it may.
+// TokenSource hands out tokens that may expire while a command runs.
+type TokenSource interface {
+	// Token returns one other than refused, which is empty unless the API has turned one away.
+	Token(ctx context.Context, refused string) (string, error)
+}
+
+// Client calls the API. It repeats no request that may have had an effect: only its
+// caller knows whether it may.
 type Client struct {
 	URL   string
 	Token string
+	// Source, if set, takes the place of Token.
+	Source TokenSource
 	// Transport, if set, takes the place of the network.
 	Transport http.RoundTripper
 }
@@ -53,15 +62,7 @@ func Send[Out, In any](ctx context.Context, c Client, method, path string, in In
 }
 
 func do[Out any](ctx context.Context, c Client, method, path string, body []byte) (out Out, err error) {
-	request, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(c.URL, "/")+Prefix+path, bytes.NewReader(body))
-	if err != nil {
-		return out, err
-	}
-	request.Header.Set("Content-Type", "application/json")
-	if c.Token != "" {
-		request.Header.Set("Authorization", "Bearer "+c.Token)
-	}
-	answer, err := c.roundTrip(request)
+	answer, err := c.call(ctx, method, path, body)
 	if err != nil || len(answer) == 0 {
 		return out, err
 	}
@@ -69,6 +70,37 @@ func do[Out any](ctx context.Context, c Client, method, path string, body []byte
 		return out, fmt.Errorf("%s does not answer like stackrun: %w", c.URL, err)
 	}
 	return out, nil
+}
+
+// call asks the source for a token, and for one more if the API turns that away.
+func (c Client) call(ctx context.Context, method, path string, body []byte) (answer []byte, err error) {
+	if c.Source == nil {
+		return c.callWith(ctx, c.Token, method, path, body)
+	}
+	token := ""
+	for range 2 {
+		token, err = c.Source.Token(ctx, token)
+		if err != nil {
+			return nil, err
+		}
+		answer, err = c.callWith(ctx, token, method, path, body)
+		if refusal, ok := errors.AsType[*Error](err); !ok || refusal.Status != http.StatusUnauthorized {
+			break
+		}
+	}
+	return answer, err
+}
+
+func (c Client) callWith(ctx context.Context, token, method, path string, body []byte) ([]byte, error) {
+	request, err := http.NewRequestWithContext(ctx, method, strings.TrimRight(c.URL, "/")+Prefix+path, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	return c.roundTrip(request)
 }
 
 // Put uploads an artifact to the URL of an [UploadTarget].

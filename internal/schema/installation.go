@@ -26,6 +26,7 @@ func Installation() *Schema {
 		"artifactDays":  keyOr(90, "How many days stackrun keeps the log and the diff of a run.", integer(1, 3650)),
 		"logDays":       keyOr(30, "How many days CloudWatch keeps the logs of stackrun's own functions and runners.", oneOf(1, 3, 5, 7, 14, 30, 60, 90, 180, 365, 731, 1827, 3653)),
 		"signIn":        key("The OpenID Connect provider with which people sign in to the dashboard.", signIn()),
+		"issuers":       key("The CI jobs that may set inputs with their own OpenID Connect token, each entry under a name of your choice. Their role is always releaser.", named(issuer())),
 		"publicDiffs":   keyOr(false, "Whether anyone who can read a pull request's comment can open the whole diff that it links to, without signing in.", boolean()),
 		"cloudWatch": key("Switches for the parts of monitoring that AWS charges for.", object(Keys{
 			"metrics":   keyOr(true, "Whether stackrun publishes each run's queue wait, start time, duration and outcome as CloudWatch metrics.", boolean()),
@@ -70,6 +71,15 @@ func signIn() *Schema {
 			"stacks": keyOr([]string{config.AllStacks}, "Patterns of the stacks to which the role applies.", list(text())),
 		}, "role"))),
 	}, "issuer", "clientId", "roles")
+}
+
+func issuer() *Schema {
+	return object(Keys{
+		"url":      key("The issuer's URL, exactly as its tokens spell it in the claim iss.", text()),
+		"audience": key("The audience that a token has to be made for. Use the installation's address, which is what the CLI asks GitHub Actions for.", text()),
+		"claims":   key("The claims that a token has to have, each with a value or a list of allowed values. In a value, * stands for any text. One claim has to give the ID of the repository or project.", named(list(text()))),
+		"stacks":   key("Patterns of the stacks whose inputs these jobs may set.", list(text())),
+	}, "url", "audience", "claims", "stacks")
 }
 
 func repository() *Schema {

@@ -14,6 +14,7 @@ import (
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/pull"
+	"github.com/stackrun/stackrun/test/fakeissuer"
 	"github.com/stackrun/stackrun/test/harness"
 )
 
@@ -52,6 +53,39 @@ func TestTokensHaveRolesAndEnd(t *testing.T) {
 	l.Start()
 	status, _ := harness.Request(t, http.MethodGet, l.Info.URL+"/api/v1/stacks", nil, "Authorization", "Bearer "+old)
 	require.Equal(t, http.StatusUnauthorized, status)
+}
+
+func TestABuildSetsAnInputWithAStoredTokenOrItsOwn(t *testing.T) {
+	t.Parallel()
+	issuer, file := fakeissuer.Start(t), filepath.Join(t.TempDir(), "installation.yaml")
+	trusted := "issuers: {shop: {url: '" + issuer.URL + "', audience: here, claims: {repository_id: 42}, stacks: app/dev}}"
+	require.NoError(t, os.WriteFile(file, []byte(trusted), 0o600))
+	l := harness.StartLocal(t, "--installation="+file)
+	repo := l.Repo("infra")
+	repo.Write("stackrun.yaml", l.Cloud.Settings("dir: app, inputs: {image: 'v.+'}"))
+	repo.Write("app/Pulumi.yaml", harness.Program("app", "name: a, content: '${image}'")+"config: {image: {type: string, default: none}}\n")
+	repo.Ship()
+	l.Ended(app, lifecycle.Succeeded)
+
+	stored, job := l.Shell, l.Shell
+	stored.Env = append(slices.Clone(l.Env), "STACKRUN_TOKEN="+strings.TrimSpace(l.Stackrun("token", "create", "--person", "build", "--role", "releaser", "--stacks", app)))
+	job.Env = slices.Concat(l.Env, issuer.JobEnv(), []string{"STACKRUN_TOKEN=", "STACKRUN_AUDIENCE=here"})
+
+	const value = "v1=a=b, zwei Wörter 日本"
+	require.Contains(t, stored.Run("stackrun", "set", app, "image="+value, "--wait").Stdout, "is succeeded: "+l.Info.URL+"/runs/")
+	require.Equal(t, []string{value}, l.Cloud.Contents("a"))
+	again := harness.Decode[protocol.Release](t, job.Run("stackrun", "set", app, "image="+value, "--wait", "--json").Stdout)
+	require.True(t, again.Live && again.Deploy == nil, "%+v", again)
+
+	l.Stackrun("pause", app)
+	held := job.Try("stackrun", "set", app, "--unset", "image", "--wait")
+	require.Equal(t, 1, held.Code)
+	require.Contains(t, held.Stdout, "waits for someone to resume the stack")
+	l.Stackrun("resume", app)
+	run := l.Ended(app, lifecycle.Succeeded)
+	require.Equal(t, []string{"none"}, l.Cloud.Contents("a"))
+	require.Contains(t, job.Try("stackrun", "logs", run.ID).Stderr, "that takes the role viewer")
+	require.Contains(t, l.Stackrun("audit", app), fakeissuer.Subject+" (CI / shop)")
 }
 
 func TestLocalModeAnswersOnlyToLoopbackNames(t *testing.T) {

@@ -1,9 +1,10 @@
 // Package auth decides who a caller is and what they may do. A token, a browser's
 // cookie and a sign-in link are all random secrets of which the table holds a hash, so
-// each can be revoked at once and there is no signing key to keep.
+// each can be revoked at once and there is no signing key to keep. A CI job may bring a
+// token that its own system has signed instead, of which nothing is stored.
 //
 // It reads and writes tokens through package store, and calls no service but the identity
-// provider. Which role a route needs is for package api to say.
+// provider and the installation's issuers. Which role a route needs is for package api to say.
 package auth
 
 import (
@@ -97,7 +98,7 @@ func (g Gate) identify(ctx context.Context, secret string, kinds ...store.TokenK
 	}
 	p := g.holder(token)
 	p.hash = store.HashToken(secret)
-	if !p.Somewhere(config.Viewer) {
+	if !p.Somewhere(config.Viewer) && (token.Kind != store.Bearer || !p.Somewhere(config.Releaser)) {
 		return Person{}, ErrUnknown
 	}
 	return p, nil
@@ -142,6 +143,9 @@ func (g Gate) SignInWithToken(ctx context.Context, secret string) (Session, erro
 	p, err := g.Bearer(ctx, secret)
 	if err != nil {
 		return Session{}, err
+	}
+	if !p.Somewhere(config.Viewer) {
+		return Session{}, deny("That is a releaser's token, which can only set inputs. Sign in with a token that has another role.")
 	}
 	s := g.newSession()
 	return s, g.Store.PutToken(ctx, s.Secret, g.derive(p, store.Browser, s.Lasts))

@@ -19,7 +19,7 @@ import (
 	"github.com/stackrun/stackrun/internal/store"
 )
 
-// Denied is a sign-in that did not succeed, in words for whoever tried.
+// Denied is a sign-in or a CI job's token that was turned away, in words for whoever tried.
 type Denied struct{ Reason string }
 
 func (d *Denied) Error() string { return d.Reason }
