@@ -275,7 +275,7 @@ func tokenForm(v *visit, admin bool) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			for _, role := range config.Roles {
+			for _, role := range config.TokenRoles {
 				if v.person.Somewhere(role) {
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 23, "<option")
 					if templ_7745c5c3_Err != nil {
