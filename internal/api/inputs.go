@@ -43,9 +43,10 @@ func (s *Server) setInputs(ctx context.Context, in *body[protocol.InputChange]) 
 		return protocol.Release{}, err
 	case run == nil:
 		return protocol.Release{Stack: asked.Stack, Live: live(state.Stack, asked), Reason: state.Stack.Decision.Reason}, nil
-	default:
-		return protocol.Release{Stack: asked.Stack, Deploy: new(outcomeView(run, run))}, nil
+	case !sees(ctx, asked.Stack):
+		err = s.Store.AddFollower(ctx, run.ID, personOf(ctx))
 	}
+	return protocol.Release{Stack: asked.Stack, Deploy: new(outcomeView(run, run))}, err
 }
 
 // permitRelease is the check of [Server.stack] for a caller who may not be able to see the stack.
@@ -102,23 +103,27 @@ func (s *Server) getOutcome(ctx context.Context, in *runPath) (protocol.Outcome,
 // ownDeploy is [Server.run] for a caller who may know only of the deploys that they led to.
 func (s *Server) ownDeploy(ctx context.Context, id string) (*lifecycle.Run, error) {
 	run, err := s.Store.Run(ctx, id)
-	switch caller := callerOf(ctx); {
-	case err != nil && !errors.Is(err, store.ErrNotFound):
-		return nil, err
-	case err == nil && sees(ctx, run.Stack):
+	follows := false
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		err = nil
+	case err != nil:
+	case sees(ctx, run.Stack):
 		return run, s.permit(ctx, run.Stack, run.ID)
-	case err == nil && caller.On(config.Releaser, run.Stack) && run.Operation == lifecycle.Up && run.By == caller.Name:
-		return run, nil
-	default:
-		return nil, huma.Error404NotFound(fmt.Sprintf("there is no run %q that %s led to by setting inputs; use the ID that `stackrun set` printed", id, caller.Name))
+	case callerOf(ctx).On(config.Releaser, run.Stack):
+		follows, err = s.Store.Follows(ctx, run.ID, personOf(ctx))
 	}
+	if err == nil && !follows {
+		err = huma.Error404NotFound(fmt.Sprintf("there is no run %q that %s led to by setting inputs; use the ID that `stackrun set` printed", id, personOf(ctx)))
+	}
+	return run, err
 }
 
 // outcomeView leaves out the run's error and the gate's reason, which name resources, people
 // and other stacks.
 func outcomeView(first, last *lifecycle.Run) protocol.Outcome {
 	view := protocol.Outcome{
-		Run: last.ID, State: last.State, Commit: last.Revision.Commit, Path: protocol.RunPage(last.ID),
+		Run: last.ID, Operation: last.Operation, State: last.State, Commit: last.Revision.Commit, Path: protocol.RunPage(last.ID),
 		Replaced: differing(first.Revision.Values, last.Revision.Values),
 	}
 	if last.Wait != nil && last.State.Waiting() {

@@ -44,7 +44,7 @@ func TestAReleaserLearnsOnlyTheOutcomeOfItsOwnDeploy(t *testing.T) {
 	require.Equal(t, first, set(job, "v1"), "a job that is run again finds its deploy")
 	second := set("other", "v2")
 	_, text := outcome(job, first)
-	require.JSONEq(t, `{"run": "`+second+`", "state": "`+string(lifecycle.Queued)+`", "commit": "`+strings.Repeat("a", 40)+
+	require.JSONEq(t, `{"run": "`+second+`", "operation": "up", "state": "`+string(lifecycle.Queued)+`", "commit": "`+strings.Repeat("a", 40)+
 		`", "gate": "paused", "held": true, "replaced": ["image"], "path": "/runs/`+second+`"}`, text)
 	for _, run := range []string{pushed, second, "none"} {
 		status, _ := outcome(job, run)

@@ -52,6 +52,7 @@ func request(t *testing.T, url, token, pattern, body string) (status int, kind, 
 
 func addStack(t *testing.T, records *store.Store, name string) (run string) {
 	revision := &lifecycle.Revision{}
+	revision.Target.Settings.Inputs = map[string]string{"image": "v[0-9]+"}
 	revision.Commit = strings.Repeat("a", 40)
 	_, err := records.ObserveStack(t.Context(), "a/b", name, lifecycle.Observation{}, func(string) bool { return false })
 	require.NoError(t, err)

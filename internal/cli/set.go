@@ -95,7 +95,11 @@ func (a *app) printInputChange(change protocol.InputChange, release protocol.Rel
 		a.printf("%s has %s.", release.Stack, strings.Join(parts, ", "))
 		return
 	}
-	a.printf("Run %s deploys %s at %s with %s.", release.Deploy.Run, release.Stack, commit(release.Deploy.Commit), strings.Join(parts, ", "))
+	verb := "deploys"
+	if release.Deploy.Operation == lifecycle.Preview {
+		verb = "only previews"
+	}
+	a.printf("Run %s %s %s at %s with %s.", release.Deploy.Run, verb, release.Stack, commit(release.Deploy.Commit), strings.Join(parts, ", "))
 }
 
 // quoted shows where a value ends, if that is not plain.
@@ -132,7 +136,7 @@ var awaited = map[lifecycle.Gate]string{
 	lifecycle.GatePaused: "someone to resume the stack", lifecycle.GateAttention: "someone to recover the stack",
 	lifecycle.GateApproval: "someone to approve its plan", lifecycle.GateWindow: "the next deploy window",
 	lifecycle.GateUpstream: "a stack that it depends on", lifecycle.GatePromotion: "its code to succeed on the stack that it is promoted from",
-	lifecycle.GateRetry: "its next attempt", lifecycle.GateSlot: "another run of the stack", lifecycle.GateCapacity: "a free task",
+	lifecycle.GateFreeze: "a freeze to end", lifecycle.GateRetry: "its next attempt", lifecycle.GateSlot: "another run of the stack", lifecycle.GateCapacity: "a free task",
 }
 
 func (a *app) showRelease(change protocol.InputChange, release protocol.Release) error {

@@ -19,11 +19,12 @@ type Release struct {
 
 // Outcome is what a releaser may know of a deploy.
 type Outcome struct {
-	Run      string             `json:"run" doc:"The deploy, or the last run to supersede or retry it."`
-	State    lifecycle.RunState `json:"state"`
-	Commit   string             `json:"commit"`
-	Gate     lifecycle.Gate     `json:"gate,omitempty" doc:"What it waits for, such as approval or window."`
-	Held     bool               `json:"held" doc:"True if it waits for a person or a later date."`
-	Replaced []string           `json:"replaced,omitempty" doc:"The inputs for which that run has other values than the deploy had."`
-	Path     string             `json:"path" doc:"The run's page, to be put after the installation's address."`
+	Run       string              `json:"run" doc:"The deploy, or the last run to supersede or retry it."`
+	Operation lifecycle.Operation `json:"operation" doc:"It is preview for a stack that is never written."`
+	State     lifecycle.RunState  `json:"state"`
+	Commit    string              `json:"commit"`
+	Gate      lifecycle.Gate      `json:"gate,omitempty" doc:"What it waits for, such as approval or window."`
+	Held      bool                `json:"held" doc:"True if it waits for a person or a later date."`
+	Replaced  []string            `json:"replaced,omitempty" doc:"The inputs for which that run has other values than the deploy had."`
+	Path      string              `json:"path" doc:"The run's page, to be put after the installation's address."`
 }
