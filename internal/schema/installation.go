@@ -74,10 +74,11 @@ func signIn() *Schema {
 }
 
 func issuer() *Schema {
+	claim := &Schema{Type: Types{"string", "number", "boolean"}}
 	return object(Keys{
 		"url":      key("The issuer's URL, exactly as its tokens spell it in the claim iss.", text()),
 		"audience": key("The audience that a token has to be made for. Use the installation's address, which is what the CLI asks GitHub Actions for.", text()),
-		"claims":   key("The claims that a token has to have, each with a value or a list of allowed values. In a value, * stands for any text. One claim has to give the ID of the repository or project.", named(list(text()))),
+		"claims":   key("The claims that a token has to have, each with a value or a list of allowed values. In a value, * stands for any text. One claim has to give the ID of the repository or project.", named(list(claim))),
 		"stacks":   key("Patterns of the stacks whose inputs these jobs may set.", list(text())),
 	}, "url", "audience", "claims", "stacks")
 }
