@@ -140,7 +140,7 @@ func (s *Server) identifyPerson(request huma.Context, r route) (context.Context,
 		return nil, s.forbid(ctx, lifecycle.Act{}, "that takes the role %s on all stacks", r.access.role)
 	// Many routes name no stack, and so never get to permit.
 	case r.access != releasers && !person.Somewhere(config.Viewer):
-		return nil, s.forbid(ctx, lifecycle.Act{}, "that takes the role %s", r.access.role)
+		return nil, s.forbid(ctx, lifecycle.Act{}, "a releaser can only set inputs")
 	default:
 		return ctx, nil
 	}

@@ -84,7 +84,7 @@ func TestABuildSetsAnInputWithAStoredTokenOrItsOwn(t *testing.T) {
 	l.Stackrun("resume", app)
 	run := l.Ended(app, lifecycle.Succeeded)
 	require.Equal(t, []string{"none"}, l.Cloud.Contents("a"))
-	require.Contains(t, job.Try("stackrun", "logs", run.ID).Stderr, "that takes the role viewer")
+	require.Contains(t, job.Try("stackrun", "logs", run.ID).Stderr, "a releaser can only set inputs")
 	require.Contains(t, l.Stackrun("audit", app), fakeissuer.Subject+" (CI / shop)")
 }
 
