@@ -54,6 +54,7 @@ func (s *State) Advance() {
 		s.report(r)
 		s.announceState(r)
 	}
+	s.askForFix()
 }
 
 // inTurn returns the open runs in the order in which they may go.
@@ -99,10 +100,13 @@ func (s *State) stale(r *Run) string {
 		return "run " + last.ID + " took its place"
 	case r.Purpose == Rotation && s.Stack.Deployed == nil:
 		return "the stack is no longer deployed"
-	case r.Operation != Up || r.Kind().Apart():
+	case r.Operation != Up || r.Kind().Keeps:
 		return ""
-	case s.Stack.Pin != nil && r.Emergency == "":
+	// An older run that had a task when the pin was put would undo it.
+	case s.Stack.Pin != nil && (r.ID < s.Stack.Pin.Run || (r.Emergency == "" && !r.Kind().Pins)):
 		return "the stack is " + s.Stack.Pin.String()
+	case r.Kind().Pins:
+		return ""
 	case r.Revision.Fingerprint != desired.Fingerprint:
 		return r.replacedBy(*desired)
 	default:

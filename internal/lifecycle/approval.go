@@ -52,11 +52,11 @@ func (s *State) Rule(r *Run) config.Approval {
 
 // Demands says why any change that a run plans needs approval whatever the settings say, or returns "".
 func (s *State) Demands(r *Run) string {
-	switch stack, failure := s.Stack, s.Stack.failure(); {
+	switch halfDone := s.Stack.halfDone(); {
 	case r.Purpose == Rollback:
 		return "a rollback needs approval"
-	case r.Purpose == Rotation && stack.Dirty && failure != nil && stack.Deployed != nil && failure.Fingerprint != stack.Deployed.Fingerprint:
-		return "run " + failure.Run + " stopped part of the way, and this would undo what it changed"
+	case r.Purpose == Rotation && halfDone != "":
+		return "run " + halfDone + " stopped part of the way, and this would undo what it changed"
 	default:
 		return ""
 	}

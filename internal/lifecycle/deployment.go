@@ -16,6 +16,8 @@ type Deployment struct {
 	// Dirty is true from the moment an up or destroy may have changed something
 	// until one succeeds.
 	Dirty bool `json:"dirty,omitempty"`
+	// Strayed names the last run to make it so with other code or inputs than those deployed.
+	Strayed string `json:"strayed,omitempty"`
 	// Managed identifies the Pulumi state that an up of stackrun's has written.
 	// Resources in any other state were made by someone else.
 	Managed selection.StateID `json:"managed,omitempty"`
@@ -60,6 +62,24 @@ func (d Deployment) lastRun() string {
 	return d.Attempted.Run
 }
 
+// noteWriting is called when a run begins to change resources.
+func (d *Deployment) noteWriting(r *Run) {
+	d.Dirty = true
+	same := r.Operation == Up && d.Deployed != nil && (r.Kind().Keeps || r.Revision.Fingerprint == d.Deployed.Fingerprint)
+	if !same {
+		d.Strayed = r.ID
+	}
+}
+
+// halfDone returns the run that has left the stack between what is deployed and something else, or "".
+func (d Deployment) halfDone() string {
+	// A record from before there was Strayed has only its failure.
+	if failure := d.failure(); d.Strayed == "" && d.Dirty && failure != nil && d.Deployed != nil && failure.Fingerprint != d.Deployed.Fingerprint {
+		return failure.Run
+	}
+	return d.Strayed
+}
+
 // deployedApart reports whether what is deployed cannot pass for what is desired.
 func (d Deployment) deployedApart() bool {
 	return d.Deployed != nil && (d.Deployed.Fingerprint != d.Desired.Fingerprint || d.failure() != nil)
@@ -82,13 +102,14 @@ func (s *State) conclude(r *Run) {
 		stack.Attempted = outcome
 	}
 	if state == Succeeded {
-		stack.Dirty, stack.Deployed, stack.Unrotated = false, nil, nil
+		stack.Dirty, stack.Strayed, stack.Deployed, stack.Unrotated = false, "", nil, nil
 		// An up that is limited to some resources has not brought the others in line with the code.
 		stack.Outside = stack.Outside && len(r.OptionsInForce().Targets) > 0
 		if r.Operation == Up {
 			stack.Deployed = outcome
 			stack.prove(r.Revision, r.prover(desired))
 			s.moveRotations(r)
+			s.moveHotfix(r)
 		}
 		if stack.Drift != nil && (r.Operation == Destroy || r.Purpose == Revert || r.Revision.Target.Settings.Refresh) {
 			s.noteDrift(r, nil)

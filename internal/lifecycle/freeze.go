@@ -59,11 +59,17 @@ func (all Freezes) NextEnd() (end time.Time) {
 }
 
 // With returns the freezes with a new one, which takes the place of one of the same pattern.
+// Only its own maker may bring that one's end forward.
 func (all Freezes) With(f Freeze) (Freezes, error) {
+	longer := slices.IndexFunc(all, func(other Freeze) bool {
+		return other.Pattern == f.Pattern && other.By != Clip(f.By, 300) && !f.Until.IsZero() && (other.Until.IsZero() || other.Until.After(f.Until))
+	})
 	others := slices.DeleteFunc(slices.Clone(all), func(other Freeze) bool { return other.Pattern == f.Pattern })
 	switch {
 	case f.Over(f.At):
 		return nil, Refuse("%s has passed; give a later time, or none to freeze until someone thaws", Moment(f.Until))
+	case longer >= 0:
+		return nil, Refuse("this would shorten another freeze, since %s; leave that in force, or lift it with `%s`", all[longer], all[longer].Thaw())
 	case len(others) >= maxFreezes:
 		return nil, Refuse("there are already %d freezes; thaw some, and freeze their stacks with one pattern", len(others))
 	}

@@ -9,7 +9,8 @@ import (
 	"github.com/stackrun/stackrun/internal/selection"
 )
 
-// lookUpLimit is how long a hotfix waits for a reading to find its commit.
+// lookUpLimit is how long a hotfix waits for a reading to find its commit, and its pin
+// for one to look at a new head.
 const lookUpLimit = 5 * time.Minute
 
 // HotfixPin is what the stack's branch and inputs have to contain for a hotfix's pin to lift itself.
@@ -19,6 +20,8 @@ type HotfixPin struct {
 	// Checked is the last head that a reading compared with the fix, and Contained the result.
 	Checked   string `json:"checked,omitempty"`
 	Contained bool   `json:"contained,omitempty"`
+	// AskAgain is set while a reading has been asked to compare a newer head.
+	AskAgain time.Time `json:"askAgain,omitzero"`
 	// Stays says why only a person can lift the pin, if that is so.
 	Stays string `json:"stays,omitempty"`
 }
@@ -55,16 +58,15 @@ func (s *State) Hotfix(rev string, values map[string]string, request RunRequest)
 	case rev == "" && stack.Deployed == nil:
 		return nil, Refuse("stack %s is not deployed, so there is no code to keep; add --commit, or use `stackrun set`", stack.Name)
 	}
-	revision, all := *s.deployedRevision(), map[string]string{}
+	revision := *s.deployedRevision()
+	all := overlay(revision.Values, values)
 	if !stack.samePlace(revision) {
 		return nil, Refuse("stack %s has changed its backend or profile since it was deployed; deploy that change first", stack.Name)
 	}
-	maps.Copy(all, revision.Values)
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		if err := stack.Settings.CheckInput(key, values[key]); err != nil {
 			return nil, Refuse("stack %s does not take that: %v", stack.Name, err)
 		}
-		all[key] = values[key]
 	}
 	revision.Target.Settings = revision.Target.Settings.WithCurrent(stack.Settings)
 	what := []string{rev, SpellValues(values)}
@@ -82,6 +84,41 @@ func (s *State) Hotfix(rev string, values map[string]string, request RunRequest)
 	}
 	s.Advance()
 	return r, nil
+}
+
+// overlay returns the values of inputs with some of them changed.
+func overlay(values, changes map[string]string) map[string]string {
+	all := map[string]string{}
+	maps.Copy(all, values)
+	maps.Copy(all, changes)
+	return all
+}
+
+// moveHotfix keeps a waiting hotfix from undoing an up that was at work when it was asked for.
+func (s *State) moveHotfix(deployed *Run) {
+	open := s.open()
+	i := slices.IndexFunc(open, func(r *Run) bool { return r.Purpose == Hotfix })
+	if i < 0 || deployed.Kind().Keeps {
+		return
+	}
+	r, next := open[i], deployed.Revision
+	switch own, theirs := r.Revision.Fingerprint, next.Fingerprint; {
+	case r.Rev == "":
+	case r.unresolved():
+		next = Revision{Target: next.Target}
+	case own.Config != theirs.Config || own.Env != theirs.Env || own.Place != theirs.Place:
+		// Only a reading can put a commit together with other settings.
+		s.end(r, Failed, "run "+deployed.ID+" has deployed new settings, which this would undo; to keep them, "+r.Again())
+		return
+	default:
+		next = r.Revision
+	}
+	next = next.With(overlay(deployed.Revision.Values, r.Sets))
+	if next.Fingerprint != r.Revision.Fingerprint {
+		r.State, r.Approval, r.Unpromoted = Queued, nil, nil
+		s.record(r, "it now starts from what run %s has deployed", deployed.ID)
+	}
+	r.Revision = next
 }
 
 // unresolved reports whether the run is a hotfix whose commit is not known yet.
@@ -149,6 +186,30 @@ func (p HotfixPin) hasValues(revision Revision) bool {
 		}
 	}
 	return true
+}
+
+// uncompared returns the stack's pin if it waits for a fix, and the head has not been searched for that.
+func (s Stack) uncompared() *HotfixPin {
+	if s.Pin == nil || s.Pin.Hotfix == nil || s.Held(Removed) || s.TagDeleted {
+		return nil
+	}
+	if pin := s.Pin.Hotfix; pin.Stays == "" && pin.Fix.Commit != "" && pin.Checked != s.Desired.Commit {
+		return pin
+	}
+	return nil
+}
+
+// askForFix asks for a reading if the one that brought the head could not search it. A poll
+// that finds no new commit would not.
+func (s *State) askForFix() {
+	pin := s.Stack.uncompared()
+	if pin == nil {
+		return
+	}
+	s.Stack.Asking = true
+	if !s.Env.Now.Before(pin.AskAgain) {
+		pin.AskAgain, s.Stack.Reread = s.Env.Now.Add(lookUpLimit), true
+	}
 }
 
 // releaseHotfix lifts a hotfix's pin once following Git would no longer lose the fix.

@@ -37,7 +37,6 @@ func (s *State) Observe(o Observation) {
 	s.Stack.Observation, s.Stack.Pull = o.Number, o.Pull
 	s.Stack.Formerly = cmp.Or(s.Stack.Formerly, o.Formerly)
 	s.rebase(o)
-	s.hear(o.Replies)
 	before := s.Stack.Decision
 	switch {
 	case s.Stack.Record().Previews():
@@ -50,6 +49,8 @@ func (s *State) Observe(o Observation) {
 	if s.Stack.Decision != before {
 		s.Stack.Decision.Observation = o.Number
 	}
+	// The replies are about the head that this reading has brought.
+	s.hear(o.Replies)
 	if o.Pull != "" && o.Hold == nil {
 		// The request has a new row, which may stand for a run that it had before.
 		if r := s.anyRun(cmp.Or(s.Stack.Decision.Run, s.Stack.lastRun())); r != nil {
@@ -100,9 +101,7 @@ func (s *State) desire(revision Revision) {
 	}
 	s.Stack.Desired = &revision
 	s.noteEquals(revision)
-	if deployed := s.Stack.Deployed; deployed != nil && deployed.Fingerprint == revision.Fingerprint {
-		s.Stack.prove(revision, deployed.Run)
-	}
+	s.Stack.proveDesired()
 
 	switch {
 	case s.Stack.Settings.PreviewOnly:
@@ -191,7 +190,8 @@ func (s *State) deploy(revision Revision, why string) {
 func (s *State) deployFor(origin Origin, revision Revision) {
 	superseded, deployed, why := s.supersedeStale(), s.Stack.Deployed, origin.Reason
 	switch last := s.lastDeploy(); {
-	case last.delivers(revision):
+	// A run that has lost its pin is superseded as soon as it has to wait.
+	case last.delivers(revision) && !last.Kind().Pins:
 		s.follow(last, revision.Commit)
 		s.decide(revision.Commit, last.ID, "%s, to what run %s is already deploying", why, last.ID)
 	case last == nil && !s.Stack.Dirty && deployed != nil && deployed.Fingerprint == revision.Fingerprint:

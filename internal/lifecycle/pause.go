@@ -1,6 +1,9 @@
 package lifecycle
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // Overrides are the ways in which people keep one stack from following Git. With a [Freeze]
 // they are three separate holds, and lifting one leaves the others.
@@ -54,7 +57,7 @@ func (s *State) Resume(by string) error {
 	case s.Stack.Pause != nil || pin == nil:
 		s.Unpause(by)
 		return nil
-	case pin.Hotfix != nil || pin.Outlasted:
+	case pin.Hotfix != nil || pin.Outlasted || slices.ContainsFunc(s.Stack.Beneath, func(p Pin) bool { return p.Hotfix != nil }):
 		return Refuse("stack %s is not paused, but %s", s.Stack.Name, s.Stack.pinned())
 	default:
 		s.Unpin(by)

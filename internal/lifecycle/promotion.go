@@ -72,14 +72,16 @@ func (p promotion) untestedInputs() (keys []string) {
 		tests = append(tests, p.source.Deployed.Values)
 	}
 	var proven map[string]string
-	if prover := p.anyRun(p.source.Provers[p.revision.Needs]); prover != nil {
+	if prover := p.proverOf(p.source, p.revision.Needs); prover != nil {
 		proven = prover.Revision.Values
 	}
+	known := p.source.Provers[p.revision.Needs] != ownInputs
 	for _, key := range promoted {
 		value, own := p.revision.Values[key], p.Stack.Values[key]
 		// A value that was set here before the source had the input stays until the source has one.
 		keeps := proven[key] == "" && own.From == "" && own.Value == value
-		if !keeps && proven[key] != value && !slices.ContainsFunc(tests, func(test map[string]string) bool { return test[key] == value }) {
+		tested := known && (keeps || proven[key] == value)
+		if !tested && !slices.ContainsFunc(tests, func(test map[string]string) bool { return test[key] == value }) {
 			keys = append(keys, key)
 		}
 	}

@@ -62,13 +62,37 @@ func (s *Stack) prove(revision Revision, prover string) {
 	s.addProof(proof, prover)
 }
 
-// prover returns the run's ID if its inputs are to be promoted, or "". A rollback or a hotfix
-// is for its own stack alone, and must not move the stacks after it.
+// proveDesired notes the desired revision's code and inputs if they are what is deployed.
+// A hotfix or a rollback may have deployed them before they were desired.
+func (s *Stack) proveDesired() {
+	if s.Deployed != nil && s.Deployed.Fingerprint == s.Desired.Fingerprint {
+		s.prove(*s.Desired, s.Deployed.Run)
+	}
+}
+
+// ownInputs stands in [Published.Provers] for a run that had inputs which are not to be
+// promoted. It sorts before every ID.
+const ownInputs = "-"
+
+// prover returns the run's ID if its inputs are to be promoted. A rollback or a hotfix is
+// for its own stack alone, and must not move the stacks after it.
 func (r *Run) prover(desired selection.Fingerprint) string {
-	if r.Kind().Apart() && r.Revision.Fingerprint != desired {
+	switch {
+	case !r.Kind().Apart() || r.Revision.Fingerprint == desired:
+		return r.ID
+	case len(r.Revision.Values) > 0:
+		return ownInputs
+	default:
 		return ""
 	}
-	return r.ID
+}
+
+// proverOf returns the run whose inputs go with one of another stack's proofs, or nil.
+func (s *State) proverOf(source Stack, proof string) *Run {
+	if source.Provers[proof] == ownInputs {
+		return nil
+	}
+	return s.anyRun(source.Provers[proof])
 }
 
 func (p *Published) addProof(proof, prover string) {

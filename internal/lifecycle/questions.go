@@ -1,6 +1,10 @@
 package lifecycle
 
-import "github.com/stackrun/stackrun/internal/selection"
+import (
+	"time"
+
+	"github.com/stackrun/stackrun/internal/selection"
+)
 
 // Questions are what a stack wants to know of Git besides its head. Nothing here can read
 // Git, so the next reading brings the [Replies] with its observation.
@@ -56,7 +60,7 @@ func (s *State) Questions() (q Questions) {
 // hear takes the replies to the questions that are still open.
 func (s *State) hear(replies Replies) {
 	if pin, found := s.Stack.Pin, replies.Fix; found != nil && pin != nil && pin.Hotfix != nil && pin.Hotfix.Fix.Commit == found.Fix.Commit {
-		pin.Hotfix.Checked, pin.Hotfix.Contained = found.Head, found.Contained
+		pin.Hotfix.Checked, pin.Hotfix.Contained, pin.Hotfix.AskAgain = found.Head, found.Contained, time.Time{}
 	}
 	for _, r := range s.open() {
 		if found, answered := replies.Hotfixes[r.ID]; answered && r.unresolved() {

@@ -128,9 +128,7 @@ func (s *State) retake(retaken map[string]string) {
 			stack.addProof(Proof(check.Code, stack.Edition(), at(check.Fingerprint, check.Commit).Uses), prover)
 		}
 	}
-	if stack.Deployed != nil && stack.Deployed.Fingerprint == desired.Fingerprint {
-		stack.prove(desired, stack.Deployed.Run)
-	}
+	stack.proveDesired()
 }
 
 // anchor returns the commit from which a change to the stack's paths counts as new: that

@@ -1,6 +1,9 @@
 package lifecycle
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // Redeploy queues a rotation: an up of the code and inputs that are deployed, which gives
 // them today's secrets. One that is still waiting serves, since it has yet to read them.
@@ -10,7 +13,9 @@ func (s *State) Redeploy(request RunRequest) (*Run, error) {
 	}
 	waiting := s.waitingRotation()
 	// A plan that has been made does not show the secret's new value.
-	if waiting != nil && waiting.Approval == nil && (request.Emergency == "" || waiting.Emergency != "") {
+	serves := waiting != nil && waiting.Approval == nil && (request.Emergency == "" || waiting.Emergency != "")
+	// An up at work has read the old value, and would take the place of a rotation older than its claim.
+	if serves && s.Stack.Slot == "" {
 		return waiting, nil
 	}
 	r, err := s.enqueue(Up, Rotation, s.deployedRevision(), request)
@@ -18,6 +23,9 @@ func (s *State) Redeploy(request RunRequest) (*Run, error) {
 		return nil, err
 	}
 	r.Commits = nil
+	if serves {
+		r.Emergency = cmp.Or(r.Emergency, waiting.Emergency)
+	}
 	if waiting != nil {
 		s.end(waiting, Superseded, "run "+r.ID+" took its place")
 		waiting.SupersededBy = r.ID

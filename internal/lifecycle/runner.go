@@ -135,7 +135,9 @@ func (s *State) Heartbeat(attempt, tokenHash string, p Progress) (cancel bool, e
 		s.noteFound(r, p.Before)
 		a.Wrote, a.ManagedBefore = true, s.Stack.Managed
 		s.Stack.Writes++
-		s.Stack.Dirty = s.Stack.Dirty || r.Kind().Deploys || r.Repair.Restore != ""
+		if r.Kind().Deploys || r.Repair.Restore != "" {
+			s.Stack.noteWriting(r)
+		}
 		if r.Operation == Up && !r.partial() {
 			s.Stack.Managed = r.Revision.Target.State()
 		}

@@ -41,7 +41,7 @@ type Work struct {
 	Writes int64 `json:"writes,omitempty"`
 	// Open names the runs that have not ended, oldest first.
 	Open []string `json:"open,omitempty"`
-	// Asking is true while one of them waits for a reading to answer it.
+	// Asking is true while one of them, or a pin, waits for a reading to answer it.
 	Asking bool `json:"asking,omitempty"`
 	// Warm are the tasks that have outlasted their attempts.
 	Warm []WarmTask `json:"warm,omitempty"`

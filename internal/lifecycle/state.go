@@ -136,6 +136,9 @@ func (s *State) end(r *Run, state RunState, reason string) {
 	if state != Superseded && kind.Deploys && !r.partial() && (!optional || r.Wrote()) {
 		s.conclude(r)
 	}
+	if kind.Apart() && !r.Wrote() && state != Succeeded {
+		s.Stack.untry(r)
+	}
 	switch {
 	case state != Superseded && r.Purpose == Rotation:
 		s.Stack.noteRotation(r)

@@ -95,6 +95,9 @@ func (s *State) Due() time.Time {
 	for _, timer := range s.Stack.Timers {
 		consider(timer.Next)
 	}
+	if pin := s.Stack.uncompared(); pin != nil {
+		consider(pin.AskAgain)
+	}
 	for _, r := range s.open() {
 		if r.State.Waiting() && r.Approval != nil {
 			consider(r.Approval.Expires)

@@ -56,6 +56,14 @@ func (u *Upstreams) see(upstream, digest string) (changed bool) {
 	return changed
 }
 
+// untry takes back the try that a rollback, a hotfix or a rotation counted as, when it has
+// changed nothing. Its end shows on no commit, so the new outputs would be forgotten.
+func (s *Stack) untry(r *Run) {
+	if s.Attempted != nil && r.Inputs == s.InputsTried {
+		s.InputsTried = min(s.InputsTried, s.Attempted.Inputs)
+	}
+}
+
 // PeerView is what other stacks' gates see of a stack. They are woken when it changes.
 type PeerView struct {
 	Deploying, Rotating, Failed, Outputs, Proven, Prover string

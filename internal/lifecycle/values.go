@@ -118,6 +118,7 @@ func (s *State) revalue(origin Origin) {
 	}
 	revision := previous.With(stack.ValuesFor(stack.Settings))
 	stack.Desired = &revision
+	stack.proveDesired()
 	changed := revision.Fingerprint != previous.Fingerprint
 	switch {
 	case stack.Settings.PreviewOnly && !changed:
@@ -168,7 +169,7 @@ func (s *State) takePromoted(needs string) map[string]string {
 	if source.Provers[needs] < stack.Prover {
 		return nil
 	}
-	prover := s.anyRun(source.Provers[needs])
+	prover := s.proverOf(source, needs)
 	if prover == nil {
 		return nil
 	}
