@@ -18,8 +18,8 @@ import (
 // review is the review stack of the one request.
 const review = "a/dev-pr-1"
 
-func (w *world) byHand(stack string, event func(*lifecycle.State) error) {
-	w.spawn(func(ctx context.Context) { _, _ = w.store.UpdateStack(ctx, stack, event) })
+func (w *world) byHand(stack string, event func(*lifecycle.State) error) *actor {
+	return w.spawn(func(ctx context.Context) { _, _ = w.store.UpdateStack(ctx, stack, event) })
 }
 
 func starting(operation lifecycle.Operation, emergency string) func(*lifecycle.State) error {
@@ -27,12 +27,6 @@ func starting(operation lifecycle.Operation, emergency string) func(*lifecycle.S
 		_, err := s.Start(operation, lifecycle.RunRequest{By: "someone", Emergency: emergency})
 		return err
 	}
-}
-
-func resuming(s *lifecycle.State) error {
-	s.Unpause("someone")
-	s.Unpin("someone")
-	return nil
 }
 
 // answer has a person read the plans that a stack is waiting with now, and answer them
@@ -53,7 +47,7 @@ func (w *world) answer(stack string, approve bool) (found bool) {
 
 // meddle has a person, or a rule of theirs, do something to a stack.
 func (w *world) meddle(r *rand.Rand, stack string) {
-	switch r.IntN(14) {
+	switch r.IntN(11) {
 	case 0, 1:
 		w.byHand(stack, starting([]lifecycle.Operation{lifecycle.Up, lifecycle.Preview, lifecycle.Refresh}[r.IntN(3)], ""))
 	case 2:
@@ -61,31 +55,21 @@ func (w *world) meddle(r *rand.Rand, stack string) {
 	case 3:
 		w.byHand(stack, func(s *lifecycle.State) error { return s.Cancel(append(s.Stack.Open, "")[0], "someone") })
 	case 4:
-		w.byHand(stack, func(s *lifecycle.State) error { s.Pause("someone", ""); return nil })
-	case 5:
-		w.byHand(stack, resuming)
-	case 6:
-		if deployed := w.delivered[stack]; len(deployed) > 0 {
-			to, _ := w.store.Run(context.Background(), deployed[r.IntN(len(deployed))])
-			order := lifecycle.RunRequest{By: "someone", Emergency: []string{"", "a fire"}[r.IntN(2)]}
-			w.byHand(stack, func(s *lifecycle.State) error { _, err := s.Rollback(to, order); return err })
-		}
-	case 7:
 		w.post(func(ctx context.Context) {
 			_, _ = w.dispatcher.Trigger(ctx, protocol.Trigger{Stack: stack, Operation: lifecycle.Drift})
 		})
-	case 8:
+	case 5:
 		if runs, _ := w.store.Runs(context.Background(), stack, "", 3); len(runs) > 0 {
 			last := runs[r.IntN(len(runs))]
 			if last.Stack == stack {
 				w.byHand(stack, func(s *lifecycle.State) error { _, err := s.Rerun(last, "someone"); return err })
 			}
 		}
-	case 9:
+	case 6:
 		// Nobody enters it, so it holds the slot until it is given up.
 		w.byHand(stack, func(s *lifecycle.State) error { _, err := s.OpenSession("stack history", "someone"); return err })
 	default:
-		for _, stack := range stacks {
+		for _, stack := range w.stacks {
 			w.answer(stack, r.IntN(6) > 0)
 		}
 	}
@@ -94,11 +78,9 @@ func (w *world) meddle(r *rand.Rand, stack string) {
 // propose opens, changes or closes the request.
 func (w *world) propose(r *rand.Rand, stack string) {
 	if w.pull.Open = !w.pull.Open || r.IntN(3) > 0; w.pull.Open {
-		next := w.head()
-		next.contents = maps.Clone(next.contents)
-		next.contents[stack] = fmt.Sprint("proposed", r.IntN(2))
-		w.pull.Number, w.pull.Branch, w.pull.Head = 1, "main", fmt.Sprint("commit", len(w.commits))
-		w.commits[w.pull.Head], w.forks[w.pull.Head] = next, w.heads[len(w.heads)-1]
+		next := w.after(w.tip())
+		next.contents[folder(stack)] = fmt.Sprint("proposed", r.IntN(2))
+		w.pull.Number, w.pull.Branch, w.pull.Head = 1, "main", w.commit(next)
 	}
 	w.deliver("pull_request", `{"action": "synchronize", "number": 1, "pull_request": {"number": 1}, "repository": {"full_name": "acme/infra"}}`)
 }
@@ -109,7 +91,7 @@ func (h host) Pull(ctx context.Context, _ string, _ int) (pull forge.Pull, err e
 }
 
 func (h host) MergeBase(_ context.Context, _ string, pull forge.Pull, _ string) (string, error) {
-	return h.w.forks[pull.Head], nil
+	return h.w.commits[pull.Head].parents[0], nil
 }
 
 func (h host) PutComment(ctx context.Context, _ string, _ int, draft forge.Draft) (forge.Comment, error) {
@@ -119,17 +101,28 @@ func (h host) PutComment(ctx context.Context, _ string, _ int, draft forge.Draft
 // unblock does what the stacks say that they are waiting for a person to do, and
 // reports whether there was anything.
 func (w *world) unblock() (acted bool) {
+	for _, pattern := range slices.Sorted(maps.Keys(w.freezes)) {
+		// One that has an end has passed it by now.
+		if w.freezes[pattern].until.IsZero() {
+			w.thaw(pattern)
+			acted = true
+		}
+	}
 	all, _ := w.store.Stacks(context.Background(), "")
 	for _, stack := range all {
 		switch {
-		case stack.Pause != nil || stack.Pin != nil:
-			w.byHand(stack.Name, resuming)
+		case stack.Pause != nil:
+			w.unpause(stack.Name)
+		case stack.Pin != nil:
+			w.unpin(stack.Name)
 		case w.answer(stack.Name, true):
-		case stack.Teardown.Halted:
+		case stack.Teardown.Halted && stack.Held(lifecycle.Removed):
 			w.byHand(stack.Name, starting(lifecycle.Destroy, ""))
 		case stack.Hold == nil && len(stack.Open) == 0 && stack.Health() == lifecycle.HealthFailed:
 			// It was cancelled, rejected or crashed too often, and says so.
 			w.byHand(stack.Name, starting(lifecycle.Up, ""))
+		case stack.Unrotated != nil && stack.Deployed != nil && stack.Rotating == "" && stack.Hold == nil:
+			w.rotate(stack.Name, lifecycle.RunRequest{By: "someone"})
 		default:
 			continue
 		}
@@ -141,7 +134,7 @@ func (w *world) unblock() (acted bool) {
 // checkRecords holds what the settled stacks say of their runs and outputs to what happened.
 func (w *world) checkRecords() {
 	ctx := context.Background()
-	for _, name := range stacks {
+	for _, name := range w.stacks {
 		stack, _ := w.store.Stack(ctx, name)
 		if stored, found := w.stored[stack.Outputs]; found && stored != w.cloud[name] {
 			w.fail("%s shows the outputs %q as current, but has %q", name, stored, w.cloud[name])
@@ -159,14 +152,14 @@ func (w *world) checkRecords() {
 // checkRequest holds the settled world to the promises about the request.
 func (w *world) checkRequest() {
 	catalog, _ := w.store.Catalog(context.Background(), "")
-	if listed := strings.Contains(fmt.Sprint(catalog), review); !w.pull.Open && (listed || w.cloud[review] != "") {
+	if listed := strings.Contains(fmt.Sprint(catalog), review); !w.pull.Open && (listed || w.cloud[review] != version{}) {
 		w.fail("the review stack has outlived its request")
 	}
 	if strings.Contains(w.comment, "under way") {
 		w.fail("the comment says for good that something is under way")
 	}
 	for _, stack := range slices.Sorted(maps.Keys(w.cloud)) {
-		if stack != review && strings.HasPrefix(w.cloud[stack], "proposed") {
+		if stack != review && strings.HasPrefix(w.cloud[stack].code, "proposed") {
 			w.fail("unmerged code is deployed to %s", stack)
 		}
 	}

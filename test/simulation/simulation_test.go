@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -37,30 +38,23 @@ func TestMain(m *testing.M) {
 	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "300", "rapid.nofailfile": "true", "rapid.shrinktime": "10s"} {
 		_ = flag.Set(name, value)
 	}
+	// The heap is small, and nearly all of it is JSON that is dropped at once.
+	debug.SetGCPercent(1000)
 	slog.SetDefault(slog.New(slog.DiscardHandler))
 	os.Exit(m.Run())
 }
 
-var (
-	stacks = []string{"a/dev", "b/dev", "c/dev"}
-	// upstreams is what each depends on, and settings the rest of its entry.
-	upstreams = map[string][]string{"b/dev": {"a/dev"}, "c/dev": {"b/dev"}}
-	settings  = map[string]string{
-		"a/dev": `review: true, drift: {schedule: "@every 40m"}, keepWarm: ` + keepWarm.String(),
-		"b/dev": "profile: narrow, approval: always, keepWarm: " + keepWarm.String(),
-		"c/dev": "profile: narrow, onRemove: destroy",
+var installation = func() *config.Installation {
+	wide, narrow := config.NewProfile("default"), config.NewProfile("narrow")
+	wide.Branches = []string{"main", "fix-*"}
+	narrow.Concurrency, narrow.Reviews, narrow.Branches = 1, true, wide.Branches
+	return &config.Installation{
+		Concurrency:  2,
+		Hosts:        map[string]config.Host{"host": {Name: "host", Type: config.GitHub}},
+		Repositories: []config.Repository{{Name: "acme/infra", Host: "host", Poll: config.DefaultPoll}},
+		Profiles:     map[string]config.Profile{"default": wide, "narrow": narrow},
 	}
-	installation = func() *config.Installation {
-		narrow := config.NewProfile("narrow")
-		narrow.Concurrency, narrow.Reviews = 1, true
-		return &config.Installation{
-			Concurrency:  2,
-			Hosts:        map[string]config.Host{"host": {Name: "host", Type: config.GitHub}},
-			Repositories: []config.Repository{{Name: "acme/infra", Host: "host", Poll: config.DefaultPoll}},
-			Profiles:     map[string]config.Profile{"default": config.NewProfile("default"), "narrow": narrow},
-		}
-	}()
-)
+}()
 
 // expired is an artifact bucket that has kept nothing.
 type expired struct{}
@@ -69,6 +63,11 @@ func (expired) Get(context.Context, string) ([]byte, error) { return nil, object
 
 // world is everything outside the handlers.
 type world struct {
+	layout
+	releases
+	holds
+	troubled string
+
 	now    time.Time
 	actors []*actor
 	// mail holds the deliveries, stream records and ECS events that are on their way.
@@ -76,23 +75,27 @@ type world struct {
 	tasks []*task
 
 	commits map[string]commit
-	// heads is what the branch has pointed to, and heard how far into it each stack has come.
+	// branches are those of the fixes.
+	branches map[string]string
+	// heads is what main has pointed to, and heard how far into it each stack has come.
 	heads    []string
 	heard    map[string]int
-	cloud    map[string]string
+	cloud    map[string]version
 	statuses map[string]lifecycle.Status
 	// outputs are each stack's last good ones, and inputs those that it was last deployed with.
 	outputs, inputs map[string]string
 	// stored holds the outputs that each attempt has uploaded.
-	stored map[string]string
+	stored map[string]version
 	// approved holds the digests of the plans that a person has agreed to, and delivered
 	// each stack's ups that ran to their end.
 	approved  map[string]bool
 	delivered map[string][]string
-	// pull is the one request, forks where each of its heads left main, and comment its report.
+	// pull is the one request, and comment its report.
 	pull    forge.Pull
-	forks   map[string]string
 	comment string
+	// seen and runs are the records as they were last written.
+	seen map[string]seenStack
+	runs map[string]*seenRun
 	// broken is the first promise that was broken.
 	broken string
 
@@ -104,11 +107,13 @@ type world struct {
 	router     *wake.Router
 }
 
-func newWorld() *world {
+func newWorld(salt uint64) *world {
+	l := layouts[salt%2]
 	w := &world{
+		layout: l, troubled: l.stacks[salt/2%3], releases: newReleases(), holds: newHolds(), seen: map[string]seenStack{}, runs: map[string]*seenRun{},
 		now: time.Unix(1_800_000_000, 0).UTC(), commits: map[string]commit{}, heard: map[string]int{},
-		cloud: map[string]string{}, statuses: map[string]lifecycle.Status{}, outputs: map[string]string{}, inputs: map[string]string{},
-		approved: map[string]bool{}, delivered: map[string][]string{}, forks: map[string]string{}, stored: map[string]string{},
+		cloud: map[string]version{}, statuses: map[string]lifecycle.Status{}, outputs: map[string]string{}, inputs: map[string]string{},
+		approved: map[string]bool{}, delivered: map[string][]string{}, branches: map[string]string{}, stored: map[string]version{},
 	}
 	w.table = &memoryTable{world: w, records: map[table.Key]table.Record{}}
 	// No two readings of the clock are equal, so that IDs sort by time and not by chance.
@@ -120,7 +125,7 @@ func newWorld() *world {
 	w.router = &wake.Router{Store: w.store, Handlers: map[string]wake.Handler{
 		store.HandlerDispatch: w.dispatcher, store.HandlerStatus: &report.Reporter{Store: w.store, Installation: installation, Hosts: w, Artifacts: expired{}},
 	}}
-	w.push(commit{contents: map[string]string{"a/dev": "0", "b/dev": "0", "c/dev": "0"}})
+	w.move(w.commit(commit{contents: map[string]string{"a": "0", "b": "0", "c": "0"}}))
 	if err := w.dispatcher.Pushes().Enrol(context.Background()); err != nil {
 		w.fail("%v", err)
 	}
@@ -134,20 +139,6 @@ func (w *world) fail(format string, args ...any) {
 }
 
 func (w *world) post(message func(context.Context)) { w.mail = append(w.mail, message) }
-
-func (w *world) head() commit { return w.commits[w.heads[len(w.heads)-1]] }
-
-func (w *world) push(c commit) {
-	sha := fmt.Sprint("commit", len(w.commits))
-	w.commits[sha] = c
-	w.move(sha)
-}
-
-// move points the branch at a commit, and sends the webhook on its way.
-func (w *world) move(sha string) {
-	w.heads = append(w.heads, sha)
-	w.deliver("push", `{"ref": "refs/heads/main", "after": "`+sha+`", "repository": {"full_name": "acme/infra"}}`)
-}
 
 func (w *world) deliver(event, body string) {
 	w.post(func(ctx context.Context) {
@@ -179,25 +170,32 @@ func (w *world) tick() { w.spawn(func(ctx context.Context) { _ = w.router.Tick(c
 
 // happen makes one thing happen, chosen by r.
 func (w *world) happen(r *rand.Rand) {
-	stack := stacks[r.IntN(len(stacks))]
+	stack := w.stacks[r.IntN(len(w.stacks))]
+	// An incident brings many commands to one stack.
+	troubled := []string{stack, w.troubled, w.troubled}[r.IntN(3)]
 	switch n := r.IntN(100); {
-	case n < 6:
-		next := commit{maps.Clone(w.head().contents), r.IntN(8) == 0, r.IntN(8) == 0}
-		// With few contents, many pushes are reverts or change nothing.
-		next.contents[stack] = fmt.Sprint(r.IntN(3))
-		w.push(next)
-	case n < 8:
+	case n < 4:
+		w.move(w.commit(w.change(r, stack)))
+	case n < 5:
 		w.move(w.heads[r.IntN(len(w.heads))])
-	case n < 10:
+	case n < 7:
 		w.now = w.now.Add([]time.Duration{5 * time.Second, time.Minute, 3 * time.Minute, 16 * time.Minute}[r.IntN(4)])
 		w.tick()
-	case n < 15:
+	case n < 11:
 		w.meddle(r, stack)
-	case n < 17:
+	case n < 13 && w.sources == nil:
 		w.propose(r, stack)
-	case n < 18:
+	case n < 14 && w.sources == nil:
 		w.chill(r)
-	case n < 48 && len(w.mail) > 0:
+	case n < 17:
+		w.release(r, troubled)
+	case n < 20:
+		w.hold(r, troubled)
+	case n < 22:
+		// Without a quiet spell, hardly anything would get to the end of a promotion.
+		w.answer(w.guarded, true)
+		w.drain(r.IntN(400))
+	case n < 50 && len(w.mail) > 0:
 		// Any message may come next, twice, or never.
 		i := r.IntN(len(w.mail))
 		message, luck := w.mail[i], r.IntN(10)
@@ -223,20 +221,28 @@ func (w *world) happen(r *rand.Rand) {
 	}
 }
 
+// drain lets up to some calls be made without faults, and reports whether that was all.
+func (w *world) drain(calls int) bool {
+	for ; len(w.actors)+len(w.mail) > 0; calls-- {
+		if calls == 0 {
+			return false
+		}
+		if len(w.actors) == 0 {
+			w.spawn(w.mail[0])
+			w.mail = w.mail[1:]
+		}
+		w.step(w.actors[len(w.actors)-1], none)
+	}
+	return true
+}
+
 // settle lets everything run without faults, for long enough that a poll and every
 // retry and deadline have come.
 func (w *world) settle() {
 	for start, round := w.now, 0; w.broken == ""; round++ {
-		for calls := 0; len(w.actors)+len(w.mail) > 0; calls++ {
-			if calls > 20_000 {
-				w.fail("the handlers keep waking each other")
-				return
-			}
-			if len(w.actors) == 0 {
-				w.spawn(w.mail[0])
-				w.mail = w.mail[1:]
-			}
-			w.step(w.actors[len(w.actors)-1], none)
+		if !w.drain(20_000) {
+			w.fail("the handlers keep waking each other")
+			return
 		}
 		pending, _ := activity.Pending(context.Background(), w.store, []string{installation.Repositories[0].Name}, nil)
 		if len(pending) == 0 && w.now.Sub(start) > 2*config.DefaultPoll {
@@ -252,20 +258,24 @@ func (w *world) settle() {
 
 // check holds the settled world to the promises.
 func (w *world) check() {
-	ctx, head := context.Background(), w.heads[len(w.heads)-1]
+	ctx, head := context.Background(), w.tip()
 	w.checkRecords()
+	w.checkPins()
 	for round := 0; w.broken == "" && w.unblock(); round++ {
 		if w.settle(); round > 20 {
 			w.fail("the stacks ask for a person without end")
 		}
 	}
-	for _, name := range stacks {
+	for _, name := range w.stacks {
 		stack, err := w.store.Stack(ctx, name)
-		want, listed := w.head().contents[name], !w.head().dropped || name != "c/dev"
+		want, listed := version{code: w.head().contents[folder(name)]}, !w.head().dropped || name != w.droppable
+		if hasInput(name) {
+			want.image = w.image
+		}
 		switch {
 		case w.head().broken && (err != nil || stack.Held(lifecycle.Removed)):
 		case !listed && !w.head().broken:
-			if w.cloud[name] != "" || (err == nil && !stack.Gone) {
+			if w.cloud[name] != (version{}) || (err == nil && !stack.Gone) {
 				w.fail("%s has been removed, and is still there", name)
 			}
 		case stack.Desired == nil || stack.Desired.Commit != head || stack.Hold != nil:
@@ -278,6 +288,7 @@ func (w *world) check() {
 			w.fail("%s was deployed with the outputs %q, which are now %q", name, w.inputs[name], w.outputsAbove(name))
 		}
 	}
+	w.checkSecrets()
 	w.checkRequest()
 	for _, key := range slices.Sorted(maps.Keys(w.statuses)) {
 		if status := w.statuses[key]; status == lifecycle.StatusPending || status == lifecycle.StatusRunning {
@@ -297,7 +308,7 @@ func TestPromisesHold(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		salt := rapid.Uint64().Draw(t, "salt")
 		events := rapid.SliceOfN(rapid.SliceOfN(rapid.Uint32(), 30, 30), 2, 12).Draw(t, "events")
-		w := newWorld()
+		w := newWorld(salt)
 		for _, event := range slices.Concat(events...) {
 			salt++
 			w.happen(rand.New(rand.NewPCG(salt, uint64(event))))
@@ -311,7 +322,7 @@ func TestPromisesHold(t *testing.T) {
 			t.Fatalf("a promise is broken: %s", w.broken)
 		}
 	})
-	if t.Logf("warm tasks took %d attempts", handOvers); handOvers == 0 {
-		t.Error("no history had a warm task take an attempt")
+	if !t.Failed() {
+		checkCounts(t)
 	}
 }

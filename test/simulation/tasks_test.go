@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/stackrun/stackrun/internal/config"
@@ -117,6 +116,7 @@ func (w *world) attempt(ctx context.Context, t *task, next protocol.Next) bool {
 		return false
 	}
 	w.checkTrust(t, job)
+	secret := w.secrets[job.Stack]
 	finish := func(result lifecycle.Result) bool {
 		if t.working = false; job.KeepWarm > 0 {
 			result.WarmHash = protocol.WarmHash(t.id + next.Attempt)
@@ -124,12 +124,12 @@ func (w *world) attempt(ctx context.Context, t *task, next protocol.Next) bool {
 		return as(func() error { return w.runners.Finish(ctx, caller, result) })
 	}
 	w.beginWork(t)
-	plan := fmt.Sprint(job.Stack, job.Operation, job.Commit, w.cloud[job.Stack])
+	plan := fmt.Sprint(job.Stack, job.Operation, job.Commit, w.versionOf(job), w.cloud[job.Stack])
 	deploys := job.Operation == lifecycle.Up || job.Operation == lifecycle.Destroy
 	if deploys && job.Rule.When == config.Always && job.Approved != plan {
 		return finish(lifecycle.Result{Verdict: lifecycle.VerdictPlanned, Digest: plan}) && job.KeepWarm > 0
 	}
-	if deploys && (job.Stack == "b/dev" || job.Operation == lifecycle.Destroy && job.Stack != review) && !w.approved[plan] {
+	if deploys && (job.Stack == w.guarded || job.Operation == lifecycle.Destroy && job.Stack != review) && !w.approved[plan] {
 		w.fail("a plan is applied that nobody approved: %s", plan)
 	}
 	going := as(func() (err error) {
@@ -139,17 +139,24 @@ func (w *world) attempt(ctx context.Context, t *task, next protocol.Next) bool {
 	if !going {
 		return false
 	}
+	if job.Operation == lifecycle.Up && !directive.Cancel {
+		w.checkKept(job, plan)
+		w.checkPromotion(job)
+	}
 	result := lifecycle.Result{Verdict: lifecycle.VerdictSucceeded}
 	if directive.Cancel {
 		result.Verdict = lifecycle.VerdictCancelled
-	} else if job.Operation.Writes() && !w.pulumi(ctx, t, job) {
+	} else if job.Operation.Writes() && !w.pulumi(ctx, t, job, secret) {
 		result.Verdict = lifecycle.VerdictCrashed
 	}
-	result.OutputsDigest = "=" + w.cloud[job.Stack]
+	result.OutputsDigest = fmt.Sprint(w.cloud[job.Stack], w.given[job.Stack])
 	// Now and then the upload fails.
 	result.Outputs = job.Operation.Writes() && len(w.tasks)%4 != 0
 	if result.Outputs {
 		w.stored[next.Attempt] = w.cloud[job.Stack]
+	}
+	if deploys && result.Verdict == lifecycle.VerdictSucceeded {
+		w.finished[job.Run] = w.versionOf(job)
 	}
 	finished := finish(result)
 	if finished && job.Operation == lifecycle.Up && result.Verdict == lifecycle.VerdictSucceeded {
@@ -174,22 +181,20 @@ func (w *world) beginWork(t *task) {
 }
 
 // pulumi writes for a few turns, and reports whether it lived to the end.
-func (w *world) pulumi(ctx context.Context, t *task, job protocol.Job) bool {
+func (w *world) pulumi(ctx context.Context, t *task, job protocol.Job, secret int) bool {
 	if slices.ContainsFunc(w.tasks, func(other *task) bool { return other.writing == job.Stack }) {
 		w.fail("two writers on %s", job.Stack)
 	}
 	t.writing = job.Stack
 	defer func() { t.writing = "" }()
-	inputs, final := w.outputsAbove(job.Stack), w.commits[job.Commit].contents[strings.TrimSuffix(job.Stack, "-pr-1")]
-	if job.Operation == lifecycle.Destroy {
-		final = ""
-	}
-	for _, content := range []string{"half done", "half done", "half done", final} {
+	inputs, final, half := w.outputsAbove(job.Stack), w.versionOf(job), version{code: "half done"}
+	for _, content := range []version{half, half, half, final} {
 		err := w.call(ctx, func(bool) error {
 			if job.Operation == lifecycle.Up || job.Operation == lifecycle.Destroy {
-				w.cloud[job.Stack], w.inputs[job.Stack] = content, inputs
+				w.cloud[job.Stack], w.inputs[job.Stack], w.begun[job.Stack] = content, inputs, final
 				if content == final {
-					w.outputs[job.Stack] = final
+					w.outputs[job.Stack], w.given[job.Stack] = fmt.Sprint(final, secret), secret
+					w.ran[job.Stack] = append(w.ran[job.Stack], final)
 				}
 			}
 			return nil
@@ -203,7 +208,7 @@ func (w *world) pulumi(ctx context.Context, t *task, job protocol.Job) bool {
 
 // outputsAbove returns what a stack's references would read now.
 func (w *world) outputsAbove(stack string) (outputs string) {
-	for _, upstream := range upstreams[stack] {
+	for _, upstream := range w.upstreams[stack] {
 		outputs += w.outputs[upstream]
 	}
 	return outputs

@@ -13,9 +13,6 @@ import (
 
 const keepWarm = 30 * time.Minute
 
-// handOvers counts the attempts that went to a warm task, in all histories.
-var handOvers int
-
 // runner makes the real runner's calls, in its order, until it leaves or has nothing to do.
 func (w *world) runner(ctx context.Context, t *task, next protocol.Next) {
 	for {
@@ -67,7 +64,7 @@ func (w *world) chill(r *rand.Rand) {
 func (w *world) checkTrust(t *task, job protocol.Job) {
 	kind := fmt.Sprint(job.Stack, ", unmerged: ", job.Merge != nil)
 	if t.kind != "" {
-		handOvers++
+		count("a warm task takes an attempt")
 	} else {
 		t.kind = kind
 	}

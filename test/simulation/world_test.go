@@ -4,18 +4,15 @@ package simulation
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"iter"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/stackrun/stackrun/internal/forge"
 	"github.com/stackrun/stackrun/internal/lifecycle"
-	"github.com/stackrun/stackrun/internal/selection"
+	"github.com/stackrun/stackrun/internal/secrets"
 	"github.com/stackrun/stackrun/internal/store"
 	"github.com/stackrun/stackrun/internal/table"
 )
@@ -43,18 +40,30 @@ type actor struct {
 	fault  fault
 	// task is set for a runner.
 	task *task
+	// deed is set for a person's command, and is called if that is committed.
+	deed func()
+	// read is when it last read each stack's record.
+	read map[string]time.Time
 }
 
 type actorKey struct{}
 
 func (w *world) spawn(run func(context.Context)) *actor {
-	a := &actor{}
+	a := &actor{read: map[string]time.Time{}}
 	a.resume, a.kill = iter.Pull(func(yield func(struct{}) bool) {
 		a.yield = yield
 		run(context.WithValue(context.Background(), actorKey{}, a))
 	})
 	w.actors = append(w.actors, a)
 	return a
+}
+
+// actorOf returns the actor that makes a call, or an idle one if the test itself does.
+func actorOf(ctx context.Context) *actor {
+	if a, found := ctx.Value(actorKey{}).(*actor); found {
+		return a
+	}
+	return &actor{read: map[string]time.Time{}}
 }
 
 // call waits for the actor's turn, and then has an effect or not. A dead actor's
@@ -84,6 +93,9 @@ type memoryTable struct {
 
 func (t *memoryTable) Get(ctx context.Context, key table.Key) (record table.Record, err error) {
 	err = t.call(ctx, func(bool) error {
+		if kind, name := store.Parse(key); kind == store.KindStack && key.Sort == "stack" {
+			actorOf(ctx).read[name] = t.now
+		}
 		if record = t.records[key]; record.Version == 0 {
 			return table.ErrNotFound
 		}
@@ -135,6 +147,7 @@ func (t *memoryTable) Commit(ctx context.Context, writes ...table.Write) error {
 		if slices.ContainsFunc(writes, func(w table.Write) bool { return t.records[w.Key].Version != w.Version }) {
 			return table.ErrConflict
 		}
+		var written []table.Write
 		for _, w := range writes {
 			if w.Delete {
 				delete(t.records, w.Key)
@@ -142,78 +155,17 @@ func (t *memoryTable) Commit(ctx context.Context, writes ...table.Write) error {
 				w.Version++
 				w.Due = w.Due.Truncate(time.Millisecond)
 				t.records[w.Key] = w.Record
-				t.written(w)
+				written = append(written, w)
 			}
 		}
+		t.committed(actorOf(ctx), written)
 		return nil
 	})
 }
 
-// written feeds the stream, and checks that no stack goes back in Git's history.
-func (w *world) written(write table.Write) {
-	if write.Wake != "" {
-		w.post(func(ctx context.Context) { _ = w.router.Serve(ctx, write.Key) })
-	}
-	kind, name := store.Parse(write.Key)
-	if kind == store.KindStack && strings.Contains(string(write.Data), `"offer"`) {
-		w.rouse()
-	}
-	if kind != store.KindStack || write.Sort != "stack" || !slices.Contains(stacks, name) {
-		return
-	}
-	var record struct {
-		Value struct{ Desired struct{ Commit string } }
-	}
-	if _ = json.Unmarshal(write.Data, &record); record.Value.Desired.Commit == "" {
-		return
-	}
-	ahead := slices.Index(w.heads[w.heard[name]:], record.Value.Desired.Commit)
-	if ahead < 0 {
-		w.fail("an older observation after a newer: %s went from %s back to %s", name, w.heads[w.heard[name]], record.Value.Desired.Commit)
-	}
-	w.heard[name] += max(0, ahead)
-}
-
-// commit is the content of each stack's folder, whether stackrun.yaml is broken, and
-// whether it has dropped c/dev.
-type commit struct {
-	contents        map[string]string
-	broken, dropped bool
-}
-
-func (w *world) Refs(ctx context.Context, _ forge.Remote) (refs selection.Refs, err error) {
-	err = w.call(ctx, func(bool) error {
-		refs = selection.Refs{DefaultBranch: "main", Branches: map[string]string{"main": w.heads[len(w.heads)-1]}}
-		return nil
-	})
-	return refs, err
-}
-
-func (w *world) Tree(ctx context.Context, _ forge.Remote, sha string) (*selection.Tree, error) {
-	files, entries := map[string]string{}, "stacks:\n"
-	for _, name := range slices.Sorted(maps.Keys(w.commits[sha].contents)) {
-		dir := strings.TrimSuffix(name, "/dev")
-		files[dir+"/Pulumi.yaml"], files[dir+"/content"] = "name: "+dir, w.commits[sha].contents[name]
-		if name != "c/dev" || !w.commits[sha].dropped {
-			entries += fmt.Sprintf("- {dir: %s, dependsOn: %v, %s}\n", dir, upstreams[name], settings[name])
-		}
-	}
-	if files["stackrun.yaml"] = entries; w.commits[sha].broken {
-		files["stackrun.yaml"] = "stakcs: []"
-	}
-	var listing []selection.Entry
-	for path, content := range files {
-		listing = append(listing, selection.Entry{Path: path, Mode: selection.File, Hash: content})
-	}
-	return selection.NewTree(listing, func(e selection.Entry) ([]byte, error) { return []byte(e.Hash), nil }), w.call(ctx, func(bool) error { return nil })
-}
-
-func (w *world) History(ctx context.Context, _ forge.Remote, _ []string, _ int) (*selection.History, error) {
-	history := &selection.History{Commits: map[string]selection.Commit{}, Changed: func(string) (map[string]string, error) { return map[string]string{}, nil }}
-	for i, sha := range w.heads {
-		history.Commits[sha] = selection.Commit{ID: sha, Subject: sha, Parents: w.heads[max(0, i-1):i]}
-	}
-	return history, w.call(ctx, func(bool) error { return nil })
+// wake puts a record on the stream.
+func (w *world) wake(key table.Key) {
+	w.post(func(ctx context.Context) { _ = w.router.Serve(ctx, key) })
 }
 
 // host is the Git host's API.
@@ -243,7 +195,7 @@ func (h host) send(ctx context.Context, effect func()) error {
 }
 
 // vault is a store in which every secret is set.
-type vault struct{}
+type vault struct{ secrets.Store }
 
 func (vault) Get(context.Context, string) (string, error)  { return "secret", nil }
 func (vault) Put(context.Context, string, string) error    { return nil }
