@@ -3,6 +3,7 @@ package infra
 import (
 	"maps"
 	"os"
+	"path"
 	"slices"
 	"strings"
 
@@ -182,6 +183,10 @@ func (b *builder) apiRights() []statement {
 	return append(b.readSecrets(slices.Sorted(maps.Keys(b.in.Secrets))...),
 		allow(useTable, *b.table.TableArn()), b.listDue(), b.readPlacements(),
 		allow("ssm:GetParameter ssm:PutParameter", parameterARN(b.in.SecretParameter("*"))),
+		allow("ssm:GetParametersByPath", parameterARN(path.Clean(b.in.SecretParameter("")))),
+		allow("ssm:DeleteParameter", parameterARN(b.in.SecretParameter("*"))),
+		// Those with a slash are stackrun's own, and a passphrase that is lost cannot be made again.
+		deny("ssm:DeleteParameter", parameterARN(b.in.SecretParameter("*/*"))),
 		allow("s3:GetObject s3:PutObject", *b.artifacts.BucketArn()+"/*"),
 		// Without it a missing chunk is a 403, and the end of a log could not be told.
 		allow("s3:ListBucket", *b.artifacts.BucketArn()))

@@ -17,6 +17,7 @@ import (
 
 	"github.com/stackrun/stackrun/internal/api/auth"
 	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/control/rotation"
 	"github.com/stackrun/stackrun/internal/control/runners"
 	"github.com/stackrun/stackrun/internal/control/setup"
 	"github.com/stackrun/stackrun/internal/lifecycle"
@@ -42,6 +43,8 @@ type Server struct {
 	Secrets      secrets.Store
 	Artifacts    Artifacts
 
+	secretValues rotation.Memory
+
 	jobs auth.Jobs
 }
 
@@ -53,13 +56,13 @@ func (s *Server) Handler() http.Handler {
 		tag, about string
 		routes     []func(group)
 	}{
-		{"stacks", "Looking at stacks, and holding them.", []func(group){s.stackRoutes, s.holdRoutes}},
+		{"stacks", "Looking at stacks, and holding them.", []func(group){s.stackRoutes, s.holdRoutes, s.freezeRoutes}},
 		{"runs", "Looking at runs, and acting on them.", []func(group){s.runRoutes, s.actionRoutes, s.commitRoutes, s.sharedRoutes}},
 		{"releases", "Setting a stack's inputs.", []func(group){s.inputRoutes}},
 		{"state", "Mending a stack's state.", []func(group){s.recoveryRoutes, s.sessionRoutes}},
 		{"history", "Deliveries and the audit trail.", []func(group){s.historyRoutes}},
 		{"access", "Tokens and signing in.", []func(group){s.tokenRoutes}},
-		{"installation", "Repositories, secrets and checks.", []func(group){s.installationRoutes}},
+		{"installation", "Repositories, secrets and checks.", []func(group){s.installationRoutes, s.secretRoutes}},
 		{"runners", "What a task says to stackrun.", []func(group){s.runnerRoutes, s.cacheRoutes, s.standInRoutes}},
 	} {
 		api.OpenAPI().Tags = append(api.OpenAPI().Tags, &huma.Tag{Name: part.tag, Description: part.about})

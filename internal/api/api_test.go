@@ -42,8 +42,9 @@ func serve(t *testing.T, changes ...func(*config.Installation)) (*store.Store, s
 	}
 	records := store.New(db)
 	setup := &setup.Service{Store: records, Installation: &config.Installation{}}
-	server := httptest.NewServer((&Server{Store: records, Installation: installation, Setup: setup, Artifacts: nothingStored{}, Runners: &runners.Service{
-		Store: records, Installation: installation, Secrets: files.Store{Dir: t.TempDir()},
+	vault := files.Store{Dir: t.TempDir()}
+	server := httptest.NewServer((&Server{Store: records, Installation: installation, Setup: setup, Secrets: vault, Artifacts: nothingStored{}, Runners: &runners.Service{
+		Store: records, Installation: installation, Secrets: vault,
 		Hosts: hosts.New(installation, func(context.Context, string) (string, error) { return "", nil }),
 	}}).Handler())
 	t.Cleanup(server.Close)

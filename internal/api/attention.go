@@ -9,16 +9,6 @@ import (
 	"github.com/stackrun/stackrun/internal/protocol"
 )
 
-// fullView is [stackView] with what only the stack's open runs can tell.
-func fullView(stack lifecycle.Stack, open []*lifecycle.Run) protocol.Stack {
-	view := stackView(stack)
-	view.Need = need(stack, open)
-	if i := slices.IndexFunc(open, func(r *lifecycle.Run) bool { return r.State.Active() }); len(open) > 0 {
-		view.Current = new(runView(open[max(i, 0)]))
-	}
-	return view
-}
-
 // need returns the most pressing thing for which a stack waits for a person, or nil.
 func need(stack lifecycle.Stack, open []*lifecycle.Run) *protocol.Need {
 	awaiting := slices.IndexFunc(open, func(r *lifecycle.Run) bool { return r.State == lifecycle.AwaitingApproval })
@@ -38,7 +28,7 @@ func need(stack lifecycle.Stack, open []*lifecycle.Run) *protocol.Need {
 	case stack.Pause != nil:
 		return &protocol.Need{Kind: protocol.NeedResuming, Text: fmt.Sprintf("paused by %s: %s", stack.Pause.By, cmp.Or(stack.Pause.Reason, "no reason was given"))}
 	case stack.Pin != nil:
-		return &protocol.Need{Kind: protocol.NeedResuming, Run: stack.Pin.Run, Text: "pinned by the rollback of " + stack.Pin.By}
+		return &protocol.Need{Kind: protocol.NeedResuming, Run: stack.Pin.Run, Text: stack.Pin.String() + " of " + stack.Pin.By}
 	default:
 		return nil
 	}

@@ -79,7 +79,7 @@ func statusViews(ctx context.Context, statuses []store.Status) []protocol.Commit
 	views := []protocol.CommitStatus{}
 	for _, status := range statuses {
 		if status.Pull > 0 && status.Status == lifecycle.StatusFailure && sightOf(ctx) != nil {
-			status.Description = "A preview failed, or the request's settings have a fault"
+			status.Description = "A preview failed, or the pull request's settings have a fault"
 		}
 		if stack, own := strings.CutPrefix(status.Context, lifecycle.SettingsContext+"/"); !own || stack == config.PreviewName || sees(ctx, stack) {
 			views = append(views, protocol.CommitStatus{

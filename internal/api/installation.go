@@ -14,18 +14,11 @@ import (
 	"github.com/stackrun/stackrun/internal/control/activity"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
-	"github.com/stackrun/stackrun/internal/secrets"
 	"github.com/stackrun/stackrun/internal/store"
 )
 
-type secretInput struct {
-	Name string `path:"name" doc:"The secret's name."`
-	Body protocol.SecretValue
-}
-
 func (s *Server) installationRoutes(g group) {
 	register(g, route{"list-repositories", "GET /repositories", "List the repositories, with their problems", viewers}, s.listRepositories)
-	register(g, route{"set-secret", "PUT /secrets/{name}", "Set a secret", owners}, s.setSecret)
 	register(g, route{"connect-repository", "POST /connections", "Create a repository's webhook on its Git host", owners},
 		func(ctx context.Context, in *body[protocol.NewConnection]) (protocol.Connection, error) {
 			connection, err := s.Setup.Connect(ctx, in.Body)
@@ -111,38 +104,4 @@ func (s *Server) listRepositories(ctx context.Context, _ *struct{}) ([]protocol.
 		views[i], err = s.repository(ctx, names[i])
 		return err
 	})
-}
-
-func (s *Server) setSecret(ctx context.Context, in *secretInput) (set protocol.SecretSet, err error) {
-	if set.Name, err = config.CheckSecretName(in.Name); err != nil {
-		return set, huma.Error400BadRequest(err.Error())
-	}
-	if err := secrets.CheckValue(in.Name, in.Body.Value); err != nil {
-		return set, err
-	}
-	// The entry comes first, so that no secret can change without one.
-	if err := s.Store.Audit(ctx, lifecycle.Act{By: personOf(ctx), Action: "set secret", Detail: in.Name}); err != nil {
-		return set, err
-	}
-	if err := s.Secrets.Put(ctx, in.Name, in.Body.Value); err != nil {
-		return set, err
-	}
-	set.Stale, err = s.Runners.Stale(ctx, in.Name, in.Body.Value)
-	if err != nil || !in.Body.Redeploy {
-		return set, err
-	}
-	for _, stack := range set.Stale {
-		run, err := s.queue(ctx, stack, func(state *lifecycle.State) (*lifecycle.Run, error) {
-			return state.Start(lifecycle.Up, lifecycle.RunRequest{By: personOf(ctx), Because: "secret " + in.Name + " changed"})
-		})
-		switch refusal, refused := errors.AsType[*lifecycle.Refusal](err); {
-		case refused:
-			set.Refused = append(set.Refused, refusal.Reason)
-		case err != nil:
-			return set, err
-		default:
-			set.Runs = append(set.Runs, run)
-		}
-	}
-	return set, nil
 }

@@ -5,21 +5,22 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
+	"strings"
 
 	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/store"
 )
 
 // notes returns all else that bears on what a stack will do next.
-func (s *Server) notes(ctx context.Context, stack lifecycle.Stack) ([]string, error) {
+func (s *Server) notes(ctx context.Context, stack lifecycle.Stack, view protocol.Stack) ([]string, error) {
 	notes := []string{}
 	note := func(applies bool, format string, args ...any) {
 		if applies {
 			notes = append(notes, fmt.Sprintf(format, args...))
 		}
 	}
-	at := func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
+	at := lifecycle.Moment
 	for _, warning := range stack.Warnings {
 		note(true, "WARNING: %s.", warning)
 	}
@@ -32,8 +33,17 @@ func (s *Server) notes(ctx context.Context, stack lifecycle.Stack) ([]string, er
 		note(pause.Reason != "", "%s paused it at %s: %s", pause.By, at(pause.At), pause.Reason)
 	}
 	if pin := stack.Pin; pin != nil {
-		note(true, "It is pinned by rollback %s of %s. `stackrun resume %s` deploys its head.", pin.Run, pin.By, stack.Name)
+		note(true, "It is %s. `stackrun unpin %s` deploys its latest commit.", view.Pin.Text, stack.Name)
+		if pin.Hotfix != nil {
+			note(pin.Hotfix.Stays != "", "That pin does not lift itself, because %s.", pin.Hotfix.Stays)
+		}
 	}
+	if freeze := view.Frozen; freeze != nil {
+		note(true, "It is frozen, and only emergencies and rollbacks deploy until `%s`. %s", freeze.Thaw(), freeze)
+	}
+	note(len(view.StaleSecrets) > 0, "It was deployed with an old version of %s. `stackrun redeploy %s` deploys the same code with the current one.",
+		strings.Join(view.StaleSecrets, ", "), stack.Name)
+	note(stack.Outside, "Its state was changed outside stackrun. Until an up succeeds, a plan that deletes or replaces anything waits for approval.")
 	if drift := stack.Drift; drift != nil {
 		note(true, "It has had drift since %s, now in %d place(s); `stackrun show %s` lists them.", at(drift.Since), len(drift.Keys), drift.Run)
 		note(drift.HeldBack != "", "The drift is not reverted: %s.", drift.HeldBack)

@@ -75,16 +75,20 @@ var needs = map[string]map[string]string{
 		"GET /deliveries": "", "GET /repositories": "", "GET /activity": "", "GET /statuses?repository=a/b&commit=SHA": "",
 		"GET /progress?repository=a/b&commit=SHA": "", "GET /caller": "", "GET /tokens": "", "POST /links": "",
 		"DELETE /tokens/ID": "", "POST /revocations": `{"person":"nobody"}`,
+		"GET /waiting": "", "GET /plans?stacks=**&pending=true": "", "GET /runs?state=awaiting_approval": "", "GET /freezes": "",
 	},
 	"operator": {
 		"POST /runs": `{"stack":"STACK","operation":"drift"}`, "POST /runs/RUN/cancel": "", "POST /runs/RUN/rerun": "",
 		"POST /pauses": `{"stack":"STACK"}`, "POST /resumptions": `{"stack":"STACK"}`, "POST /rollbacks": `{"stack":"STACK"}`,
+		"POST /unpinnings": `{"stack":"STACK"}`, "POST /redeployments": `{"stacks":["STACK"]}`,
+		"POST /freezes": `{"pattern":"STACK","reason":"why"}`, "POST /thaws": `{"pattern":"STACK"}`,
 	},
 	"approver": {"POST /runs/RUN/approve": "", "POST /runs/RUN/reject": ""},
 	"admin":    {"POST /recoveries": `{"stack":"STACK"}`, "POST /restorations": `{"stack":"STACK"}`},
 	"owner": {
 		"POST /sessions": `{"stack":"STACK","command":"up"}`, "POST /sessions/RUN/entry": `{"nonce":"0123456789abcdef"}`,
 		"PUT /secrets/NAME": `{"value":""}`, "POST /connections": `{"repository":"x/y"}`, "GET /findings": "",
+		"GET /secrets": "", "DELETE /secrets/NAME": "",
 		"POST /tokens": `{"hours":1,"rights":[{"role":"viewer","stacks":["**"]}]}`,
 	},
 }

@@ -15,12 +15,6 @@ import (
 	"github.com/stackrun/stackrun/internal/store"
 )
 
-func init() {
-	needs["viewer"]["GET /waiting"] = ""
-	needs["viewer"]["GET /plans?stacks=**&pending=true"] = ""
-	needs["viewer"]["GET /runs?state=awaiting_approval"] = ""
-}
-
 func TestFilteredPagesMissNoRunAndEachReadsABoundedPart(t *testing.T) {
 	records, url := serve(t)
 	var all []*lifecycle.Run

@@ -34,6 +34,7 @@ func runView(run *lifecycle.Run) protocol.Run {
 		Error: run.Error, Changes: run.Changes, Repository: run.Repository, Reason: run.Reason, Created: run.Created,
 		By: run.By, Purpose: run.Purpose, Pull: run.Pull, Emergency: run.Emergency, Plan: run.Plans, Warnings: run.Warnings,
 		Ref: run.Revision.At.Ref(), Subject: run.Commit.Subject, Author: run.Commit.Author,
+		Rev: run.Rev, Inputs: run.Revision.Values, Unpromoted: run.Unpromoted,
 	}
 	if run.Wait != nil {
 		view.Waiting = run.Wait.Reason
@@ -89,8 +90,16 @@ func (s *Server) startRun(ctx context.Context, in *body[protocol.NewRun]) (proto
 			return protocol.Run{}, huma.Error400BadRequest(err.Error())
 		}
 	}
+	hotfix := in.Body.Commit != "" || len(in.Body.Set) > 0
+	if hotfix && in.Body.Operation != lifecycle.Up {
+		return protocol.Run{}, huma.Error400BadRequest("--commit and --set make a hotfix, and so are only for up; leave them out")
+	}
+	request := lifecycle.RunRequest{By: personOf(ctx), Options: in.Body.Options, Emergency: in.Body.Emergency}
 	return s.queue(ctx, in.Body.Stack, func(state *lifecycle.State) (*lifecycle.Run, error) {
-		return state.Start(in.Body.Operation, lifecycle.RunRequest{By: personOf(ctx), Options: in.Body.Options, Emergency: in.Body.Emergency})
+		if hotfix {
+			return state.Hotfix(in.Body.Commit, in.Body.Set, request)
+		}
+		return state.Start(in.Body.Operation, request)
 	})
 }
 

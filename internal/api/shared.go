@@ -63,7 +63,7 @@ func (s *Server) shared(ctx context.Context, in *sharedPath) (*plainText, error)
 }
 
 func (s *Server) sharedText(ctx context.Context, run *lifecycle.Run) (string, error) {
-	text := fmt.Sprintf("Run %s (%s of %s at %s) is %s: %s\n\n", run.ID, run.Operation, run.Record().Stack, run.Revision.Commit, run.State, run.Changes)
+	text := fmt.Sprintf("Run %s (%s of %s at %s) %s: %s\n\n", run.ID, run.Operation, run.Record().Stack, run.Revision.Commit, protocol.Phrase(run.State), run.Changes)
 	for _, warning := range run.Warnings {
 		text += "Warning: " + warning + "\n\n"
 	}

@@ -31,28 +31,6 @@ func (s *Server) stackRoutes(g group) {
 	register(g, route{"list-resources", "GET /resources", "List the resources that a stack's last write left, with their dependencies", viewers}, s.resources)
 }
 
-func stackView(stack lifecycle.Stack) protocol.Stack {
-	view := protocol.Stack{
-		Name: stack.Name, State: stack.Health(), Repository: stack.Repository,
-		Dir: stack.Settings.Dir, Follows: stack.Settings.Source.String(), Profile: stack.Settings.Profile,
-		OpenRuns: append([]string{}, stack.Open...), Removed: stack.Held(lifecycle.Removed),
-		DependsOn: stack.Settings.DependsOn, PromoteFrom: stack.Settings.PromoteFrom, Paused: stack.Pause != nil, Pinned: stack.Pin != nil, Pull: stack.Pull,
-	}
-	if expires := stack.Expires(); !expires.IsZero() {
-		view.Expires = &expires
-	}
-	if stack.Pull != "" {
-		view.Follows = "request " + stack.Pull
-	}
-	for _, create := range stack.Interrupted {
-		view.Interrupted = append(view.Interrupted, protocol.Interrupted{URN: create.URN, Decided: create.Decided()})
-	}
-	if stack.Deployed != nil {
-		view.Commit, view.Deployed, view.DeployedBy = stack.Deployed.Commit, &stack.Deployed.At, stack.Deployed.Run
-	}
-	return view
-}
-
 // stack returns a stack, or a 404 that names those like it.
 func (s *Server) stack(ctx context.Context, name string) (lifecycle.Stack, error) {
 	stack, err := s.Store.Stack(ctx, name)
@@ -82,11 +60,15 @@ func (s *Server) listStacks(ctx context.Context, _ *struct{}) ([]protocol.Stack,
 		return nil, err
 	}
 	stacks = slices.DeleteFunc(stacks, func(stack lifecycle.Stack) bool { return !sees(ctx, stack.Name) })
+	freezes, err := s.Store.Freezes(ctx)
+	if err != nil {
+		return nil, err
+	}
 	views := make([]protocol.Stack, len(stacks))
 	return views, s.Store.Each(len(stacks), func(i int) error {
 		open, err := s.Store.RunsByID(ctx, stacks[i].Open)
 		if err == nil {
-			views[i] = fullView(stacks[i], open)
+			views[i] = s.fullView(ctx, stacks[i], open, freezes)
 		}
 		return err
 	})
@@ -116,14 +98,18 @@ func (s *Server) explain(ctx context.Context, in *stackQuery) (protocol.Explanat
 	if err != nil {
 		return e, err
 	}
-	e.Stack, e.Open, e.Watching = fullView(stack, open), runViews(open), watching(stack)
+	freezes, err := s.Store.Freezes(ctx)
+	if err != nil {
+		return e, err
+	}
+	e.Stack, e.Open, e.Watching = s.fullView(ctx, stack, open, freezes), runViews(open), watching(stack)
 	if drift := stack.Drift; drift != nil {
 		e.Drift = &protocol.Drift{Run: drift.Run, Since: drift.Since, Places: len(drift.Keys), HeldBack: drift.HeldBack}
 	}
 	for _, timer := range stack.Timers {
 		e.Schedules = append(e.Schedules, protocol.Schedule{Operation: timer.Operation, Cron: timer.Expression, Zone: cmp.Or(timer.Zone, "UTC"), Next: timer.Next, Last: timer.Last})
 	}
-	if e.Notes, err = s.notes(ctx, stack); err != nil {
+	if e.Notes, err = s.notes(ctx, stack, e.Stack); err != nil {
 		return e, err
 	}
 	e.Repository, err = s.repository(ctx, stack.Repository)

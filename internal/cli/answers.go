@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/terminal"
@@ -82,8 +84,10 @@ func (q *answering) command(short, long string) *cobra.Command {
 	return command
 }
 
-// namesStacks tells a stack's name or a pattern from a run's ID, which has no slash.
-func namesStacks(arg string) bool { return strings.Contains(arg, "/") || isPattern(arg) }
+var runID = regexp.MustCompile(`^[0-9a-z]{16}$`)
+
+// namesStacks tells a stack's name or a pattern from a run's ID. A name need not have a slash.
+func namesStacks(arg string) bool { return !runID.MatchString(arg) }
 
 func (q *answering) answerAll(ctx context.Context, args []string) error {
 	if _, present := q.keyboard(); !present && !q.yes && (q.wait || slices.ContainsFunc(args, namesStacks)) {
@@ -165,7 +169,7 @@ func (q *answering) answerThoseWaiting(ctx context.Context) error {
 		}
 	}
 	for _, name := range q.stacks {
-		if !isPattern(name) && !slices.ContainsFunc(plans.Awaiting, func(run protocol.Run) bool { return run.Stack == name }) {
+		if !config.IsPattern(name) && !slices.ContainsFunc(plans.Awaiting, func(run protocol.Run) bool { return run.Stack == name }) {
 			q.refuse(protocol.Run{Stack: name}, fmt.Errorf("it has no plan that awaits approval; see `stackrun explain %s`", name))
 		}
 	}

@@ -13,11 +13,11 @@ func (a *app) rollbackCommand() *cobra.Command {
 	var urgent emergency
 	command := &cobra.Command{
 		Use: "rollback STACK [RUN]", Short: "Redeploy an earlier run's commit and config, and keep the stack there", Args: arguments(1, 2),
-		Long: "Redeploy the commit and config of an earlier run, with the current values of secrets. Without\n" +
-			"RUN, go back to the deploy before the current one. The command shows the plan and asks you to\n" +
+		Long: "Redeploy the commit, config and inputs of an earlier run, with the current values of secrets.\n" +
+			"Without RUN, go back to the deploy before the current one. The command shows the plan and asks you to\n" +
 			"confirm it.\n\n" +
 			"The rollback pins the stack: later commits are not deployed until you run\n" +
-			"`stackrun resume STACK`.",
+			"`stackrun unpin STACK`.",
 		Example: "  stackrun rollback app/prod\n  stackrun rollback app/prod --yes --emergency --reason 'checkout is down'",
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			ctx := command.Context()

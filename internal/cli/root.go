@@ -13,7 +13,7 @@ func (a *app) root() *cobra.Command {
 			"STACKRUN_URL and STACKRUN_TOKEN, a running local instance, or the login that `stackrun login`\n" +
 			"saved. In GitHub Actions, STACKRUN_URL alone makes it use the job's OpenID Connect token.\n\n" +
 			"It exits with 0 on success, 1 if a run or a check failed or stackrun refused the request, and 2\n" +
-			"for wrong usage or configuration.",
+			"for wrong usage or configuration. With --detailed-exit-code, 3 means changes or drift.",
 		Example:       "  stackrun init\n  git push && stackrun watch\n  stackrun explain network/prod",
 		Version:       Version(),
 		SilenceErrors: true, SilenceUsage: true,
@@ -35,10 +35,11 @@ func (a *app) root() *cobra.Command {
 		{"Look:", []*cobra.Command{
 			a.stacksCommand(), a.graphCommand(), a.explainCommand(), a.outputsCommand(), a.runsCommand(), a.showCommand(),
 			a.logsCommand(), a.watchCommand(), a.waitCommand(), a.reposCommand(), a.statusesCommand(),
-			a.deliveriesCommand(), a.auditCommand(), a.dashboardCommand(),
+			a.freezesCommand(), a.deliveriesCommand(), a.auditCommand(), a.dashboardCommand(),
 		}},
 		{"Act:", []*cobra.Command{
-			a.runCommand(), a.setCommand(), a.rollbackCommand(), a.pauseCommand(), a.resumeCommand(), a.recoverCommand(), a.restoreCommand(), a.pulumiCommand(),
+			a.runCommand(), a.setCommand(), a.rollbackCommand(), a.pauseCommand(), a.resumeCommand(), a.unpinCommand(),
+			a.freezeCommand(), a.thawCommand(), a.redeployCommand(), a.recoverCommand(), a.restoreCommand(), a.pulumiCommand(),
 			a.cancelCommand(), a.approveCommand(), a.rejectCommand(),
 		}},
 	} {

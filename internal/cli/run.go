@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -17,14 +18,17 @@ func (a *app) runCommand() *cobra.Command {
 	var wait, yes bool
 	var options config.RunOptions
 	var urgent emergency
+	var fix hotfix
 	command := &cobra.Command{
 		Use: "run STACK OPERATION", Short: "Start a preview, up, refresh, destroy or drift check by hand", Args: arguments(2, 2),
 		Long: "Start a run without pushing a commit. OPERATION is preview, up, refresh, destroy or drift. The\n" +
 			"run follows the stack's rules like any other, so it may wait for an approval or a deploy window.\n\n" +
 			"A flag overrides the stack's setting of the same meaning, for this run only. stackrun refuses a\n" +
-			"flag that does not apply to the operation.",
+			"flag that does not apply to the operation.\n\n" +
+			"With --commit or --set, an up is a hotfix. It changes only that, skips promotion, and pins the\n" +
+			"stack until its branch and inputs contain the fix, or until `stackrun unpin`.",
 		Example: "  stackrun run network/prod preview --wait\n  stackrun run network/dev destroy --yes\n" +
-			"  stackrun run network/prod drift --detailed-exit-code\n  stackrun run app/prod up --emergency --reason 'checkout is down'",
+			"  stackrun run network/prod drift --detailed-exit-code\n  stackrun run app/prod up --commit hotfix/checkout --emergency --reason 'checkout is down'",
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			options.TargetDependents = given(command, "target-dependents", options.TargetDependents)
 			options.ContinueOnError = given(command, "continue-on-error", options.ContinueOnError)
@@ -43,6 +47,9 @@ func (a *app) runCommand() *cobra.Command {
 			if err := lifecycle.KindOf(request.Operation, "").Accepts(options); err != nil {
 				return usage("%v", err)
 			}
+			if err := fix.addTo(command, &request); err != nil {
+				return err
+			}
 			if request.Operation == lifecycle.Destroy && !yes {
 				// Nobody should have to type a wrong name twice to learn that it is wrong.
 				if err := a.checkStack(command.Context(), request.Stack); err != nil {
@@ -56,18 +63,23 @@ func (a *app) runCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if run, err = a.awaitGit(command.Context(), run); err != nil {
+				return err
+			}
+			if run.Commit == "" {
+				return fmt.Errorf("the hotfix cannot run: %s", run.Error)
+			}
 			if wait || a.detailed {
 				return a.awaitRun(command.Context(), run.ID)
 			}
-			return show(a, run, func() {
-				a.printf("Run %s %s. Follow it with `stackrun logs -f %[1]s`.", run.ID, protocol.Phrase(run.State))
-			})
+			return show(a, run, func() { a.printf("Run %s %s. Follow it with `stackrun logs -f %[1]s`.", run.ID, standing(run)) })
 		},
 	}
 	command.Flags().BoolVar(&wait, "wait", false, "print the run's log, and exit with 1 unless the run succeeds")
 	command.Flags().BoolVar(&yes, "yes", false, "do not ask for confirmation before a destroy")
 	a.detailedFlag(command)
 	urgent.flags(command)
+	fix.flags(command)
 	flags := command.Flags()
 	flags.StringArrayVar(&options.Targets, "target", nil, "limit the run to the resource with this `URN`, which may contain * and **; can be repeated")
 	options.TargetDependents = flags.Bool("target-dependents", false, "also include the resources that depend on the targets")
@@ -110,7 +122,7 @@ type emergency struct {
 }
 
 func (e *emergency) flags(command *cobra.Command) {
-	command.Flags().BoolVar(&e.declared, "emergency", false, "run first, without waiting for windows, promoteFrom or dependsOn; approval still applies (needs --reason)")
+	command.Flags().BoolVar(&e.declared, "emergency", false, "run first, without waiting for freezes, windows, promoteFrom or dependsOn; approval still applies (needs --reason)")
 	command.Flags().StringVar(&e.reason, "reason", "", "why this is an emergency, for the audit trail and every notification channel")
 }
 

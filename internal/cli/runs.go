@@ -43,10 +43,11 @@ func (a *app) runsCommand() *cobra.Command {
 				rows := [][]string{{"RUN", "STACK", "OPERATION", "STATE", "COMMIT", "CREATED", "SUMMARY"}}
 				for _, r := range runs {
 					if r.Pull != "" {
-						r.Stack += " (request " + lifecycle.Clip(r.Pull, 30) + ")"
+						r.Stack += " (pull request " + lifecycle.Clip(r.Pull, 30) + ")"
 					}
+					deploys := strings.TrimSpace(commit(r.Commit) + " " + lifecycle.Clip(lifecycle.SpellValues(r.Inputs), 60))
 					rows = append(rows, []string{
-						r.ID, r.Stack, string(r.Operation), string(r.State), commit(r.Commit), when(r.Created), lifecycle.Clip(summary(r), 80),
+						r.ID, r.Stack, string(r.Operation), string(r.State), deploys, when(r.Created), lifecycle.Clip(summary(r), 80),
 					})
 				}
 				a.table(rows)
@@ -120,10 +121,12 @@ func (a *app) printFacts(run protocol.RunDetail) {
 	fact("Run", plain(run.ID))
 	fact("Stack", plain(run.Stack))
 	fact("Operation", plain(string(run.Operation)))
+	fact("Purpose", plain(string(run.Purpose)))
 	fact("State", state(run.State))
-	fact("Commit", plain(run.Commit+" of "+run.Repository))
+	fact("Commit", plain(cmp.Or(run.Commit, run.Rev)+" of "+run.Repository))
 	fact("Message", plain(run.Subject))
-	fact("Request", plain(run.Pull))
+	fact("Inputs", plain(lifecycle.SpellValues(run.Inputs)))
+	fact("Pull request", plain(run.Pull))
 	fact("Why", plain(run.Reason))
 	fact("Options", plain(strings.Join(run.Options.Flags(), " ")))
 	if targets := strings.Join(run.InForce.Targets, " "); targets != "" {
@@ -149,6 +152,7 @@ func dependents(options config.Options) string {
 }
 
 func (a *app) printWarnings(run protocol.RunDetail) {
+	a.printUnpromoted(run.Run)
 	for _, warning := range run.Warnings {
 		a.section(terminal.Yellow, "WARNING", warning)
 	}

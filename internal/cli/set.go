@@ -155,7 +155,7 @@ func (a *app) showRelease(change protocol.InputChange, release protocol.Release)
 		if deploy.Gate != "" {
 			waiting = ", and waits for " + cmp.Or(awaited[deploy.Gate], "the gate "+string(deploy.Gate))
 		}
-		a.print(plainf("Run %s is ", deploy.Run), state(deploy.State), plainf("%s: %s", waiting, answer.URL))
+		a.print(plainf("Run %s ", deploy.Run), runPhrase(protocol.Run{State: deploy.State}), plainf("%s: %s", waiting, answer.URL))
 		for _, key := range deploy.Replaced {
 			if _, set := change.Values[key]; set || slices.Contains(change.Unset, key) {
 				a.warn("Someone has changed %s since, so that run has their value and not yours.", key)

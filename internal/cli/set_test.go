@@ -62,7 +62,7 @@ func TestAJobRenewsItsTokenWhileItWaits(t *testing.T) {
 		return out.String()
 	}
 	output := set(0)
-	require.Contains(t, output, "Run second is succeeded: "+api.URL+"/runs/second\nSomeone has changed image since")
+	require.Contains(t, output, "Run second succeeded: "+api.URL+"/runs/second\nSomeone has changed image since")
 	require.NotContains(t, output, "changed other")
 	require.EqualValues(t, 2, issuer.Handed.Load())
 

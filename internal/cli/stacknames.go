@@ -3,19 +3,15 @@ package cli
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/protocol"
 )
 
-// isPattern reports whether an argument can stand for more than one stack.
-func isPattern(arg string) bool { return strings.ContainsAny(arg, "*?[{") }
-
 // resolveStacks returns the stacks that some names and patterns stand for, each once and
 // by name. One that stands for none is an error, so that a slip leaves no stack out unnoticed.
 func (a *app) resolveStacks(ctx context.Context, args []string) ([]protocol.Stack, error) {
-	if err := scopeOf(args...).Check(); err != nil {
+	if err := (config.Rights{{Stacks: args}}).Check(); err != nil {
 		return nil, usage("%w", err)
 	}
 	stacks, err := get[[]protocol.Stack](ctx, a, "/stacks")
@@ -30,7 +26,7 @@ func (a *app) resolveStacks(ctx context.Context, args []string) ([]protocol.Stac
 	for _, arg := range args {
 		switch {
 		case slices.ContainsFunc(names, func(name string) bool { return standsFor([]string{arg}, name) }):
-		case isPattern(arg):
+		case config.IsPattern(arg):
 			return nil, usage("no stack matches %q, in which * stops at a slash; %s", arg, listed)
 		default:
 			return nil, usage("there is no stack %q; %s", arg, config.Suggest(arg, names, listed))
@@ -40,9 +36,6 @@ func (a *app) resolveStacks(ctx context.Context, args []string) ([]protocol.Stac
 }
 
 // standsFor reports whether one of some names and patterns matches a stack.
-func standsFor(args []string, stack string) bool { return scopeOf(args...).On(config.Viewer, stack) }
-
-// scopeOf makes patterns mean here what they mean in a role.
-func scopeOf(patterns ...string) config.Rights {
-	return config.Rights{{Role: config.Viewer, Stacks: patterns}}
+func standsFor(args []string, stack string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool { return config.Matches(arg, stack) })
 }

@@ -2,11 +2,16 @@ package cli
 
 import (
 	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
+	"github.com/stackrun/stackrun/internal/terminal"
 )
 
 func (a *app) stacksCommand() *cobra.Command {
@@ -46,6 +51,39 @@ func (a *app) printStacks(stacks []protocol.Stack) {
 		rows = append(rows, []string{s.Name, string(s.State), commit(s.Commit), s.Repository, s.Follows, strings.Join(s.OpenRuns, " ")})
 	}
 	a.table(rows)
+	a.printStackNotes(stacks)
+}
+
+// printStackNotes says what the table has no room for: the freezes, and who has an old secret.
+func (a *app) printStackNotes(stacks []protocol.Stack) {
+	frozen, stale := map[string][]string{}, map[string][]string{}
+	for _, s := range stacks {
+		if s.Frozen != nil {
+			frozen[s.Frozen.String()] = append(frozen[s.Frozen.String()], s.Name)
+		}
+		for _, secret := range s.StaleSecrets {
+			stale[secret] = append(stale[secret], s.Name)
+		}
+	}
+	for _, freeze := range slices.Sorted(maps.Keys(frozen)) {
+		a.section(terminal.Yellow, "Frozen: "+stackList(frozen[freeze]), freeze)
+	}
+	for _, secret := range slices.Sorted(maps.Keys(stale)) {
+		a.section(terminal.Yellow, "An old version of secret "+secret+": "+stackList(stale[secret]), "`stackrun redeploy --stale` deploys the same code with the current one.")
+	}
+}
+
+func (a *app) printInputs(inputs []protocol.Input) {
+	for _, input := range inputs {
+		text := "Input " + input.Key + " is not set"
+		if wanted := input.Wanted; wanted != nil {
+			text = fmt.Sprintf("Input %s is %s, %s at %s", input.Key, wanted.Value, input.Origin(), lifecycle.Moment(wanted.At))
+		}
+		if input.Pending() {
+			text += ". The stack still runs with " + lifecycle.SpellValues(map[string]string{input.Key: input.Deployed})
+		}
+		a.printf("%s.", text)
+	}
 }
 
 func (a *app) explainCommand() *cobra.Command {
@@ -83,6 +121,7 @@ func (a *app) printExplanation(e protocol.Explanation) {
 			a.printRunLine(run)
 		}
 	}
+	a.printInputs(e.Stack.Inputs)
 	for _, note := range e.Notes {
 		a.printf("%s", note)
 	}

@@ -10,7 +10,7 @@ import (
 var Topics = strings.Fields(`queued starting running awaiting_approval succeeded failed cancelled crashed rejected superseded
 	drifted drift_cleared needs_attention emergency unpromoted paused resumed frozen thawed`)
 
-var defaultTopics = []string{"awaiting_approval", "failed", "crashed", "drifted", "needs_attention"}
+var defaultTopics = []string{"awaiting_approval", "failed", "crashed", "drifted", "needs_attention", "unpromoted", "frozen", "thawed"}
 
 // NotificationType is the format in which a notification is sent.
 type NotificationType string

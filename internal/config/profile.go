@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 )
@@ -98,7 +99,7 @@ func (p Profile) refusal(use Use) (what, key string) {
 	case at.Branch != "" && !matchesAny(p.Branches, at.Branch) && (p.Branches != nil || !use.OnDefaultBranch):
 		return at.String(), "branches"
 	case use.Unmerged == Added && !p.NewStacks:
-		return "stacks that a request adds", "newStacks"
+		return "stacks that a pull request adds", "newStacks"
 	case use.Unmerged == Reviewed && !p.Reviews:
 		return "review stacks", "reviews"
 	case use.Unmerged != Added && !matchesAny(p.Stacks, state):
@@ -121,6 +122,9 @@ func (p Profile) refusal(use Use) (what, key string) {
 	}
 	return "", ""
 }
+
+// IsPattern reports whether a word can stand for more than one stack.
+func IsPattern(word string) bool { return strings.ContainsAny(word, "*?[{") }
 
 // Matches reports whether a pattern of stacks' names matches one.
 func Matches(pattern, stack string) bool { return matchesAny([]string{pattern}, stack) }

@@ -72,12 +72,12 @@ func onRemoveRisk(before, after Stack) Risk {
 
 func replaceRisk(before, after Stack) Risk {
 	urns := missingTexts(inForce(after).Options.Replace, inForce(before).Options.Replace)
-	return destroys(len(urns) > 0, "Each deploy replaces %s. No preview of this request shows that.", clip(strings.Join(urns, ", ")))
+	return destroys(len(urns) > 0, "Each deploy replaces %s. No preview of this pull request shows that.", clip(strings.Join(urns, ", ")))
 }
 
 func targetsRisk(before, after Stack) Risk {
 	was, is := before.Options.Targets, after.Options.Targets
-	return weakens(len(was) > 0 && (len(is) == 0 || len(missingTexts(is, was)) > 0), "Deploys reach resources that they left alone. No preview of this request shows those.")
+	return weakens(len(was) > 0 && (len(is) == 0 || len(missingTexts(is, was)) > 0), "Deploys reach resources that they left alone. No preview of this pull request shows those.")
 }
 
 func profileRisk(before, after Stack) Risk {

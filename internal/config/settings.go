@@ -72,7 +72,7 @@ var stateSettings = []Setting{
 	},
 	{
 		Key: "mode", inPull: previewedWithout, from: today, risk: modeRisk,
-		Doc:   "With deploy, a push deploys the stack. With preview, a push only previews it, and stackrun never writes to its state.",
+		Doc:   "With deploy, a push deploys the stack. With preview, a push only previews it, and stackrun never deploys, refreshes or destroys it.",
 		Value: eitherAt(func(s *Stack) *bool { return &s.PreviewOnly }, "deploy", "preview"),
 	},
 	{

@@ -115,7 +115,7 @@ func TestChangesAreNamedWithTheHarmThatTheyCanDo(t *testing.T) {
 		{"", nightly, `schedules DESTROYS The stack is destroyed on the schedule "@daily" in UTC.`},
 		{nightly, "", "schedules"},
 		{"", "onRemove: destroy", "onRemove (from keep to destroy) DESTROYS The stack is destroyed if its entry is removed later."},
-		{"", "replace: '**::db'", `replace (from unset to ["**::db"]) DESTROYS Each deploy replaces **::db. No preview of this request shows that.`},
+		{"", "replace: '**::db'", `replace (from unset to ["**::db"]) DESTROYS Each deploy replaces **::db. No preview of this pull request shows that.`},
 		{"mode: preview", "mode: preview, ttl: 1h", "ttl (from unset to 1h)"},
 		{"mode: preview, ttl: 1h", "ttl: 1h", "mode (from preview to deploy) WEAKENS The stack is deployed, where so far it was only previewed.; " +
 			"ttl DESTROYS The stack is destroyed once it has gone 1h without a deploy."},

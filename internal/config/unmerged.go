@@ -44,7 +44,7 @@ func (in *Installation) ProfileFor(way Unmerged, repository, state string) (stri
 	if way == Reviewed {
 		return "", fmt.Errorf("no profile allows the review stack %s; the operator can add one with `reviews: true`", state)
 	}
-	return "", fmt.Errorf("no profile previews the stacks that a request adds; the operator can give one `newStacks: true`")
+	return "", fmt.Errorf("no profile previews the stacks that a pull request adds; the operator can give one `newStacks: true`")
 }
 
 func (p Profile) takes(way Unmerged) bool {

@@ -7,7 +7,8 @@
 //   - approvals takes people's answers to a plan;
 //   - activity says what has come of all this, and what is still going on.
 //
-// Beside them, setup connects repositories and checks the installation.
+// Beside them, setup connects repositories and checks the installation, and rotation says
+// which stacks have an old version of a secret.
 //
 // None of them decides anything about a stack: they gather facts, and carry out what is
 // stored. Any call may be repeated, run beside itself, or be cut off at any point.

@@ -10,26 +10,31 @@ import (
 
 // Stack is a stack in a list.
 type Stack struct {
-	Name        string           `json:"name"`
-	State       lifecycle.Health `json:"state"`
-	Commit      string           `json:"commit" doc:"The commit last deployed; empty if there is none."`
-	Repository  string           `json:"repository"`
-	Dir         string           `json:"dir"`
-	Follows     string           `json:"follows" doc:"The branch, tag pattern or commit."`
-	Profile     string           `json:"profile"`
-	OpenRuns    []string         `json:"openRuns"`
-	Removed     bool             `json:"removed" doc:"True when stackrun.yaml no longer lists the stack."`
-	Interrupted []Interrupted    `json:"interrupted,omitempty" doc:"The creates that have to be settled before it can run."`
-	DependsOn   []string         `json:"dependsOn,omitempty"`
-	PromoteFrom string           `json:"promoteFrom,omitempty"`
-	Paused      bool             `json:"paused,omitempty"`
-	Pinned      bool             `json:"pinned,omitempty" doc:"True from a rollback until the stack is resumed."`
-	Pull        string           `json:"pull,omitempty" doc:"The request whose review stack it is."`
-	Expires     *time.Time       `json:"expires,omitempty" doc:"When its TTL ends."`
-	Deployed    *time.Time       `json:"deployed,omitempty" doc:"When commit was deployed."`
-	DeployedBy  string           `json:"deployedBy,omitempty" doc:"The run that deployed it."`
-	Need        *Need            `json:"need,omitempty" doc:"What it waits for a person to do. Only lists and explanations have it."`
-	Current     *Run             `json:"current,omitempty" doc:"The open run that is at work, else the oldest. Likewise."`
+	Name         string            `json:"name"`
+	State        lifecycle.Health  `json:"state"`
+	Commit       string            `json:"commit" doc:"The commit last deployed; empty if there is none."`
+	Repository   string            `json:"repository"`
+	Dir          string            `json:"dir"`
+	Follows      string            `json:"follows" doc:"The branch, tag pattern or commit."`
+	Profile      string            `json:"profile"`
+	OpenRuns     []string          `json:"openRuns"`
+	Removed      bool              `json:"removed" doc:"True when stackrun.yaml no longer lists the stack."`
+	Interrupted  []Interrupted     `json:"interrupted,omitempty" doc:"The creates that have to be settled before it can run."`
+	DependsOn    []string          `json:"dependsOn,omitempty"`
+	PromoteFrom  string            `json:"promoteFrom,omitempty"`
+	Paused       bool              `json:"paused,omitempty"`
+	Pinned       bool              `json:"pinned,omitempty" doc:"True while a rollback or a hotfix keeps it from following Git."`
+	Pin          *Pin              `json:"pin,omitempty"`
+	Frozen       *lifecycle.Freeze `json:"frozen,omitempty" doc:"The freeze that will hold it the longest."`
+	Inputs       []Input           `json:"inputs,omitempty"`
+	StaleSecrets []string          `json:"staleSecrets,omitempty" doc:"The secrets that have changed since it was deployed. Only lists and explanations have them."`
+	Deploys      []Run             `json:"deploys,omitempty" doc:"Its open deploys. Only the answers to putting and lifting a hold have them."`
+	Pull         string            `json:"pull,omitempty" doc:"The request whose review stack it is."`
+	Expires      *time.Time        `json:"expires,omitempty" doc:"When its TTL ends."`
+	Deployed     *time.Time        `json:"deployed,omitempty" doc:"When commit was deployed."`
+	DeployedBy   string            `json:"deployedBy,omitempty" doc:"The run that deployed it."`
+	Need         *Need             `json:"need,omitempty" doc:"What it waits for a person to do. Only lists and explanations have it."`
+	Current      *Run              `json:"current,omitempty" doc:"The open run that is at work, else the oldest. Likewise."`
 }
 
 // NeedKind is something that only a person can do for a stack.
@@ -98,27 +103,30 @@ type Restoration struct {
 
 // Run is a run in a list.
 type Run struct {
-	ID         string              `json:"id"`
-	Stack      string              `json:"stack"`
-	Operation  lifecycle.Operation `json:"operation"`
-	State      lifecycle.RunState  `json:"state"`
-	Commit     string              `json:"commit"`
-	Error      string              `json:"error"`
-	Changes    change.Counts       `json:"changes"`
-	Repository string              `json:"repository"`
-	Reason     string              `json:"reason" doc:"Why the run exists."`
-	Waiting    string              `json:"waiting,omitempty" doc:"Why it has not begun."`
-	Created    time.Time           `json:"created"`
-	Ended      *time.Time          `json:"ended,omitempty"`
-	By         string              `json:"by,omitempty" doc:"Who started it, if a person did."`
-	Purpose    lifecycle.Purpose   `json:"purpose,omitempty" enum:"scheduled,rollback,revert,expiry,removal,session"`
-	Pull       string              `json:"pull,omitempty" doc:"The request, or the merge queue's branch, whose code it runs."`
-	Emergency  string              `json:"emergency,omitempty" doc:"The reason given, if it is one."`
-	Plan       int                 `json:"plan,omitempty" doc:"The number of the last plan that needed approval."`
-	Warnings   []string            `json:"warnings,omitempty"`
-	Ref        string              `json:"ref,omitempty" doc:"The branch or tag that led to the commit."`
-	Subject    string              `json:"subject,omitempty" doc:"The commit's first line, once it has been checked out."`
-	Author     string              `json:"author,omitempty" doc:"The commit's author, as the commit claims."`
+	ID         string                `json:"id"`
+	Stack      string                `json:"stack"`
+	Operation  lifecycle.Operation   `json:"operation"`
+	State      lifecycle.RunState    `json:"state"`
+	Commit     string                `json:"commit"`
+	Error      string                `json:"error"`
+	Changes    change.Counts         `json:"changes"`
+	Repository string                `json:"repository"`
+	Reason     string                `json:"reason" doc:"Why the run exists."`
+	Waiting    string                `json:"waiting,omitempty" doc:"Why it has not begun."`
+	Created    time.Time             `json:"created"`
+	Ended      *time.Time            `json:"ended,omitempty"`
+	By         string                `json:"by,omitempty" doc:"Who started it, if a person did."`
+	Purpose    lifecycle.Purpose     `json:"purpose,omitempty" enum:"scheduled,rollback,hotfix,rotation,revert,expiry,removal,session"`
+	Pull       string                `json:"pull,omitempty" doc:"The request, or the merge queue's branch, whose code it runs."`
+	Emergency  string                `json:"emergency,omitempty" doc:"The reason given, if it is one."`
+	Plan       int                   `json:"plan,omitempty" doc:"The number of the last plan that needed approval."`
+	Warnings   []string              `json:"warnings,omitempty"`
+	Ref        string                `json:"ref,omitempty" doc:"The branch or tag that led to the commit."`
+	Subject    string                `json:"subject,omitempty" doc:"The commit's first line, once it has been checked out."`
+	Author     string                `json:"author,omitempty" doc:"The commit's author, as the commit claims."`
+	Rev        string                `json:"rev,omitempty" doc:"What a hotfix was asked to deploy. Its commit is empty until that has been found."`
+	Inputs     map[string]string     `json:"inputs,omitempty" doc:"The values of the stack's inputs that it runs with."`
+	Unpromoted *lifecycle.Unpromoted `json:"unpromoted,omitempty" doc:"What it carries that has not succeeded on the stack in promoteFrom."`
 }
 
 // Action is something that a person can do to a run. Each is the last part of its route.
@@ -219,19 +227,8 @@ type NewRun struct {
 	Operation lifecycle.Operation `json:"operation" enum:"preview,up,refresh,destroy,drift"`
 	Options   config.RunOptions   `json:"options,omitzero" required:"false" doc:"Each that is given wins over the stack's, even as 0 or false. One that the operation cannot honour is refused."`
 	Emergency string              `json:"emergency,omitempty" maxLength:"1000" doc:"The reason why it may not wait."`
-}
-
-// Pause names a stack to pause or resume.
-type Pause struct {
-	Stack  string `json:"stack" minLength:"1" maxLength:"300"`
-	Reason string `json:"reason,omitempty" maxLength:"1000"`
-}
-
-// Rollback asks for an earlier run to be deployed again.
-type Rollback struct {
-	Stack     string `json:"stack" minLength:"1" maxLength:"300"`
-	Run       string `json:"run,omitempty" maxLength:"100" doc:"The default is the one before what is deployed."`
-	Emergency string `json:"emergency,omitempty" maxLength:"1000" doc:"The reason why it may not wait."`
+	Commit    string              `json:"commit,omitempty" maxLength:"255" doc:"Makes an up a hotfix of this branch, tag or SHA."`
+	Set       map[string]string   `json:"set,omitempty" maxProperties:"10" doc:"Makes an up a hotfix of these inputs."`
 }
 
 // NewSession asks for a stack's slot.
@@ -254,21 +251,6 @@ type Session struct {
 
 // SharedPath returns the path of the page that shows a run's diff without a token.
 func SharedPath(run, key string) string { return Prefix + "/shared/" + run + "/" + key }
-
-// SecretValue sets a secret.
-type SecretValue struct {
-	Value    string `json:"value"`
-	Redeploy bool   `json:"redeploy,omitempty" doc:"Queue an up of each stack that is stale."`
-}
-
-// SecretSet is the answer to a [SecretValue].
-type SecretSet struct {
-	Name  string   `json:"name"`
-	Stale []string `json:"stale" doc:"The stacks that were last deployed with another value."`
-	Runs  []Run    `json:"runs,omitempty"`
-	// Refused has the reason for each stale stack that could not be queued.
-	Refused []string `json:"refused,omitempty"`
-}
 
 // NewConnection asks for a repository's webhook to be created.
 type NewConnection struct {

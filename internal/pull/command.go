@@ -77,7 +77,7 @@ func (p *Pull) AskForPreview(stack, command string, sawHead bool) error {
 	}
 	switch barred := p.Barred() && len(names) > 0; {
 	case p.Merged != "":
-		return lifecycle.Refuse("the request has been merged, so there is nothing left to preview")
+		return lifecycle.Refuse("the pull request has been merged, so there is nothing left to preview")
 	case stack != "" && !slices.Contains(names, stack):
 		return NoSuchStack(stack, names)
 	case barred && stack != "":
@@ -94,7 +94,7 @@ func (p *Pull) AskForPreview(stack, command string, sawHead bool) error {
 // NoSuchStack refuses a command that names none of a request's stacks.
 func NoSuchStack(stack string, names []string) error {
 	if len(names) == 0 {
-		return lifecycle.Refuse("the request has no stack %.200q, nor any other", stack)
+		return lifecycle.Refuse("the pull request has no stack %.200q, nor any other", stack)
 	}
-	return lifecycle.Refuse("the request has no stack %.200q; did you mean %q?", stack, config.Nearest(stack, names))
+	return lifecycle.Refuse("the pull request has no stack %.200q; did you mean %q?", stack, config.Nearest(stack, names))
 }

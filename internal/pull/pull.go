@@ -131,7 +131,7 @@ func (p *Pull) HoldOf(row Row) *lifecycle.Hold {
 	case p.Open:
 		return &lifecycle.Hold{Kind: lifecycle.NoRef, Reason: "a newer commit"}
 	default:
-		return &lifecycle.Hold{Kind: lifecycle.NoRef, Reason: "the closing of its request"}
+		return &lifecycle.Hold{Kind: lifecycle.NoRef, Reason: "the closing of its pull request"}
 	}
 }
 
@@ -141,7 +141,7 @@ func (p *Pull) Repeatable(preview *lifecycle.Run) error {
 	case !preview.State.Final():
 		return lifecycle.Refuse("run %s cannot be repeated: it has not ended; wait for it, or run `stackrun cancel %[1]s`", preview.ID)
 	case !p.Open || p.Barred() || p.Head != preview.Revision.Commit:
-		return lifecycle.Refuse("run %s cannot be repeated: its request has been closed, or has a newer commit; "+
+		return lifecycle.Refuse("run %s cannot be repeated: its pull request has been closed, or has a newer commit; "+
 			"to preview an open request's head, comment /stackrun preview", preview.ID)
 	default:
 		return nil
@@ -233,7 +233,7 @@ func (p *Pull) Summary() lifecycle.CommitStatus {
 	case len(p.Problems) > 0:
 		return summary(lifecycle.StatusFailure, "%v", p.Problems[0])
 	case !p.Open && open > 0:
-		return summary(lifecycle.StatusCancelled, "The request was closed")
+		return summary(lifecycle.StatusCancelled, "The pull request was closed")
 	case p.Barred() && all > 0:
 		return summary(lifecycle.StatusPending, "From a fork: someone with write access has to comment /stackrun preview")
 	case open > 0:

@@ -70,7 +70,7 @@ func Gather(changes []SettingChange) []SettingChange {
 			}
 			changes[i].Detail = ""
 			if c.Warning != "" {
-				changes[i].Warning = "How differs between the stacks: read the file's diff."
+				changes[i].Warning = "The effect differs between the stacks, so read the file's diff."
 			}
 		}
 		changes = join(changes)

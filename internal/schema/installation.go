@@ -116,7 +116,7 @@ func notification() *Schema {
 		"secret":   key("The secret with which stackrun signs each message, for the type webhook.", secret()),
 		"stacks":   keyOr([]string{"**"}, "Patterns of the stacks about which stackrun sends messages.", list(text())),
 		"previews": keyOr(false, "Whether stackrun sends messages about previews too.", boolean()),
-		"on": keyOr([]string{"awaiting_approval", "failed", "crashed", "drifted", "needs_attention"},
+		"on": keyOr([]string{"awaiting_approval", "failed", "crashed", "drifted", "needs_attention", "unpromoted", "frozen", "thawed"},
 			"The events for which stackrun sends a message. It always sends one for an emergency.", list(oneOf(config.Topics...))),
 	}, "url")
 }

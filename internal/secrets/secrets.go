@@ -6,6 +6,7 @@
 package secrets
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/rand"
@@ -50,6 +51,10 @@ type Store interface {
 	// Create is Put for a secret that must not exist. Of several callers at once,
 	// one succeeds.
 	Create(ctx context.Context, name, value string) error
+	// List returns when each secret that a person has stored was last changed, by name.
+	List(ctx context.Context) (map[string]time.Time, error)
+	// Delete fails with [NotSet] if there is no such secret.
+	Delete(ctx context.Context, name string) error
 }
 
 // CheckValue refuses what one of the stores, or a process's environment, could not hold.
@@ -83,6 +88,11 @@ func Ensure(ctx context.Context, store Store, name string) (string, error) {
 
 // PassphraseName returns the name of the passphrase that stackrun makes for a profile.
 func PassphraseName(profile string) string { return "passphrase/" + profile }
+
+// PassphraseOf returns the name of the secret that encrypts a profile's stacks.
+func PassphraseOf(profile config.Profile) string {
+	return cmp.Or(profile.Passphrase, PassphraseName(profile.Name))
+}
 
 // Passphrase returns the passphrase that encrypts a profile's stacks.
 func Passphrase(ctx context.Context, store Store, profile config.Profile) (string, error) {

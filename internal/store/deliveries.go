@@ -93,14 +93,14 @@ func pullOutcome(p *pull.Pull, unchanged bool) Outcome {
 	o := Outcome{Unchanged: unchanged, Summary: p.Summary().Description, Problems: p.Problems, Notes: p.Notes[:min(len(p.Notes), 10)]}
 	switch {
 	case p.Merged != "":
-		o.Summary = "The request is merged; the push of its merge is what deploys"
+		o.Summary = "The pull request is merged; the push of its merge is what deploys"
 	case !p.Open:
-		o.Summary = "The request is closed"
+		o.Summary = "The pull request is closed"
 	}
 	var verdicts []Verdict
 	for _, row := range p.Rows {
 		if !row.Dropped && row.Run != "" && !unchanged {
-			verdicts = append(verdicts, Verdict{row.Stack, lifecycle.Decision{Commit: p.Head, Run: row.Run, Reason: "the request changes it"}})
+			verdicts = append(verdicts, Verdict{row.Stack, lifecycle.Decision{Commit: p.Head, Run: row.Run, Reason: "the pull request changes it"}})
 		}
 	}
 	o.Add(verdicts)

@@ -27,7 +27,7 @@ func TestEachRecordKeepsItsFormat(t *testing.T) {
 	golden.Format[envelope[capacity.Pool]](t, "pool")
 	golden.Format[envelope[capacity.Ticket]](t, "ticket")
 	golden.Format[envelope[signal]](t, "signal")
-	golden.Format[envelope[freezeList]](t, "freezes")
+	golden.Unreleased[envelope[freezeList]](t, "freezes")
 	golden.Format[envelope[time.Time]](t, "quiet")
 	golden.Format[envelope[string]](t, "name")
 }

@@ -75,7 +75,7 @@ func TestEveryPageFitsADesktopAndAPhone(t *testing.T) {
 
 	repo := l.Repo("infra")
 	repo.Write("stackrun.yaml", l.Cloud.Settings(
-		"dir: network, stack: prod, approval: destructive, drift: {schedule: '0 6 * * *'}", "dir: app, stack: staging",
+		"dir: network, stack: prod, approval: destructive, drift: {schedule: '0 6 * * *'}", "dir: app, stack: staging, inputs: {image: 'v[0-9]+'}",
 		"dir: app, stack: prod, promoteFrom: app/staging, dependsOn: [network/prod]", "dir: db, stack: prod, dependsOn: [network/prod], policy: {neverDelete: ['*']}",
 		"dir: dns, stack: prod"))
 	repo.Write("network/Pulumi.yaml", fmt.Sprintf(network, "subnet-a", "b", "firewall"))
@@ -96,9 +96,11 @@ func TestEveryPageFitsADesktopAndAPhone(t *testing.T) {
 	repo.Push("HEAD:refs/heads/experiment")
 	awaiting, failed := l.Ended("network/prod", lifecycle.AwaitingApproval), l.Ended("app/staging", lifecycle.Failed)
 	l.Stackrun("token", "create", "--person", "ci", "--role", "operator", "--stacks", "app/*", "--note", "the nightly job")
+	l.Stackrun("freeze", "dns/*", "--reason", "the registrar is moving our zones", "--until", "3d")
 
 	b.tour(map[string]string{
-		"stacks": "/", "waiting": "/waiting", "stack": "/stack?stack=network/prod", "stack-drifted": "/stack?stack=dns/prod", "resources": "/resources?stack=network/prod",
+		"stacks": "/", "waiting": "/waiting", "freezes": "/freezes", "stack-inputs": "/stack?stack=app/staging",
+		"stack": "/stack?stack=network/prod", "stack-drifted": "/stack?stack=dns/prod", "resources": "/resources?stack=network/prod",
 		"runs": "/runs", "run-awaiting": protocol.RunPage(awaiting.ID), "run-failed": protocol.RunPage(failed.ID), "run-policy": protocol.RunPage(stopped.ID),
 		"run-held": protocol.RunPage(l.Runs("app/prod")[0].ID), "log": protocol.RunPage(failed.ID) + "/log", "graph": "/graph", "deliveries": "/deliveries",
 		"audit": "/audit", "tokens": "/tokens", "commit": protocol.CommitPage("local/infra", repo.Head()), "missing": "/stack?stack=network/pord",
@@ -159,6 +161,33 @@ func TestEveryPageFitsADesktopAndAPhone(t *testing.T) {
 	run(b, chromedp.Click(chromedp.CSS(".plan label")))
 	require.Equal(t, http.StatusOK, b.follow("#approve"))
 	l.Ended("network/prod", lifecycle.Succeeded)
+
+	// An incident, from the pages alone.
+	fill := func(selector, text string) { run(b, chromedp.SendKeys(chromedp.CSS(selector), text)) }
+	b.follow("#frozen a")
+	fill("input[name=pattern][required]", "app/*")
+	fill("input[name=reason]", "checkout is down")
+	b.follow("#freeze")
+	b.open("/stack?stack=app/staging")
+	fill("#inputs input[name=value]", "v2")
+	b.follow("#inputs button")
+	require.Regexp(t, `(?s)with image=v2 is queued.*checkout is down`, b.text("#changed"))
+
+	l.Stackrun("pause", "app/*")
+	b.open("/stack?stack=app/prod")
+	run(b, chromedp.Click(chromedp.CSS("#hotfix summary")))
+	fill("#hotfix input[name=commit]", "experiment")
+	b.follow("#hotfix button")
+	b.await("#verdict", "Move the first subnet")
+	require.Contains(t, b.text(".unpromoted"), "1 commit(s) that app/staging has not deployed")
+	b.tour(map[string]string{"run-hotfix": protocol.RunPage(l.Runs("app/prod")[0].ID), "stack-held": "/stack?stack=app/prod"})
+	b.open("/stack?stack=app/prod")
+	b.follow("#resume")
+	require.Regexp(t, `(?s)hotfix of app/prod.*froze app/\*`, b.text("#changed"))
+	b.follow("#unpin")
+	b.open("/freezes")
+	b.follow("tr:last-child .thaw")
+	require.Regexp(t, `(?s)app/\* is over.*up of app/staging.*paused the stack`, b.text("#changed"))
 }
 
 func TestMarkupShowsAsText(t *testing.T) {
@@ -201,7 +230,9 @@ func TestMarkupShowsAsText(t *testing.T) {
 		shows(page, "message", "branch", "resource", "property", "log")
 	}
 	l.Stackrun("pause", "app/dev", "--reason", markup("reason"))
-	shows(protocol.RunPage(id)+"/log", "log")
+	l.Stackrun("freeze", "**", "--reason", markup("freeze"))
+	shows("/freezes", "freeze")
+	shows(protocol.RunPage(id)+"/log", "log", "freeze")
 	shows("/", "branch", "reason")
 	shows("/waiting", "reason")
 	shows("/runs", "message", "branch")

@@ -72,7 +72,7 @@ func TestABuildSetsAnInputWithAStoredTokenOrItsOwn(t *testing.T) {
 	job.Env = slices.Concat(l.Env, issuer.JobEnv(), []string{"STACKRUN_TOKEN=", "STACKRUN_AUDIENCE=here"})
 
 	const value = "v1=a=b, zwei Wörter 日本"
-	require.Contains(t, stored.Run("stackrun", "set", app, "image="+value, "--wait").Stdout, "is succeeded: "+l.Info.URL+"/runs/")
+	require.Contains(t, stored.Run("stackrun", "set", app, "image="+value, "--wait").Stdout, "succeeded: "+l.Info.URL+"/runs/")
 	require.Equal(t, []string{value}, l.Cloud.Contents("a"))
 	again := harness.Decode[protocol.Release](t, job.Run("stackrun", "set", app, "image="+value, "--wait", "--json").Stdout)
 	require.True(t, again.Live && again.Deploy == nil, "%+v", again)

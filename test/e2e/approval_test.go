@@ -148,10 +148,10 @@ func (in *inbox) read(path string) []string {
 }
 
 // startNotified starts an instance that tells an inbox of the given topics, as Slack and as a webhook.
-func startNotified(t *testing.T, topics string) (*harness.Local, *inbox) {
+func startNotified(t *testing.T, topics string, more ...string) (*harness.Local, *inbox) {
 	t.Parallel()
 	in := startInbox(t)
-	l := startWith(t, fmt.Sprintf("notifications:\n  slack: {url: {secret: slack}, on: [%s]}\n  webhook: {url: {secret: hook}, secret: {secret: key}, on: [%[1]s]}\n", topics))
+	l := startWith(t, fmt.Sprintf("notifications:\n  slack: {url: {secret: slack}, on: [%s]}\n  webhook: {url: {secret: hook}, secret: {secret: key}, on: [%[1]s]}\n", topics)+strings.Join(more, "\n"))
 	for name, value := range map[string]string{"slack": in.url + "/slack", "hook": in.url + "/hook", "key": "signing-key"} {
 		l.SetSecret(name, value)
 	}

@@ -152,14 +152,16 @@ func TestAWarmTaskKeepsItsDependenciesWhileTheyAreAsInstalled(t *testing.T) {
 }
 
 func TestASparseCheckoutHasWhatTheStackWatches(t *testing.T) {
-	l, repo := project(t, "sparse: true, watch: ['shared/*.{txt,md}'], hooks: {afterInstall: 'cd ..; find * -type f | sort > ../found; mv ../found app'}",
-		"name: a, content: {fn::readFile: found}")
-	for _, file := range strings.Fields("shared/a.txt shared/b.bin other/big package-lock.json README") {
+	l, repo := project(t, "sparse: true, watch: ['shared/*.{txt,md}'], hooks: {afterInstall: sh probe}", "name: a, content: {fn::readFile: found}")
+	const files = "README other/big package-lock.json shared/a.txt shared/b.bin"
+	for file := range strings.FieldsSeq(files) {
 		repo.Write(file, file)
 	}
+	// Listing a folder would make the runner start again on a full checkout.
+	repo.Write("app/probe", "for file in "+files+"; do test ! -e ../$file || echo $file; done > found")
 	repo.Ship()
 	require.NotContains(t, lastLog(l, app), "cache")
-	require.Regexp(t, `^app/Pulumi.dev.yaml\napp/Pulumi.yaml\npackage-lock.json\nshared/a.txt\n$`, l.Cloud.Contents("a")[0])
+	require.Equal(t, []string{"package-lock.json\nshared/a.txt\n"}, l.Cloud.Contents("a"))
 
 	repo.Write("stackrun.yaml", l.Cloud.Settings("dir: app, sparse: true, submodules: true, hooks: {afterInstall: cp ../other/big found}"))
 	repo.Ship()

@@ -36,7 +36,7 @@ func TestARequestFromItsOpeningToItsApproval(t *testing.T) {
 			program(s.repo, "name: a, content: two", "name: b")
 			number := s.open(false)
 			require.Contains(t, s.report(number), `~ content: "one" => "two"`)
-			require.Contains(t, s.say(number, "alice", "/stackrun approve"), "once the request is merged")
+			require.Contains(t, s.say(number, "alice", "/stackrun approve"), "once the pull request is merged")
 
 			program(s.repo, "name: a, content: {fn::secret: three}")
 			head := s.ship()
@@ -97,7 +97,7 @@ func TestARequestCannotTakeMoreThanItsStackHas(t *testing.T) {
 	s.repo.Write("new/Pulumi.yaml", harness.Program("new", "name: n, content: "+environ))
 	number := s.open(false)
 	report := s.report(number)
-	require.Contains(t, report, "without this request's changes to its backend, env, profile, secret config key")
+	require.Contains(t, report, "without this pull request's changes to its backend, env, profile, secret config key")
 	require.Contains(t, report, "**Weakens a guard:** `approval` (`from destructive to never`)")
 	require.Contains(t, report, "words/forbidden (mandatory) on file0: it says forbidden", "its plain config is previewed, under the default branch's pack")
 	require.Contains(t, report, "profile production does not allow stack app/dev", "its copy is validated")
@@ -180,7 +180,7 @@ func TestARequestIsPreviewedAsMerged(t *testing.T) {
 
 	behind("conflict")
 	program(s.repo, "name: a, content: one", "name: b", "name: other")
-	require.Contains(t, s.report(s.open(false)), "the request conflicts with main in app/Pulumi.yaml")
+	require.Contains(t, s.report(s.open(false)), "the pull request conflicts with main in app/Pulumi.yaml")
 	require.Contains(t, s.summary(s.repo.Head()), "failure: 1 of 1 preview(s) failed")
 }
 

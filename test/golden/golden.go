@@ -46,14 +46,20 @@ func Current(t *testing.T, name string, encoded []byte) {
 	require.JSONEq(t, string(pinned), string(encoded), "if the change is meant, run this test with -update")
 }
 
+// Unreleased is [Format] for a type that no release has stored yet.
+func Unreleased[T any](t *testing.T, name string) {
+	t.Helper()
+	encoded, err := json.Marshal(Filled[T]())
+	require.NoError(t, err)
+	Current(t, name+".json", encoded)
+}
+
 // Format checks that each release's JSON of a type is read and written again with
 // nothing lost or added, and pins the JSON of today's with every field set.
 func Format[T any](t *testing.T, name string) {
 	t.Helper()
 	t.Run(name, func(t *testing.T) {
-		encoded, err := json.Marshal(Filled[T]())
-		require.NoError(t, err)
-		Current(t, name+".json", encoded)
+		Unreleased[T](t, name)
 		for path, stored := range Released(t, name+".json") {
 			var value T
 			require.NoError(t, json.Unmarshal(stored, &value), path)

@@ -130,3 +130,11 @@ func runState(run protocol.Run) string {
 }
 
 var actionLabels = map[protocol.Action]string{protocol.Approve: "Approve", protocol.Reject: "Reject", protocol.Cancel: "Cancel", protocol.Rerun: "Re-run"}
+
+// runName is the word for what a run does: its purpose if that is a deploy's, or else its operation.
+func runName(run protocol.Run) string {
+	if lifecycle.KindOf(run.Operation, run.Purpose).Apart() {
+		return string(run.Purpose)
+	}
+	return string(run.Operation)
+}

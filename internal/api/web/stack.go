@@ -81,26 +81,9 @@ func readable(raw json.RawMessage) string {
 	return string(bytes.TrimSpace(text.Bytes()))
 }
 
-func actOnStack(v *visit) (err error) {
-	name := v.r.PostFormValue("stack")
-	switch action := v.r.PostFormValue("action"); action {
-	case "pause":
-		_, err = post[protocol.Stack](v, "/pauses", protocol.Pause{Stack: name, Reason: v.r.PostFormValue("reason")})
-	case "resume":
-		_, err = post[protocol.Stack](v, "/resumptions", protocol.Pause{Stack: name})
-	case string(lifecycle.Preview), string(lifecycle.Drift):
-		var run protocol.Run
-		run, err = post[protocol.Run](v, "/runs", protocol.NewRun{Stack: name, Operation: lifecycle.Operation(action)})
-		if err == nil {
-			return v.redirect(protocol.RunPage(run.ID))
-		}
-	default:
-		err = problem(http.StatusBadRequest, "the form asks for nothing that can be done to a stack; reload the page")
-	}
-	if err != nil {
-		return err
-	}
-	return v.redirect(stackLink(name))
+// deploys returns the open runs that change resources.
+func (d stackDetail) deploys() []protocol.Run {
+	return slices.DeleteFunc(slices.Clone(d.Open), func(run protocol.Run) bool { return !lifecycle.KindOf(run.Operation, run.Purpose).Deploys })
 }
 
 // recoverCommands returns both answers to an interrupted create, quoted for a shell.

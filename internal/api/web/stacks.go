@@ -33,6 +33,8 @@ var filters = []filter{
 	{"failed", "Failed", inState(lifecycle.HealthFailed)},
 	{"drifted", "Drifted", inState(lifecycle.HealthDrifted)},
 	{"paused", "Paused", inState(lifecycle.HealthPaused)},
+	{"frozen", "Frozen", func(s protocol.Stack) bool { return s.Frozen != nil }},
+	{"stale", "Old secret", func(s protocol.Stack) bool { return len(s.StaleSecrets) > 0 }},
 	{"busy", "Under way", func(s protocol.Stack) bool { return s.Current != nil && s.Current.State != lifecycle.AwaitingApproval }},
 }
 

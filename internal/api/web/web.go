@@ -37,6 +37,8 @@ func (d *Dashboard) routes() []route {
 		{"POST /waiting", answerTicked, false},
 		{"GET /stack", stackPage, false},
 		{"POST /stack", actOnStack, false},
+		{"GET /freezes", freezesPage, false},
+		{"POST /freezes", actOnFreeze, false},
 		{"GET /resources", resourcesPage, false},
 		{"GET /graph", graphPage, false},
 		{"GET /runs", runsPage, false},

@@ -29,7 +29,7 @@ func ExplainDelivery(ctx context.Context, s *store.Store, d store.Delivery, sigh
 	if d.Command != nil {
 		command, err := s.Command(ctx, d.Repository, d.Command.ID)
 		if command.Refused != "" && sight != nil {
-			command.Refused = "its request has the reason"
+			command.Refused = "its pull request has the reason"
 		}
 		view.Result, view.Reason = explainCommand(command)
 		return view, err
@@ -84,7 +84,7 @@ func explainCommand(c store.Command) (protocol.Result, string) {
 	case c.Failures >= pull.MaxFailures:
 		return protocol.ResultProblem, "the command was given up, as the Git host did not answer for a day"
 	case c.Done:
-		return protocol.ResultIdle, "the command was served; the audit trail and the request's comment show what it did"
+		return protocol.ResultIdle, "the command was served; the audit trail and the pull request's comment show what it did"
 	default:
 		return protocol.ResultPending, "the command is being served"
 	}

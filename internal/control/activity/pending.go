@@ -121,6 +121,8 @@ func (a *activity) due(ctx context.Context) error {
 		switch kind, name := store.Parse(key); {
 		case kind == store.KindStatus:
 			messages = append(messages, key)
+		case kind == store.KindFreezes:
+			err = errors.Join(err, a.freezes(ctx))
 		case a.hidden(kind, name):
 		case kind == store.KindCommand:
 			a.add("a command for %s is being served", name)
@@ -143,6 +145,15 @@ func (a *activity) due(ctx context.Context) error {
 		}
 	}
 	return errors.Join(err, statusErr)
+}
+
+// freezes looks at their record, which may be due only for an end that is yet to come.
+func (a *activity) freezes(ctx context.Context) error {
+	untold, err := a.store.FreezesUntold(ctx)
+	if untold {
+		a.add("the stacks are being told of a freeze")
+	}
+	return err
 }
 
 // previews looks at a request's record of a stack, which may be due only for an idle task.

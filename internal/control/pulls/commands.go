@@ -165,11 +165,11 @@ func (c *command) answer(ctx context.Context, asked pull.Command, user string, s
 	case asked.Stack != "" && !slices.Contains(names, asked.Stack):
 		return pull.NoSuchStack(asked.Stack, names)
 	case asked.Verb == pull.Cancel:
-		return lifecycle.Refuse("nothing is left to cancel: all of the request's runs have ended")
+		return lifecycle.Refuse("nothing is left to cancel: all of the pull request's runs have ended")
 	case p.Merged == "":
-		return lifecycle.Refuse("nothing awaits approval: a deploy is planned, and can be approved, once the request is merged")
+		return lifecycle.Refuse("nothing awaits approval: a deploy is planned, and can be approved, once the pull request is merged")
 	default:
-		return lifecycle.Refuse("nothing of this request awaits approval; if a later commit took its place, answer that one's plan")
+		return lifecycle.Refuse("nothing of this pull request awaits approval; if a later commit took its place, answer that one's plan")
 	}
 }
 

@@ -74,7 +74,7 @@ func (p *pullPlanner) note(format string, args ...any) {
 
 func (p *pullPlanner) readTrees(ctx context.Context, _ []lifecycle.Stack) (err error) {
 	if p.fork, err = p.host.MergeBase(ctx, p.Repository.Name, p.pull, p.Base); err != nil {
-		return fmt.Errorf("finding where the request left %s: %w", p.Branch, err)
+		return fmt.Errorf("finding where the pull request left %s: %w", p.Branch, err)
 	}
 	var trees [3]*selection.Tree
 	for i, commit := range []string{p.Base, p.fork, p.Head} {

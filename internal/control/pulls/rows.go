@@ -111,7 +111,7 @@ func (p *pullPlanner) addListed(ctx context.Context, s config.Stack) (name strin
 	}
 	name = revision.Target.Name()
 	if len(ignored) > 0 {
-		p.note("%s is previewed without this request's changes to its %s, which take effect once it is merged.", name, strings.Join(ignored, ", "))
+		p.note("%s is previewed without this pull request's changes to its %s, which take effect once it is merged.", name, strings.Join(ignored, ", "))
 	}
 	p.addRow(revision, merge, name)
 	if s.Review && !s.PreviewOnly && !merge.SettingsOnly && !p.Fork && p.pull.Number > 0 {

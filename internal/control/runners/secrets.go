@@ -51,34 +51,3 @@ func (c *Service) rotated(ctx context.Context, job protocol.Job, stack lifecycle
 	}
 	return false, nil
 }
-
-// Stale returns the stacks that were last deployed with another value of a secret
-// than the given one.
-func (c *Service) Stale(ctx context.Context, secret, value string) ([]string, error) {
-	stacks, err := c.Store.Stacks(ctx, "")
-	if err != nil {
-		return nil, err
-	}
-	stale, versions := []string{}, map[string]string{}
-	for _, stack := range stacks {
-		profile, known := c.Installation.Current().Profiles[stack.Settings.Profile]
-		if !known || stack.Deployed == nil || stack.Held(lifecycle.Removed) || !stack.Settings.Uses(secret) {
-			continue
-		}
-		if versions[profile.Name] == "" {
-			passphrase, err := secrets.Passphrase(ctx, c.Secrets, profile)
-			if err != nil {
-				return nil, err
-			}
-			versions[profile.Name] = secrets.Version(passphrase, value)
-		}
-		run, err := c.Store.Run(ctx, stack.Deployed.Run)
-		if err != nil {
-			return nil, err
-		}
-		if run.Secrets[secret] != versions[profile.Name] {
-			stale = append(stale, stack.Name)
-		}
-	}
-	return stale, nil
-}

@@ -37,7 +37,7 @@ func (p *Planner) withoutFalseChanges(ctx context.Context, first *preview, failu
 	if !adopted {
 		return first, cmp.Or(context.Cause(ctx), failure)
 	}
-	p.Step(ctx, lifecycle.PhasePlan, "previewing the request again")
+	p.Step(ctx, lifecycle.PhasePlan, "previewing the pull request again")
 	return p.runPulumi(ctx)
 }
 

@@ -69,7 +69,7 @@ func Fetch(ctx context.Context, a *attempt.Attempt, o Options) (*Checkout, error
 		c.Log.Say("The commit cannot be had, so the stack is destroyed from its state alone: %v", err)
 		return c, c.emptyProject()
 	case isConflict:
-		return nil, attempt.Stopped("the request conflicts with %s in %s; merge or rebase, and push", strings.TrimPrefix(job.Ref, "refs/heads/"), conflict)
+		return nil, attempt.Stopped("the pull request conflicts with %s in %s; merge or rebase, and push", strings.TrimPrefix(job.Ref, "refs/heads/"), conflict)
 	case checkout.Gone(err) && job.Merge == nil:
 		return nil, attempt.Stopped("the Git host no longer has commit %s, as after a force push, and stackrun knows of no other with the same files; nothing was changed. "+
 			"In a clone that still has it, run `git push origin %s:refs/heads/keep-%[1]s`, then %[3]s", lifecycle.Short(job.Commit), job.Commit, job.Again)

@@ -9,6 +9,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"path"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
@@ -99,9 +101,17 @@ func (s *Store) Create(ctx context.Context, name, value string) error {
 	return s.put(ctx, name, value, false)
 }
 
-func (s *Store) put(ctx context.Context, name, value string, overwrite bool) error {
+// refuseExternal keeps stackrun from changing what it has only been told where to read.
+func (s *Store) refuseExternal(name string) error {
 	if where, external := s.installation.Secrets[name]; external {
 		return &secrets.Unusable{Name: name, Reason: fmt.Sprintf("is kept at %s; change it there", cmp.Or(where.Parameter, where.SecretsManager))}
+	}
+	return nil
+}
+
+func (s *Store) put(ctx context.Context, name, value string, overwrite bool) error {
+	if err := s.refuseExternal(name); err != nil {
+		return err
 	}
 	_, err := s.parameters.PutParameter(ctx, &ssm.PutParameterInput{
 		Name: new(s.installation.SecretParameter(name)), Value: &value, Overwrite: &overwrite,
@@ -112,6 +122,37 @@ func (s *Store) put(ctx context.Context, name, value string, overwrite bool) err
 		return secrets.ErrExists
 	} else if err != nil {
 		return fmt.Errorf("storing secret %s: %w", name, err)
+	}
+	return nil
+}
+
+// List implements [secrets.Store]. It reads one level of the path, which leaves out
+// stackrun's own secrets, and decrypts nothing.
+func (s *Store) List(ctx context.Context) (map[string]time.Time, error) {
+	changed := map[string]time.Time{}
+	pages := ssm.NewGetParametersByPathPaginator(s.parameters, &ssm.GetParametersByPathInput{Path: new(path.Clean(s.installation.SecretParameter("")))})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, fmt.Errorf("listing the secrets: %w", err)
+		}
+		for _, parameter := range page.Parameters {
+			changed[path.Base(aws.ToString(parameter.Name))] = aws.ToTime(parameter.LastModifiedDate).UTC()
+		}
+	}
+	return changed, nil
+}
+
+// Delete implements [secrets.Store].
+func (s *Store) Delete(ctx context.Context, name string) error {
+	if err := s.refuseExternal(name); err != nil {
+		return err
+	}
+	_, err := s.parameters.DeleteParameter(ctx, &ssm.DeleteParameterInput{Name: new(s.installation.SecretParameter(name))})
+	if errorCode(err) == "ParameterNotFound" {
+		return secrets.NotSet(name)
+	} else if err != nil {
+		return fmt.Errorf("deleting secret %s: %w", name, err)
 	}
 	return nil
 }

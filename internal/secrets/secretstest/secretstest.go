@@ -2,8 +2,10 @@
 package secretstest
 
 import (
+	"maps"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
@@ -43,4 +45,13 @@ func Run(t *testing.T, store secrets.Store) {
 
 	_, err = secrets.Passphrase(ctx, store, config.Profile{Name: "old", Passphrase: "theirs"})
 	require.Equal(t, secrets.NotSet("theirs"), err, "a passphrase that the operator named is never made up")
+
+	listed, err := store.List(ctx)
+	require.NoError(t, err)
+	require.Equal(t, []string{"db"}, slices.Collect(maps.Keys(listed)), "the passphrases that stackrun made are not listed")
+	require.WithinDuration(t, time.Now(), listed["db"], time.Hour)
+	require.NoError(t, store.Delete(ctx, "db"))
+	require.Equal(t, secrets.NotSet("db"), store.Delete(ctx, "db"))
+	_, err = store.Get(ctx, "db")
+	require.Equal(t, secrets.NotSet("db"), err)
 }

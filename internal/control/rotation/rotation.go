@@ -1,0 +1,143 @@
+// Package rotation finds out which stacks were deployed with which version of a secret.
+// It reads the secrets and the table, and writes neither. It hands out versions, never values.
+package rotation
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/secrets"
+	"github.com/stackrun/stackrun/internal/store"
+)
+
+// remembered is how long a value is used without reading it again. Pages ask every few
+// seconds, and Parameter Store's rate limit is shared with the claims of runners.
+const remembered = time.Minute
+
+// Use is a secret that a stack refers to, or was deployed with.
+type Use struct {
+	Stack, Secret string
+	// Deployed is the version that the stack has, and Current the one that a run would get.
+	// Either is "" if there is none.
+	Deployed, Current string
+}
+
+// Stale reports whether deploying the stack again would give it another value.
+func (u Use) Stale() bool { return u.Deployed != "" && u.Current != "" && u.Deployed != u.Current }
+
+// Memory holds the values that were read lately. The zero value is ready to use.
+type Memory struct {
+	mu     sync.Mutex
+	values map[string]reading
+}
+
+type reading struct {
+	value string
+	at    time.Time
+}
+
+// Forget makes the next survey read every secret again.
+func (m *Memory) Forget() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.values = nil
+}
+
+// Note remembers a secret's value as it was at some time.
+func (m *Memory) Note(name, value string, at time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.note(name, reading{value, at})
+}
+
+func (m *Memory) note(name string, r reading) {
+	if m.values == nil {
+		m.values = map[string]reading{}
+	}
+	m.values[name] = r
+}
+
+// Survey compares stacks with secrets.
+type Survey struct {
+	Store        *store.Store
+	Installation *config.Installation
+	Secrets      secrets.Store
+	Memory       *Memory
+}
+
+// Uses returns those of a stack, by the secrets' names.
+func (s Survey) Uses(ctx context.Context, stack lifecycle.Stack) ([]Use, error) {
+	profile, known := s.Installation.Profiles[stack.Settings.Profile]
+	if !known || stack.Held(lifecycle.Removed) {
+		return nil, nil
+	}
+	deployed, since, err := s.deployed(ctx, stack)
+	if err != nil {
+		return nil, err
+	}
+	names := slices.AppendSeq(stack.Settings.Secrets(), maps.Keys(deployed))
+	var uses []Use
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		use := Use{Stack: stack.Name, Secret: name, Deployed: deployed[name]}
+		if use.Deployed != "" {
+			if use.Current, err = s.version(ctx, profile, name, since); err != nil {
+				return nil, err
+			}
+		}
+		uses = append(uses, use)
+	}
+	return uses, nil
+}
+
+// deployed returns the versions that a stack was last deployed with, and when that was.
+func (s Survey) deployed(ctx context.Context, stack lifecycle.Stack) (map[string]string, time.Time, error) {
+	outcome := stack.Deployed
+	switch {
+	case outcome == nil:
+		return nil, time.Time{}, nil
+	case outcome.Secrets != nil || len(stack.Settings.Secrets()) == 0:
+		return outcome.Secrets, outcome.At, nil
+	}
+	// A record in format 1 has them only on the run.
+	run, err := s.Store.Run(ctx, outcome.Run)
+	if err != nil {
+		return nil, outcome.At, err
+	}
+	return run.Secrets, outcome.At, nil
+}
+
+// version returns a secret's version under a profile, or "" if it has no usable value.
+func (s Survey) version(ctx context.Context, profile config.Profile, name string, since time.Time) (string, error) {
+	passphrase, err := s.read(ctx, secrets.PassphraseOf(profile), since)
+	if err != nil || passphrase == "" {
+		return "", err
+	}
+	value, err := s.read(ctx, name, since)
+	if err != nil || value == "" {
+		return "", err
+	}
+	return secrets.Version(passphrase, value), nil
+}
+
+// read returns a value that was read after a stack's deploy. An older one would make a stack
+// that has just been given a new value look stale.
+func (s Survey) read(ctx context.Context, name string, since time.Time) (string, error) {
+	m, now := s.Memory, s.Store.Now()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if last := m.values[name]; last.at.After(since) && now.Sub(last.at) < remembered {
+		return last.value, nil
+	}
+	value, err := s.Secrets.Get(ctx, name)
+	if _, unusable := errors.AsType[*secrets.Unusable](err); err != nil && !unusable {
+		return "", err
+	}
+	m.note(name, reading{value, now})
+	return value, nil
+}
