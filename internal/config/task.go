@@ -2,10 +2,7 @@ package config
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strconv"
-	"strings"
 )
 
 // DefaultImage is Pulumi's own image with every language, in the version that
@@ -27,50 +24,12 @@ type Task struct {
 	AWSProfiles             map[string]AWSProfile
 }
 
-// Role is a task role: an existing one, or one to be made.
-type Role struct {
-	ARN string
-	// Policies are managed policies to attach: ARNs, or the names of AWS's own.
-	Policies []string
-}
-
-// AWSProfile is a name by which a program reaches another account. It stands for
-// one role in previews and another in applies.
-type AWSProfile struct {
-	Preview, Apply string
-	Region         string
-}
-
-// Role returns the ARN of the role to assume.
-func (p AWSProfile) Role(writes bool) string {
-	if writes {
-		return p.Apply
-	}
-	return p.Preview
-}
-
 // includedDisk is what Fargate gives every task.
 const includedDisk = 20
 
 // defaultTask has more disk than is included, since the default image takes much of it.
 func defaultTask() Task {
 	return Task{Image: DefaultImage, Architecture: "arm64", CPU: 1024, Memory: 2048, Disk: 30}
-}
-
-// AWSConfig returns the AWS config file of a run. It holds no credentials: a role
-// assumed from a task role lasts an hour at most, and this way the SDKs assume it
-// again by themselves.
-func (t Task) AWSConfig(run string, writes bool) string {
-	var text strings.Builder
-	for _, name := range slices.Sorted(maps.Keys(t.AWSProfiles)) {
-		p := t.AWSProfiles[name]
-		fmt.Fprintf(&text, "[profile %s]\nrole_arn = %s\ncredential_source = EcsContainer\nrole_session_name = stackrun-%s\nduration_seconds = 3600\n",
-			name, p.Role(writes), run)
-		if p.Region != "" {
-			fmt.Fprintf(&text, "region = %s\n", p.Region)
-		}
-	}
-	return text.String()
 }
 
 // fargateMemory holds the least and the most memory for each CPU size, and the step between.
@@ -123,32 +82,4 @@ func (r *reader) taskFields(profile field, t *Task) (fields, func()) {
 			r.fail(profile.line, "profile %s needs both subnets and securityGroups (up to 16 and 5), or neither", clip(profile.key))
 		}
 	}
-}
-
-func (r *reader) role(f field) Role {
-	var role Role
-	r.object(f, fields{
-		"role": func(f field) { role.ARN = r.checked(f, checkRoleARN) },
-		"policies": func(f field) {
-			role.Policies = r.list(f, shapedLike(policyName, "a managed policy's ARN, or the name of one of AWS's"))
-		},
-	})
-	if role.ARN != "" && len(role.Policies) > 0 {
-		r.fail(f.line, "%s has both role and policies; an existing role brings its own policies", f.key)
-	}
-	return role
-}
-
-func (r *reader) awsProfile(f field) AWSProfile {
-	var p AWSProfile
-	before := len(r.problems)
-	r.object(f, fields{
-		"preview": func(f field) { p.Preview = r.checked(f, checkRoleARN) },
-		"apply":   func(f field) { p.Apply = r.checked(f, checkRoleARN) },
-		"region":  func(f field) { p.Region = r.checked(f, checkRegion) },
-	})
-	if (p.Preview == "" || p.Apply == "") && len(r.problems) == before {
-		r.fail(f.line, "AWS profile %s needs a role's ARN for both preview and apply", clip(f.key))
-	}
-	return p
 }

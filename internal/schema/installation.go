@@ -143,27 +143,3 @@ func profile(rules *Schema) *Schema {
 		"policy":         key("Rules that every plan of the profile's stacks has to pass, besides each stack's own.", rules),
 	}))
 }
-
-func taskKeys(t config.Task) Keys {
-	role := object(Keys{
-		"role":     key("The ARN of an existing IAM role to use. It has to trust ecs-tasks.amazonaws.com.", text()),
-		"policies": key("The managed policies to attach to the role that stackrun creates. Each is an ARN or the name of an AWS managed policy.", list(text())),
-	})
-	return Keys{
-		"image":          keyOr(t.Image, "The container image to which stackrun adds its runner. It needs sh, git, pulumi and your programs' runtimes.", text()),
-		"architecture":   keyOr(t.Architecture, "The processor architecture of the profile's Fargate tasks.", oneOf("arm64", "amd64")),
-		"cpu":            keyOr(t.CPU, "The CPU of each task, where 1024 is one vCPU.", oneOf(256, 512, 1024, 2048, 4096, 8192, 16384)),
-		"memory":         key("The memory of each task, in MiB. Fargate has to allow it for the chosen cpu. It defaults to the least that Fargate allows.", integer(512, 122880)),
-		"disk":           keyOr(t.Disk, "The disk space of each task, in GiB.", integer(20, 200)),
-		"subnets":        key("The IDs of your own subnets in which tasks run. By default they run in public subnets that stackrun creates.", list(text())),
-		"securityGroups": key("The IDs of the security groups of tasks that run in your own subnets.", list(text())),
-		"publicIp":       keyOr(false, "Whether tasks in your own subnets get a public IP address.", boolean()),
-		"preview":        key("The IAM role of runs that change nothing, such as previews and drift checks.", role),
-		"apply":          key("The IAM role of runs that change resources or state.", role),
-		"awsProfiles": key("Named AWS profiles through which programs reach other accounts. A program chooses one with aws:profile or AWS_PROFILE.", named(object(Keys{
-			"preview": key("The ARN of the role that previews assume. It has to trust the preview task role.", text()),
-			"apply":   key("The ARN of the role that other runs assume. It has to trust the apply task role.", text()),
-			"region":  key("The default region of this AWS profile.", text()),
-		}, "preview", "apply"))),
-	}
-}

@@ -1,0 +1,53 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// AWSProfile is a name by which a program reaches another account. It stands for
+// one role in previews and another in applies.
+type AWSProfile struct {
+	Preview, Apply string
+	Region         string
+}
+
+// Role returns the ARN of the role to assume.
+func (p AWSProfile) Role(writes bool) string {
+	if writes {
+		return p.Apply
+	}
+	return p.Preview
+}
+
+// AWSConfig returns the AWS config file of a run. It holds no credentials: a role
+// assumed from a task role lasts an hour at most, and this way the SDKs assume it
+// again by themselves.
+func (t Task) AWSConfig(run string, writes bool) string {
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(t.AWSProfiles)) {
+		p := t.AWSProfiles[name]
+		fmt.Fprintf(&text, "[profile %s]\nrole_arn = %s\ncredential_source = EcsContainer\nrole_session_name = stackrun-%s\nduration_seconds = 3600\n",
+			name, p.Role(writes), run)
+		if p.Region != "" {
+			fmt.Fprintf(&text, "region = %s\n", p.Region)
+		}
+	}
+	return text.String()
+}
+
+func (r *reader) awsProfile(f field) AWSProfile {
+	var p AWSProfile
+	before := len(r.problems)
+	r.object(f, fields{
+		"preview": func(f field) { p.Preview = r.checked(f, checkRoleARN) },
+		"apply":   func(f field) { p.Apply = r.checked(f, checkRoleARN) },
+		"region":  func(f field) { p.Region = r.checked(f, checkRegion) },
+	})
+	if (p.Preview == "" || p.Apply == "") && len(r.problems) == before {
+		r.fail(f.line, "AWS profile %s needs a role's ARN for both preview and apply", clip(f.key))
+	}
+	return p
+}
