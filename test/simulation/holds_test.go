@@ -184,7 +184,7 @@ func (w *world) checkHolds(name string, before, after seenStack) {
 	case !pin.rollback && (pin.commit == "" || w.contains(desired.Commit, pin.commit)) && (pin.image == "" || pin.image == desired.Values["image"]):
 		count("a hotfix's pin lifts itself")
 	default:
-		w.fail("the pin of %s is lifted without its command: %+v", name, *pin)
+		w.fail("the pin of %s is lifted without its command", name)
 	}
 }
 
