@@ -103,7 +103,7 @@ func (s *State) stale(r *Run) string {
 	case r.Operation != Up || r.Kind().Keeps:
 		return ""
 	// An older run that had a task when the pin was put would undo it.
-	case s.Stack.Pin != nil && (r.ID < s.Stack.Pin.Run || (r.Emergency == "" && !r.Kind().Pins)):
+	case s.Stack.Pin != nil && (s.precedesPin(r) || (r.Emergency == "" && !r.Kind().Pins)):
 		return "the stack is " + s.Stack.Pin.String()
 	case r.Kind().Pins:
 		return ""

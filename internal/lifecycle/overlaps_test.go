@@ -195,3 +195,23 @@ func TestNobodyShortensAnothersFreeze(t *testing.T) {
 		require.Equal(t, c.refused, err != nil, "%s, and then %s", c.first, c.second)
 	}
 }
+
+// A run's ID is from when its handler began, which may be before an earlier run's did.
+func TestValuesArePromotedInTheOrderOfTheirDeploys(t *testing.T) {
+	w, dev, _, prod := pipeline(t)
+	dev.set("v1")
+	w.all()
+	dev.Env.NewRunID = func() string { return "0000" }
+	dev.set("v2")
+	w.all()
+	require.Equal(t, "a v2", prod.live())
+}
+
+func TestAnEmergencyAfterAPinGoesWhateverItsID(t *testing.T) {
+	b, first := deployedTwice(t)
+	b.finish(b.write(b.rollBack(first, "")), VerdictSucceeded)
+	b.Env.NewRunID = func() string { return "0000" }
+	r, err := b.Start(Up, RunRequest{By: "ann", Emergency: "now"})
+	require.NoError(t, err)
+	require.Equal(t, Starting, r.State)
+}

@@ -80,6 +80,11 @@ func (s *State) pin(r *Run, hotfix *HotfixPin) {
 	}
 }
 
+// precedesPin reports whether a run was queued before the pin's own, which has yet to end.
+func (s *State) precedesPin(r *Run) bool {
+	return slices.Index(s.Runs, r) < slices.Index(s.Runs, s.Run(s.Stack.Pin.Run))
+}
+
 // Unpin lifts a pin, if there is one, and deploys what Git asks for.
 func (s *State) Unpin(by string) {
 	if s.Stack.Pin != nil {

@@ -59,6 +59,10 @@ func (s *Stack) prove(revision Revision, prover string) {
 			s.Rechecks[i].Code, proof = revision.Code, doubted(revision.Code)
 		}
 	}
+	if prover > ownInputs {
+		// It is the last to have deployed the code, even if its ID is not the highest.
+		delete(s.Provers, proof)
+	}
 	s.addProof(proof, prover)
 }
 

@@ -165,15 +165,17 @@ func (s *State) takePromoted(needs string) map[string]string {
 		return nil
 	}
 	source := s.peer(from)
-	// Reverting a commit must not bring back the older values that its parent was tested with.
-	if source.Provers[needs] < stack.Prover {
-		return nil
-	}
 	prover := s.proverOf(source, needs)
 	if prover == nil {
 		return nil
 	}
 	fresh := prover.ID != stack.Prover
+	if fresh {
+		// Reverting a commit must not bring back the older values that its parent was tested with.
+		if last := s.anyRun(stack.Prover); last != nil && prover.Ended.Before(last.Ended) {
+			return nil
+		}
+	}
 	stack.Prover = prover.ID
 	next, changes := map[string]Value{}, map[string]string{}
 	maps.Copy(next, stack.Values)

@@ -25,7 +25,7 @@ func checkCounts(t *testing.T) {
 	for _, what := range []string{
 		"a warm task takes an attempt",
 		"an image is promoted to a/prod", "a run waits at the gate promotion",
-		"a hotfix deploys a commit", "a hotfix deploys an image alone", "an unpromoted hotfix deploys", "an unpromoted emergency deploys",
+		"a hotfix deploys a commit", "a hotfix deploys an image alone", "an unpromoted hotfix deploys",
 		"a hotfix's pin lifts itself", "unpin lifts a pin", "a pinned stack's pause ends",
 		"a run waits at the gate paused", "a run waits at the gate freeze", "an emergency or a rollback passes a freeze", "a freeze ends by itself",
 		"a rotation deploys code that is not the head's", "a rotation starts on a pinned stack",

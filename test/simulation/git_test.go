@@ -168,5 +168,11 @@ func (w *world) History(ctx context.Context, _ forge.Remote, heads []string, dep
 		}
 		history.Commits[sha] = c
 	}
-	return history, w.call(ctx, func(bool) error { return nil })
+	return history, w.call(ctx, func(bool) error {
+		if w.hiccup {
+			w.hiccup = false
+			return errFault
+		}
+		return nil
+	})
 }

@@ -64,6 +64,11 @@ func (w *world) hold(r *rand.Rand, stack string) {
 		if deployed := w.delivered[stack]; len(deployed) > 0 {
 			to, _ := w.store.Run(context.Background(), deployed[r.IntN(len(deployed))])
 			order := lifecycle.RunRequest{By: "someone", Emergency: []string{"", "a fire"}[r.IntN(2)]}
+			if r.IntN(3) == 0 {
+				// Someone else has another cure, and is quicker.
+				w.byHand(stack, starting(lifecycle.Up, "a fire"))
+				w.drain(r.IntN(30))
+			}
 			w.byHand(stack, func(s *lifecycle.State) error { _, err := s.Rollback(to, order); return err })
 		}
 	case 9, 10, 11:
@@ -134,12 +139,23 @@ func (w *world) checkStart(run *seenRun, read time.Time) {
 		count("a start races a freeze")
 	}
 	switch {
-	case pin == nil || run.Operation != lifecycle.Up:
+	case run.Operation != lifecycle.Up:
 	case run.Purpose == lifecycle.Rotation:
-		count("a rotation starts on a pinned stack")
-	case run.asked.Before(pin.asked), run.Purpose == "" && run.Emergency == "":
+		countIf(pin != nil, "a rotation starts on a pinned stack")
+	case w.overruled(run), pin != nil && (run.asked.Before(pin.asked) || run.Purpose == "" && run.Emergency == ""):
 		w.fail("an up of %s starts that would undo its pin", stack)
 	}
+}
+
+// overruled reports whether a rollback that was asked for after a run is still on its way.
+func (w *world) overruled(run *seenRun) bool {
+	for _, other := range w.runs {
+		open := other.Stack == run.Stack && other.Purpose == lifecycle.Rollback && !other.State.Final()
+		if open && other.asked.After(run.asked) && other.asked.After(w.unpinned[run.Stack]) {
+			return true
+		}
+	}
+	return false
 }
 
 // notePin is called when a rollback or a hotfix is first let write.
@@ -202,7 +218,18 @@ func (w *world) checkFreezes(stored lifecycle.Freezes) {
 }
 
 // checkPins holds the settled stacks to what their pins say about lifting themselves.
+// It first merges the fixes that they wait for, and the next fetch of a history fails.
 func (w *world) checkPins() {
+	for _, name := range w.stacks {
+		if pin := w.pins[name]; pin != nil && pin.commit != "" && !pin.rollback {
+			merge := w.after(w.tip())
+			merge.parents = append(merge.parents, pin.commit)
+			maps.Copy(merge.contents, w.edits(pin.commit))
+			w.hiccup = true
+			w.move(w.commit(merge))
+			w.settle()
+		}
+	}
 	for _, name := range w.stacks {
 		stack, _ := w.store.Stack(context.Background(), name)
 		pin := w.pins[name]

@@ -77,6 +77,8 @@ type world struct {
 	commits map[string]commit
 	// branches are those of the fixes.
 	branches map[string]string
+	// hiccup makes the next fetch of a history fail.
+	hiccup bool
 	// heads is what main has pointed to, and heard how far into it each stack has come.
 	heads    []string
 	heard    map[string]int
@@ -258,9 +260,9 @@ func (w *world) settle() {
 
 // check holds the settled world to the promises.
 func (w *world) check() {
-	ctx, head := context.Background(), w.tip()
 	w.checkRecords()
 	w.checkPins()
+	ctx, head := context.Background(), w.tip()
 	for round := 0; w.broken == "" && w.unblock(); round++ {
 		if w.settle(); round > 20 {
 			w.fail("the stacks ask for a person without end")
