@@ -215,3 +215,16 @@ func TestAnEmergencyAfterAPinGoesWhateverItsID(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, Starting, r.State)
 }
+
+func TestUnpinDoesNotRunAHotfixesCodeWithoutItsValue(t *testing.T) {
+	w, _, _, prod := pipeline(t)
+	prod.hotfixImage("v7")
+	w.all()
+	w.hotfix(prod, "fix", "", false)
+	w.all()
+	w.push("fix")
+	prod.Unpin("ann")
+	require.Equal(t, []any{Queued, "fix v7"}, []any{prod.newest().State, prod.live()})
+	w.all()
+	require.Equal(t, "fix ", prod.live())
+}

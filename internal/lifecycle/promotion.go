@@ -75,7 +75,8 @@ func (p promotion) untestedInputs() (keys []string) {
 	if prover := p.proverOf(p.source, p.revision.Needs); prover != nil {
 		proven = prover.Revision.Values
 	}
-	known := p.source.Provers[p.revision.Needs] != ownInputs
+	// Without a prover, the source's proof is of the code with no inputs.
+	known := slices.ContainsFunc(p.source.Proven, p.meets) && p.source.Provers[p.revision.Needs] != ownInputs
 	for _, key := range promoted {
 		value, own := p.revision.Values[key], p.Stack.Values[key]
 		// A value that was set here before the source had the input stays until the source has one.
