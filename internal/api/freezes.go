@@ -30,7 +30,7 @@ func (s *Server) listFreezes(ctx context.Context, _ *struct{}) ([]protocol.Freez
 	}
 	catalog, err := s.catalog(ctx)
 	for _, freeze := range freezes {
-		if view := freezeView(freeze, catalog); len(view.Stacks) > 0 || covers(ctx, config.Viewer, freeze.Pattern) {
+		if view := freezeView(freeze, catalog); len(view.Stacks) > 0 || callerOf(ctx).Throughout(config.Viewer, freeze.Pattern) {
 			views = append(views, view)
 		}
 	}
@@ -48,16 +48,6 @@ func freezeView(freeze lifecycle.Freeze, catalog []store.CatalogEntry) protocol.
 	return view
 }
 
-// covers reports whether the caller has a role on every stack that a pattern could ever match.
-// Short of having it everywhere, that is decided only for a pattern whose wildcards are single stars.
-func covers(ctx context.Context, role config.Rank, pattern string) bool {
-	caller := callerOf(ctx)
-	simple := pattern != "*" && !strings.Contains(pattern, "**") && !strings.ContainsAny(pattern, `?[{\`)
-	// Only a star of the caller's own matches this, which no name can hold.
-	anything := strings.Repeat("\x00", 300)
-	return caller.Everywhere(role) || (simple && caller.On(role, strings.ReplaceAll(pattern, "*", anything)))
-}
-
 // permitPattern is [Server.permit] for all the stacks that a pattern could match.
 func (s *Server) permitPattern(ctx context.Context, pattern string) error {
 	if err := (config.Rights{{Stacks: []string{pattern}}}).Check(); err != nil {
@@ -68,7 +58,7 @@ func (s *Server) permitPattern(ctx context.Context, pattern string) error {
 		_, err := s.stack(ctx, pattern)
 		return err
 	}
-	if !covers(ctx, config.Operator, pattern) {
+	if !callerOf(ctx).Throughout(config.Operator, pattern) {
 		return s.forbid(ctx, lifecycle.Act{}, "that takes the role %s on every stack that %s could match", config.Operator, pattern)
 	}
 	return nil

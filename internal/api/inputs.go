@@ -42,11 +42,27 @@ func (s *Server) setInputs(ctx context.Context, in *body[protocol.InputChange]) 
 	case err != nil:
 		return protocol.Release{}, err
 	case run == nil:
-		return protocol.Release{Stack: asked.Stack, Live: live(state.Stack, asked), Reason: state.Stack.Decision.Reason}, nil
+		release := protocol.Release{Stack: asked.Stack, Live: live(state.Stack, asked), Reason: state.Stack.Decision.Reason}
+		if !sees(ctx, asked.Stack) {
+			release.Reason = bareReason(state.Stack, release.Live)
+		}
+		return release, nil
 	case !sees(ctx, asked.Stack):
 		err = s.Store.AddFollower(ctx, run.ID, personOf(ctx))
 	}
 	return protocol.Release{Stack: asked.Stack, Deploy: new(outcomeView(run, run))}, err
+}
+
+// bareReason says why nothing deploys, without the runs, people and errors that a decision names.
+func bareReason(stack lifecycle.Stack, live bool) string {
+	switch {
+	case live:
+		return "the stack is already deployed with that"
+	case stack.Pin != nil:
+		return "the stack is pinned by a rollback or a hotfix, and gets the values once it is unpinned"
+	default:
+		return "the stack cannot deploy now; an operator can see why with `stackrun explain " + stack.Name + "`"
+	}
 }
 
 // permitRelease is the check of [Server.stack] for a caller who may not be able to see the stack.

@@ -41,12 +41,30 @@ func (r *reader) checkInputs(s Stack) {
 	if len(s.Inputs) > MaxInputs {
 		r.fail(s.Line, "stack %s has %d inputs; keep at most %d", s.Stack, len(s.Inputs), MaxInputs)
 	}
-	for _, key := range slices.Sorted(maps.Keys(s.Inputs)) {
-		if s.Config[key].Secret != "" || len(s.Config[key].Nested) > 0 {
-			r.fail(s.Line, "input %s would replace a secret under config with a value that every viewer can read; keep one of the two", clip(key))
+}
+
+// InputOverSecret returns an input whose value would take the place of a secret under config, or "".
+func (s Stack) InputOverSecret(project string) string {
+	// Each way to write a path comes out with a dot after every step.
+	steps := func(key string) string { return dotted.Replace(strings.TrimPrefix(key, project+":")) + "." }
+	var secrets []string
+	for key, value := range s.Config {
+		if value.Secret != "" {
+			secrets = append(secrets, steps(key))
+		}
+		for _, nested := range value.Nested {
+			secrets = append(secrets, steps(key+nested.Path))
 		}
 	}
+	for _, key := range slices.Sorted(maps.Keys(s.Inputs)) {
+		if slices.ContainsFunc(secrets, func(secret string) bool { return strings.HasPrefix(secret, steps(key)) }) {
+			return key
+		}
+	}
+	return ""
 }
+
+var dotted = strings.NewReplacer(`["`, ".", `"]`, "", "[", ".", "]", "")
 
 // CheckInput says why the stack does not take a value from outside, or returns nil.
 func (s Stack) CheckInput(key, value string) error {

@@ -12,7 +12,6 @@ func TestInputsThatCannotWorkAreRefused(t *testing.T) {
 		"inputs: {image: }":      "needs a regular expression in quotes",
 		"inputs: {image: '*'}":   "is not a regular expression",
 		"inputs: {'a b': x}":     "is not a config key",
-		"inputs: {token: '.+'}, config: {token: {secret: db}}": "would replace a secret",
 	} {
 		_, err := ParseStacks("stackrun.yaml", []byte("stacks: [{"+entry+"}]"))
 		require.ErrorContains(t, err, want, entry)
@@ -30,4 +29,13 @@ func TestAnInputReplacesBothSpellingsOfItsKey(t *testing.T) {
 	s := Stack{Config: map[string]Value{"app:image": {Text: "old"}, "lib:image": {Text: "kept"}}}
 	require.Equal(t, map[string]Value{"image": {Text: "new"}, "lib:image": {Text: "kept"}}, s.WithInputs("app", map[string]string{"image": "new"}).Config)
 	require.Equal(t, "old", s.Config["app:image"].Text)
+}
+
+func TestAnInputCannotReplaceASecret(t *testing.T) {
+	for input, replaces := range map[string]bool{
+		"pw": true, "app:pw": true, "db": true, "db.users[0].key": true, `app:db["users"]`: true, "db.host": false, "lib:pw": false, "pw2": false,
+	} {
+		s := entryWith(t, "inputs: {'"+input+"': '.+'}, config: {'app:pw': {secret: a}, db: {host: x, users: [{key: {secret: b}}]}}")
+		require.Equal(t, replaces, s.InputOverSecret("app") != "", input)
+	}
 }

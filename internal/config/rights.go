@@ -71,6 +71,21 @@ func (rights Rights) Everywhere(role Rank) bool {
 	return slices.ContainsFunc(rights, func(g Grant) bool { return g.Role.Covers(role) && g.everywhere() })
 }
 
+// Throughout reports whether they include it on every stack that a pattern could match. Short of
+// having it everywhere, that is decided only where the wildcards on both sides are stars.
+func (rights Rights) Throughout(role Rank, pattern string) bool {
+	const otherWildcards = `?[{\`
+	switch {
+	case rights.Everywhere(role), !IsPattern(pattern) && !strings.Contains(pattern, `\`) && rights.On(role, pattern):
+		return true
+	case pattern == "*" || strings.Contains(pattern, "**") || strings.ContainsAny(pattern, otherWildcards):
+		return false
+	}
+	// A star matches the pattern's own star, and nothing else in a grant does.
+	covers := func(granted string) bool { return !strings.ContainsAny(granted, `?[\`) && Matches(granted, pattern) }
+	return slices.ContainsFunc(rights, func(g Grant) bool { return g.Role.Covers(role) && slices.ContainsFunc(g.Stacks, covers) })
+}
+
 // Somewhere reports whether they include it on any stack.
 func (rights Rights) Somewhere(role Rank) bool {
 	return slices.ContainsFunc(rights, func(g Grant) bool { return g.Role.Covers(role) })

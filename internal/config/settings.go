@@ -104,7 +104,7 @@ var programSettings = []Setting{
 		Value: valuesAt(func(s *Stack) *map[string]Value { return &s.Config }, (*reader).configValue),
 	},
 	{
-		Key: "inputs", inPull: noted, from: today,
+		Key: "inputs", inPull: previewed, from: today,
 		Doc:   "Up to 10 config keys that `stackrun set` may change with no commit. Each has a regular expression that the whole value has to match.",
 		Value: mappingAt(func(s *Stack) *map[string]string { return &s.Inputs }, (*reader).input),
 	},

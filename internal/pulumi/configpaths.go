@@ -66,7 +66,8 @@ func (f configFiles) root(written string) (root stackconfig.Key, steps int) {
 func (f configFiles) value(key stackconfig.Key) (stackconfig.Value, bool) {
 	if value, found := f.stack.Config[key]; found {
 		// Programs read JSON text as they do an object.
-		if text, _ := value.Value(nil); !value.Secure() && strings.ContainsAny(text[:min(len(text), 1)], "{[") && json.Valid([]byte(text)) {
+		text, _ := value.Value(stackconfig.NopDecrypter)
+		if !value.Secure() && strings.ContainsAny(text[:min(len(text), 1)], "{[") && json.Valid([]byte(text)) {
 			return stackconfig.NewObjectValue(text), true
 		}
 		return value, true

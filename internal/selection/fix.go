@@ -1,8 +1,9 @@
 package selection
 
 import (
+	"fmt"
 	"maps"
-	"slices"
+	"time"
 )
 
 // Bounds on a [Fix], which is stored in its stack's record.
@@ -15,15 +16,15 @@ const (
 // recognise them on the branch later, when the hotfix's own branch may have been deleted.
 type Fix struct {
 	Commit string `json:"commit,omitempty"`
-	// Marks identify the commits after a cherry-pick or a rebase, and Files their result
-	// after a squash. Each is empty if it would be too long, and so proves nothing.
-	Marks []string          `json:"marks,omitempty"`
-	Files map[string]string `json:"files,omitempty"`
+	// Marks identify the commits after a cherry-pick or a rebase, each with when it was committed.
+	// Files are their result, for a squash. Each is empty if it would be too long, and so proves nothing.
+	Marks map[string]time.Time `json:"marks,omitempty"`
+	Files map[string]string    `json:"files,omitempty"`
 }
 
 // NewFix describes a commit, whose tree is given, against the head of a branch.
 func NewFix(h *History, commit string, tree *Tree, head string) (Fix, error) {
-	fix := Fix{Commit: commit}
+	fix := Fix{Commit: commit, Marks: map[string]time.Time{}}
 	commits, whole := h.Only(commit, head)
 	if !whole || len(commits) > maxMarks {
 		return fix, nil
@@ -35,11 +36,10 @@ func NewFix(h *History, commit string, tree *Tree, head string) (Fix, error) {
 			return fix, err
 		}
 		if len(changed) > 0 {
-			fix.Marks = append(fix.Marks, c.mark())
+			fix.Marks[c.mark()] = c.Committed.UTC()
 		}
 		for file := range changed {
-			entry, _ := tree.entry(file)
-			files[file] = entry.Hash
+			files[file] = tree.version(file)
 		}
 	}
 	if len(files) <= maxFixFiles && Fit(pathsOf(files)) {
@@ -61,17 +61,26 @@ func (f Fix) In(h *History, head string, tree *Tree) bool {
 	if _, merged := commits[f.Commit]; merged {
 		return true
 	}
-	marks := map[string]bool{}
+	// Amending a commit keeps its mark, so a copy that is older than the commit may be of its first form.
+	lacking := maps.Clone(f.Marks)
 	for _, c := range commits {
-		marks[c.mark()] = true
+		if !c.Committed.Before(f.Marks[c.mark()]) {
+			delete(lacking, c.mark())
+		}
 	}
-	if len(f.Marks) > 0 && !slices.ContainsFunc(f.Marks, func(mark string) bool { return !marks[mark] }) {
+	if len(f.Marks) > 0 && len(lacking) == 0 {
 		return true
 	}
-	for file, hash := range f.Files {
-		if entry, _ := tree.entry(file); entry.Hash != hash {
+	for file, version := range f.Files {
+		if tree.version(file) != version {
 			return false
 		}
 	}
 	return len(f.Files) > 0
+}
+
+// version identifies a file's content and mode, or that there is no such file.
+func (t *Tree) version(file string) string {
+	entry, _ := t.entry(file)
+	return fmt.Sprintf("%o %s", entry.Mode, entry.Hash)
 }

@@ -31,6 +31,9 @@ func NewTarget(s config.Stack, p Project) (Target, error) {
 	if len(s.Setup.Environments) > 0 && !config.IsServiceBackend(cmp.Or(s.Backend, p.Backend)) {
 		return Target{}, &Fault{Message: "environments are Pulumi ESC's, which only Pulumi's service has; set backend to https://api.pulumi.com, or remove them"}
 	}
+	if input := s.InputOverSecret(p.Name); input != "" {
+		return Target{}, &Fault{Message: fmt.Sprintf("input %s would replace a secret under config with a value that every viewer can read; keep one of the two", input)}
+	}
 	return Target{Settings: s, Project: p.Name, Dir: p.Dir, ConfigDir: p.ConfigDir, ProgramDir: p.ProgramDir, Backend: cmp.Or(s.Backend, p.Backend)}, nil
 }
 

@@ -96,10 +96,11 @@ func TestEveryPageFitsADesktopAndAPhone(t *testing.T) {
 	repo.Push("HEAD:refs/heads/experiment")
 	awaiting, failed := l.Ended("network/prod", lifecycle.AwaitingApproval), l.Ended("app/staging", lifecycle.Failed)
 	l.Stackrun("token", "create", "--person", "ci", "--role", "operator", "--stacks", "app/*", "--note", "the nightly job")
+	l.SetSecret("old-token", "no longer needed")
 	l.Stackrun("freeze", "dns/*", "--reason", "the registrar is moving our zones", "--until", "3d")
 
 	b.tour(map[string]string{
-		"stacks": "/", "waiting": "/waiting", "freezes": "/freezes", "stack-inputs": "/stack?stack=app/staging",
+		"stacks": "/", "waiting": "/waiting", "freezes": "/freezes", "secrets": "/secrets", "stack-inputs": "/stack?stack=app/staging",
 		"stack": "/stack?stack=network/prod", "stack-drifted": "/stack?stack=dns/prod", "resources": "/resources?stack=network/prod",
 		"runs": "/runs", "run-awaiting": protocol.RunPage(awaiting.ID), "run-failed": protocol.RunPage(failed.ID), "run-policy": protocol.RunPage(stopped.ID),
 		"run-held": protocol.RunPage(l.Runs("app/prod")[0].ID), "log": protocol.RunPage(failed.ID) + "/log", "graph": "/graph", "deliveries": "/deliveries",
@@ -165,15 +166,18 @@ func TestEveryPageFitsADesktopAndAPhone(t *testing.T) {
 	// An incident, from the pages alone.
 	fill := func(selector, text string) { run(b, chromedp.SendKeys(chromedp.CSS(selector), text)) }
 	b.follow("#frozen a")
-	fill("input[name=pattern][required]", "app/*")
-	fill("input[name=reason]", "checkout is down")
+	fill("form[action='/freezes'] input[name=pattern][required]", "app/*")
+	fill("form[action='/freezes'] input[name=reason]", "checkout is down")
 	b.follow("#freeze")
 	b.open("/stack?stack=app/staging")
 	fill("#inputs input[name=value]", "v2")
 	b.follow("#inputs button")
 	require.Regexp(t, `(?s)with image=v2 is queued.*checkout is down`, b.text("#changed"))
 
-	l.Stackrun("pause", "app/*")
+	b.open("/freezes")
+	fill("#pauses input[name=pattern]", "app/*")
+	b.follow("#pause")
+	require.Contains(t, b.text("#changed"), "Paused app/prod, app/staging")
 	b.open("/stack?stack=app/prod")
 	run(b, chromedp.Click(chromedp.CSS("#hotfix summary")))
 	fill("#hotfix input[name=commit]", "experiment")
@@ -188,6 +192,12 @@ func TestEveryPageFitsADesktopAndAPhone(t *testing.T) {
 	b.open("/freezes")
 	b.follow("tr:last-child .thaw")
 	require.Regexp(t, `(?s)app/\* is over.*up of app/staging.*paused the stack`, b.text("#changed"))
+
+	b.follow("header a[href='/secrets']")
+	run(b, chromedp.Click(chromedp.CSS("tbody summary")))
+	fill("input[name=confirm]", "old-token")
+	b.follow("tbody button")
+	require.Contains(t, b.text(".empty"), "No secrets")
 }
 
 func TestMarkupShowsAsText(t *testing.T) {

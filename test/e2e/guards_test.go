@@ -98,7 +98,7 @@ func TestAPlanThatNobodyApprovedBindsOnlyItsSteps(t *testing.T) {
 
 func TestAConfigKeyCanBeAPath(t *testing.T) {
 	l, repo := project(t, `create: true, config: {worker.release: 42, "worker.ports[1]": 443, worker.ratio: 0.5, worker.key: {secret: key}, sizes.large: {cpu: 4}, `+
-		`text.a: 2, "list[10]": b, "list[9]": a, example.com: literal, plain.sub: literal, "aws:defaultTags.tags.team": core, 'lib:["a.b"]': literal}, `+
+		`web: {image: v0, password: {secret: key}}, web.image: v1, text.a: 2, "list[10]": b, "list[9]": a, example.com: literal, plain.sub: literal, "aws:defaultTags.tags.team": core, 'lib:["a.b"]': literal}, `+
 		`hooks: {afterApply: ['pulumi config --json --show-secrets > $TESTCLOUD_DIR/config', 'pulumi stack output content > $TESTCLOUD_DIR/output']}`, "name: a, content: one")
 	l.SetSecret("key", "nested-secret")
 	repo.Write("app/Pulumi.yaml", repo.Read("app/Pulumi.yaml")+"config: {sizes: {value: {small: 1}}}\n")
@@ -107,6 +107,7 @@ func TestAConfigKeyCanBeAPath(t *testing.T) {
 	l.Ended(app, lifecycle.Succeeded)
 	seen := harness.Decode[map[string]struct{ Value string }](t, l.Cloud.Read("config"))
 	require.JSONEq(t, `{"release": "42", "zone": "north", "ports": [80, 443], "ratio": 0.5, "key": "nested-secret"}`, seen["app:worker"].Value)
+	require.JSONEq(t, `{"image": "v1", "password": "nested-secret"}`, seen["app:web"].Value)
 	require.JSONEq(t, `{"small": 1, "large": {"cpu": 4}}`, seen["app:sizes"].Value)
 	require.JSONEq(t, `{"a": 2, "b": 1}`, seen["app:text"].Value)
 	require.JSONEq(t, `[0, 1, 2, 3, 4, 5, 6, 7, 8, "a", "b"]`, seen["app:list"].Value)

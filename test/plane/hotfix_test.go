@@ -3,6 +3,7 @@ package plane_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -90,6 +91,36 @@ func TestAHotfixStaysUntilItsBranchHasItInAnyWay(t *testing.T) {
 			w.hear()
 			require.Nil(t, w.stack(prod).Pin)
 			w.requireUnpromoted()
+		})
+	}
+}
+
+func TestWhatOnlyLooksLikeAHotfixDoesNotLiftItsPin(t *testing.T) {
+	for name, fix := range map[string]func(clone){
+		"an amended commit": func(c clone) {
+			c.change("The fix", "app/fix.js")
+			c.Git("checkout", "--quiet", "main")
+			c.Git("cherry-pick", "-x", "hotfix/a")
+			c.Git("checkout", "--quiet", "hotfix/a")
+			c.Write("app/fix.js", "corrected")
+			c.Env = append(c.Env, "GIT_COMMITTER_DATE="+time.Now().Add(time.Hour).Format(time.RFC3339))
+			c.Git("commit", "--all", "--amend", "--no-edit")
+		},
+		"a file's mode": func(c clone) {
+			c.Run("chmod", "+x", program)
+			c.Commit()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, c := promoted(t)
+			c.change("Untested", "app/other.js")
+			c.Git("checkout", "--quiet", "-b", "hotfix/a", "HEAD~1")
+			fix(c)
+			c.Push("--force", "main", "hotfix/a")
+			w.hear(staging)
+			w.hotfix("hotfix/a", prod)
+			w.end(prod, succeeded).settle()
+			require.Contains(t, w.stack(prod).Pin.Until(), "its branch contains")
 		})
 	}
 }

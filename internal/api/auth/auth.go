@@ -43,6 +43,11 @@ func (p Person) Everywhere(role config.Rank) bool {
 	return p.has(func(r config.Rights) bool { return r.Everywhere(role) })
 }
 
+// Throughout reports whether they have it on every stack that a pattern could match.
+func (p Person) Throughout(role config.Rank, pattern string) bool {
+	return p.has(func(r config.Rights) bool { return r.Throughout(role, pattern) })
+}
+
 // Somewhere reports whether they have it on any.
 func (p Person) Somewhere(role config.Rank) bool {
 	return p.has(func(r config.Rights) bool { return r.Somewhere(role) })

@@ -14,26 +14,27 @@ func actOnStack(v *visit) (err error) {
 	field := func(name string) string { return strings.TrimSpace(v.r.PostFormValue(name)) }
 	name, emergency := field("stack"), field("emergency")
 	var run protocol.Run
-	switch action := field("action"); {
-	case action == "pause":
+	switch action := field("action"); action {
+	case "pause":
 		_, err = post[protocol.Stack](v, "/pauses", protocol.Pause{Stack: name, Reason: field("reason")})
-	case action == "resume":
+	case "resume":
 		_, err = post[protocol.Stack](v, "/resumptions", protocol.Pause{Stack: name, KeepPin: true})
-	case action == "unpin":
+	case "unpin":
 		_, err = post[protocol.Stack](v, "/unpinnings", protocol.Pause{Stack: name})
-	case action == "set":
+	case "set":
 		_, err = post[protocol.Release](v, "/inputs", protocol.InputChange{Stack: name, Values: map[string]string{field("key"): field("value")}})
-	case action == "redeploy":
+	case "unset":
+		_, err = post[protocol.Release](v, "/inputs", protocol.InputChange{Stack: name, Unset: []string{field("key")}})
+	case "redeploy":
 		run, err = redeploy(v, protocol.Redeployment{Stacks: []string{name}, Emergency: emergency})
-	case action == "rollback":
+	case "rollback":
 		run, err = post[protocol.Run](v, "/rollbacks", protocol.Rollback{Stack: name, Run: field("run"), Emergency: emergency})
-	// Without a commit it would be a deploy of the whole branch.
-	case action == "hotfix" && field("commit") != "":
-		run, err = post[protocol.Run](v, "/runs", protocol.NewRun{Stack: name, Operation: lifecycle.Up, Commit: field("commit"), Emergency: emergency})
-	case action == string(lifecycle.Preview), action == string(lifecycle.Drift):
+	case "hotfix":
+		run, err = hotfix(v, protocol.NewRun{Stack: name, Operation: lifecycle.Up, Commit: field("commit"), Emergency: emergency})
+	case string(lifecycle.Preview), string(lifecycle.Drift):
 		run, err = post[protocol.Run](v, "/runs", protocol.NewRun{Stack: name, Operation: lifecycle.Operation(action)})
 	default:
-		err = problem(http.StatusBadRequest, "the form is incomplete, or asks for nothing that can be done to a stack; reload the page")
+		err = problem(http.StatusBadRequest, "the form asks for nothing that can be done to a stack; reload the page")
 	}
 	switch {
 	case err != nil:
@@ -43,6 +44,24 @@ func actOnStack(v *visit) (err error) {
 	default:
 		return v.redirect(link("/stack", "stack", name, "changed", "1"))
 	}
+}
+
+// inputField begins the name of a hotfix's field for an input.
+const inputField = "input:"
+
+func hotfix(v *visit, request protocol.NewRun) (protocol.Run, error) {
+	request.Set = map[string]string{}
+	for field := range v.r.PostForm {
+		key, isInput := strings.CutPrefix(field, inputField)
+		if value := strings.TrimSpace(v.r.PostFormValue(field)); isInput && value != "" {
+			request.Set[key] = value
+		}
+	}
+	// It would otherwise be a deploy of the whole branch.
+	if request.Commit == "" && len(request.Set) == 0 {
+		return protocol.Run{}, problem(http.StatusBadRequest, "a hotfix needs a commit or the value of an input; go back and fill one in")
+	}
+	return post[protocol.Run](v, "/runs", request)
 }
 
 func redeploy(v *visit, request protocol.Redeployment) (protocol.Run, error) {

@@ -37,8 +37,9 @@ func (p *pullPlanner) revise(tree *selection.Tree, s config.Stack, head selectio
 		return revision, err
 	}
 	stack := p.stacks[revision.Target.Name()]
-	// The values stay out of the fingerprint, since a request cannot change them.
-	revision.Learned, revision.Values = stack.Paths(), stack.ValuesFor(s)
+	// A request cannot choose a value, but it can drop one by dropping its input.
+	revision = revision.With(stack.ValuesFor(s))
+	revision.Learned = stack.Paths()
 	return p.Snapshot.WithUses(tree, revision, revision.Learned)
 }
 

@@ -73,10 +73,12 @@ type Survey struct {
 
 // Uses returns those of a stack, by the secrets' names.
 func (s Survey) Uses(ctx context.Context, stack lifecycle.Stack) ([]Use, error) {
-	profile, known := s.Installation.Profiles[stack.Settings.Profile]
-	if !known || stack.Held(lifecycle.Removed) {
+	if stack.Held(lifecycle.Removed) && !stack.Exists() {
 		return nil, nil
 	}
+	// A stack that cannot be deployed is never stale. It still needs its secrets to be destroyed.
+	profile, known := s.Installation.Profiles[stack.Settings.Profile]
+	deployable := known && !stack.Held(lifecycle.Removed)
 	deployed, since, err := s.deployed(ctx, stack)
 	if err != nil {
 		return nil, err
@@ -85,7 +87,7 @@ func (s Survey) Uses(ctx context.Context, stack lifecycle.Stack) ([]Use, error) 
 	var uses []Use
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		use := Use{Stack: stack.Name, Secret: name, Deployed: deployed[name]}
-		if use.Deployed != "" {
+		if use.Deployed != "" && deployable {
 			if use.Current, err = s.version(ctx, profile, name, since); err != nil {
 				return nil, err
 			}

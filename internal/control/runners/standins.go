@@ -106,7 +106,8 @@ func (c *Service) deployed(ctx context.Context, name string) (_ *protocol.Deploy
 		return nil, nil, nil
 	}
 	target := revision.Target
-	return &protocol.Deployed{Commit: revision.Commit, Dir: target.Dir, ConfigDir: target.ConfigDir, Config: target.Settings.Config}, versions, nil
+	settings := target.Settings.WithInputs(target.Project, revision.Values)
+	return &protocol.Deployed{Commit: revision.Commit, Dir: target.Dir, ConfigDir: target.ConfigDir, Config: settings.Config}, versions, nil
 }
 
 // StandIns decrypts secrets with the passphrase of a preview's stack, and returns their stand-ins.
