@@ -21,7 +21,7 @@ func (a *app) freezeCommand() *cobra.Command {
 			"in --until. Rollbacks and runs with --emergency still deploy, and release nothing else. A deploy\n" +
 			"that has already begun finishes.\n\n" +
 			"In a pattern, * stops at a slash and ** matches every stack. Put it in quotes. Freezing the same\n" +
-			"pattern again changes the reason and the end.",
+			"pattern again changes the reason and the end, but cannot shorten someone else's freeze.",
 		Example: "  stackrun freeze '*/prod' --reason 'checkout incident'\n  stackrun freeze '**' --reason 'year end' --until 2027-01-04",
 		RunE: func(command *cobra.Command, args []string) (err error) {
 			request := protocol.NewFreeze{Pattern: args[0], Reason: strings.TrimSpace(reason)}

@@ -18,6 +18,7 @@ const (
 	GateAttention  Gate = "attention"
 	GateWindow     Gate = "window"
 	GateUpstream   Gate = "upstream"
+	GateRotation   Gate = "rotation"
 	GatePromotion  Gate = "promotion"
 	GateCapacity   Gate = "capacity"
 	GateApproval   Gate = "approval"
@@ -58,7 +59,7 @@ var gates = []struct {
 }{
 	{GateCommit, commitGate}, {GateUnpromoted, unpromotedGate},
 	{GatePaused, pausedGate}, {GateFreeze, freezeGate}, {GateAttention, attentionGate}, {"", approvalGate}, {GateWindow, windowGate},
-	{GateUpstream, upstreamGate}, {"", dependentsGate}, {GatePromotion, promotionGate},
+	{GateUpstream, upstreamGate}, {GateRotation, rotationGate}, {"", dependentsGate}, {GatePromotion, promotionGate},
 	{"", retryGate}, {"", subjectGate}, {"", slotGate}, {"", capacityGate},
 }
 

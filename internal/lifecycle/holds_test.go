@@ -225,6 +225,23 @@ func TestARotationKeepsEachStacksCodeAndOrder(t *testing.T) {
 	require.Equal(t, Queued, held.State)
 }
 
+func TestRotationsFollowPromotionAndEmergenciesOnlyTheirDependencies(t *testing.T) {
+	w := newTeam(t, map[string]*config.Stack{"dev": {}, "db": {PromoteFrom: "dev"}, "app": {DependsOn: []string{"db"}}})
+	dev, db, app := w.stacks["dev"], w.stacks["db"], w.stacks["app"]
+	dev.redeploy()
+	require.Equal(t, "dev", app.redeploy().Wait.On)
+
+	var urgent []*Run
+	for _, b := range []bench{db, app} {
+		r, err := b.Redeploy(RunRequest{By: "ann", Emergency: "it leaked"})
+		require.NoError(t, err)
+		urgent = append(urgent, r)
+	}
+	require.Equal(t, []any{Starting, "db"}, []any{urgent[0].State, urgent[1].Wait.On})
+	w.end(db, Result{Verdict: VerdictFailed})
+	require.Equal(t, Starting, urgent[1].State)
+}
+
 func TestARotationNeverUndoesADeploy(t *testing.T) {
 	for verdict, want := range map[Verdict]string{VerdictSucceeded: "b", VerdictFailed: "a"} {
 		b, _ := deployedTwice(t)

@@ -82,7 +82,7 @@ var kinds = map[kindKey]Kind{
 	},
 	{Up, Rotation}: {
 		Writes: true, Deploys: true, RunsProgram: true, TakesOutputs: true, Keeps: true,
-		Gates:    []Gate{GatePaused, GateFreeze, GateAttention, GateWindow, GateUpstream},
+		Gates:    []Gate{GatePaused, GateFreeze, GateAttention, GateWindow, GateRotation},
 		Inherits: keepOptions, again: redeployAgain,
 	},
 	{Up, Revert}: {

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 )
 
@@ -38,6 +39,35 @@ func (s *State) waitingRotation() *Run {
 	open := s.open()
 	if i := slices.IndexFunc(open, func(r *Run) bool { return r.Purpose == Rotation && r.State.Waiting() }); i >= 0 {
 		return open[i]
+	}
+	return nil
+}
+
+// rotationGate holds a rotation until those of the stacks above it have ended. It carries no new
+// code, so it does not wait for the code that is held there. An emergency waits only for the
+// emergencies of the stacks that it depends on: a database has to take a password before its users do.
+func rotationGate(s *State, r *Run) *Wait {
+	above := func(stack Stack) []string {
+		if r.Emergency != "" {
+			return slices.Clone(stack.Settings.DependsOn)
+		}
+		return stack.Watched()
+	}
+	visited := map[string]bool{s.Stack.Name: true}
+	for names := above(s.Stack); len(names) > 0 && len(visited) <= maxAncestors; names = names[1:] {
+		name := names[0]
+		if visited[name] {
+			continue
+		}
+		other := s.peer(name)
+		switch ahead, failure := s.anyRun(other.Rotating), other.Unrotated; {
+		case ahead != nil && (r.Emergency == "" || ahead.Emergency != ""):
+			return &Wait{Gate: GateRotation, On: name, Reason: fmt.Sprintf("rotation %s of %s goes first", ahead.ID, name)}
+		case r.Emergency == "" && failure != nil && !failure.At.Before(r.Created):
+			return &Wait{Gate: GateRotation, On: name, Failed: true, Reason: fmt.Sprintf(
+				"rotation %s of %s ended as %s; this goes on once that stack deploys, as with `stackrun redeploy %[2]s`", failure.Run, name, failure.State)}
+		}
+		visited[name], names = true, append(names, above(other)...)
 	}
 	return nil
 }

@@ -132,7 +132,7 @@ func (s *State) followUpstreams() {
 
 // upstreamGate holds an up until every stack above it has settled. Looking only at
 // the nearest would not do: one of those may be about to run because of its own.
-func upstreamGate(s *State, r *Run) *Wait {
+func upstreamGate(s *State, _ *Run) *Wait {
 	// Each stack is read after those below it. One that has caught up with what its
 	// upstream shows later was therefore not left behind in between.
 	below, visited := []Stack{s.Stack}, map[string]bool{s.Stack.Name: true}
@@ -145,7 +145,7 @@ func upstreamGate(s *State, r *Run) *Wait {
 			}
 			upstream := s.peer(name)
 			wait := &Wait{Gate: GateUpstream, On: name}
-			switch ahead, failure := upstream.obstacles(r); {
+			switch ahead, failure := upstream.Deploying, upstream.failure(); {
 			case upstream.Settings.PreviewOnly && ahead == "":
 				// Something else deploys it.
 				continue
@@ -173,18 +173,6 @@ func upstreamGate(s *State, r *Run) *Wait {
 		}
 	}
 	return nil
-}
-
-// obstacles returns the stack's run that goes before one below it, and the failure that holds
-// that one. A rotation carries no new code, so it does not wait for the code that is held above it.
-func (s Stack) obstacles(below *Run) (ahead string, failure *Outcome) {
-	if below.Purpose != Rotation {
-		return s.Deploying, s.failure()
-	}
-	if s.Unrotated != nil && !s.Unrotated.At.Before(below.Created) {
-		failure = s.Unrotated
-	}
-	return s.Rotating, failure
 }
 
 // dependentsGate makes a stack that is going away wait for those that use it.

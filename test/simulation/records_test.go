@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/stackrun/stackrun/internal/lifecycle"
@@ -21,13 +22,13 @@ type seenStack struct {
 }
 
 type seenRun struct {
-	ID, Stack string
-	Operation lifecycle.Operation
-	Purpose   lifecycle.Purpose
-	State     lifecycle.RunState
-	Cause     lifecycle.Cause
-	Revision  struct{ Commit string }
-	Wait      struct{ Gate lifecycle.Gate }
+	ID, Stack, Error string
+	Operation        lifecycle.Operation
+	Purpose          lifecycle.Purpose
+	State            lifecycle.RunState
+	Cause            lifecycle.Cause
+	Revision         struct{ Commit string }
+	Wait             struct{ Gate lifecycle.Gate }
 	lifecycle.Instructions
 	Attempts []seenAttempt
 	// asked is when it was first stored, or else the run that it is a retry of.
@@ -114,6 +115,10 @@ func (w *world) runWritten(write table.Write) (run *seenRun, starts bool) {
 		}
 	}
 	run.asked, w.runs[run.ID] = before.asked, run
+	// Nobody asks for a hotfix before they have pushed it, and its branch is deleted only by a merge.
+	if strings.Contains(run.Error, "has no branch") && w.branches[run.Rev] != "" {
+		w.fail("a hotfix of %s was looked up in refs from before its push", run.Rev)
+	}
 	if gate := run.Wait.Gate; gate != before.Wait.Gate && slices.Contains([]lifecycle.Gate{lifecycle.GateFreeze, lifecycle.GatePaused, lifecycle.GatePromotion}, gate) {
 		count("a run waits at the gate " + string(gate))
 	}

@@ -9,11 +9,22 @@ import (
 	"github.com/stackrun/stackrun/internal/selection"
 )
 
-// reply answers a stack's questions. head is the commit that the stack follows. A failure
+// reply answers a stack's questions. head is the commit that the stack follows. A failure of Git
 // goes into its answer, since one person's hotfix must not hold up the repository's reading.
-func (t *retaker) reply(ctx context.Context, state *lifecycle.State, head string) lifecycle.Replies {
+func (t *retaker) reply(ctx context.Context, state *lifecycle.State, head string) (lifecycle.Replies, error) {
 	questions := state.Questions()
 	replies := lifecycle.Replies{Hotfixes: map[string]lifecycle.Resolution{}, Listings: map[string]lifecycle.Listing{}}
+	if len(questions.Hotfixes) > 0 {
+		record, err := t.Store.Repository(ctx, t.Repository.Name)
+		if err != nil {
+			return replies, err
+		}
+		// If a stack has asked for a reading since this one listed the refs, they may be from
+		// before the push of its hotfix. The reading that it asked for answers it.
+		if record.Recheck > t.before.Requested {
+			questions.Hotfixes = nil
+		}
+	}
 	for _, run := range questions.Hotfixes {
 		found, err := t.findHotfix(ctx, state.Stack, run, head)
 		if err != nil {
@@ -36,7 +47,7 @@ func (t *retaker) reply(ctx context.Context, state *lifecycle.State, head string
 			slog.WarnContext(ctx, "looking for a hotfix on its stack's branch", "error", err)
 		}
 	}
-	return replies
+	return replies, nil
 }
 
 // findHotfix works out the revision of a hotfix, under the settings that its run has.

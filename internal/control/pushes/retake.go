@@ -79,7 +79,7 @@ func (t *retaker) observation(ctx context.Context, s stackUpdate, state *lifecyc
 		o.Reproven, err = t.reprove(ctx, s, stack, o.Revision)
 	}
 	if head := cmp.Or(o.Revision, stack.Desired); err == nil && head != nil && (stack.Asking || stack.Pin != nil) {
-		o.Replies = t.reply(ctx, state, head.Commit)
+		o.Replies, err = t.reply(ctx, state, head.Commit)
 	}
 	return o, err
 }
