@@ -28,9 +28,9 @@ func (b bench) reply(replies Replies) {
 }
 
 // hotfix deploys a commit whose code has the same name, and lists it if that is asked for.
-func (w *team) hotfix(b bench, commit, emergency string, contained bool) *Run {
+func (w *team) hotfix(b bench, commit string, contained bool) *Run {
 	w.t.Helper()
-	r, err := b.Hotfix("fix-branch", nil, RunRequest{By: "ann", Emergency: emergency})
+	r, err := b.Hotfix("fix-branch", nil, RunRequest{By: "ann"})
 	require.NoError(w.t, err)
 	require.Equal(w.t, []*Run{r}, b.Questions().Hotfixes)
 	b.reply(Replies{Hotfixes: map[string]Resolution{r.ID: {
@@ -103,7 +103,7 @@ func TestAHotfixGoesAloneAndStaysUntilItsBranchHasIt(t *testing.T) {
 	w.push("untested")
 	dev.set("v2")
 	w.deploy("dev")
-	r := w.hotfix(prod, "fix", "", false)
+	r := w.hotfix(prod, "fix", false)
 	require.Equal(t, "it carries 1 commit(s) that staging has not deployed", r.Unpromoted.String())
 	require.Contains(t, prod.topics(), TopicUnpromoted)
 	w.all()
@@ -132,13 +132,13 @@ func TestAHotfixDoesNotEndARollback(t *testing.T) {
 	rollback := prod.rollBack(first, "")
 	w.all()
 
-	rejected := w.hotfix(prod, "wrong", "", false)
+	rejected := w.hotfix(prod, "wrong", false)
 	prod.finish(prod.claim(rejected), VerdictPlanned)
 	require.Contains(t, rejected.Wait.Reason, "and it carries 1 commit(s)")
 	require.NoError(t, prod.Reject(rejected.ID, Approver{Name: "bob"}))
 	require.Equal(t, rollback.ID, prod.Stack.Pin.Run)
 
-	w.hotfix(prod, "fix", "", false)
+	w.hotfix(prod, "fix", false)
 	w.all()
 	w.merge(prod, "merged", "fix")
 	w.all()
@@ -152,7 +152,7 @@ func TestAnOlderCommitOfTheBranchStays(t *testing.T) {
 	w, dev, _, _ := pipeline(t)
 	w.push("b")
 	w.all()
-	w.hotfix(dev, "a", "", true)
+	w.hotfix(dev, "a", true)
 	w.all()
 	require.Equal(t, "a ", dev.live())
 	require.Empty(t, dev.Stack.Pin.Until())

@@ -12,9 +12,9 @@ import (
 
 // These tests are about one thing happening while another is under way.
 
-func (b bench) hotfixImage(image string) *Run {
+func (b bench) hotfixImage() *Run {
 	b.t.Helper()
-	r, err := b.Hotfix("", map[string]string{"image": image}, RunRequest{By: "ann"})
+	r, err := b.Hotfix("", map[string]string{"image": "v7"}, RunRequest{By: "ann"})
 	require.NoError(b.t, err)
 	return r
 }
@@ -22,13 +22,13 @@ func (b bench) hotfixImage(image string) *Run {
 func TestAHotfixKeepsWhatWasDeployedWhileItWaited(t *testing.T) {
 	w, dev, _, _ := pipeline(t)
 	w.push("b")
-	dev.hotfixImage("v7")
+	dev.hotfixImage()
 	w.deploy("dev")
 	require.Equal(t, "b v7", dev.live())
 
 	w, dev, _, _ = pipeline(t)
 	dev.set("v2")
-	w.hotfix(dev, "fix", "", false)
+	w.hotfix(dev, "fix", false)
 	w.deploy("dev")
 	require.Equal(t, "fix v2", dev.live())
 
@@ -36,7 +36,7 @@ func TestAHotfixKeepsWhatWasDeployedWhileItWaited(t *testing.T) {
 	configured := w.revision("dev", "b", "a")
 	configured.Fingerprint.Config = "new"
 	dev.observe(configured)
-	r := w.hotfix(dev, "fix", "", false)
+	r := w.hotfix(dev, "fix", false)
 	w.deploy("dev")
 	require.Contains(t, r.Error, "`stackrun run dev up --commit fix-branch`")
 	require.Equal(t, "new", dev.Stack.Deployed.Fingerprint.Config)
@@ -45,7 +45,7 @@ func TestAHotfixKeepsWhatWasDeployedWhileItWaited(t *testing.T) {
 
 func TestAnUpThatWasPlanningDoesNotUndoARollback(t *testing.T) {
 	for name, start := range map[string]func(bench) *Run{
-		"a hotfix": func(b bench) *Run { return b.hotfixImage("v7") },
+		"a hotfix": func(b bench) *Run { return b.hotfixImage() },
 		"an emergency": func(b bench) *Run {
 			r, _ := b.Start(Up, RunRequest{By: "ann", Emergency: "now"})
 			return r
@@ -65,7 +65,7 @@ func TestAnUpThatWasPlanningDoesNotUndoARollback(t *testing.T) {
 
 func TestUnpinDeploysEvenIfAHotfixOfTheSameIsPlanning(t *testing.T) {
 	w, dev, _, _ := pipeline(t)
-	attempt := dev.claim(dev.hotfixImage("v7"))
+	attempt := dev.claim(dev.hotfixImage())
 	dev.set("v7")
 	dev.Unpin("bob")
 	dev.finish(attempt, VerdictPlanned)
@@ -76,7 +76,7 @@ func TestUnpinDeploysEvenIfAHotfixOfTheSameIsPlanning(t *testing.T) {
 func TestResumeLeavesAHotfixBeneathARollback(t *testing.T) {
 	w, dev, _, _ := pipeline(t)
 	first := dev.newest()
-	dev.hotfixImage("v7")
+	dev.hotfixImage()
 	w.all()
 	dev.finish(dev.claim(dev.rollBack(first, "")), VerdictPlanned)
 	require.ErrorContains(t, dev.Resume("bob"), "`stackrun unpin dev`")
@@ -97,7 +97,7 @@ func TestAHotfixIsComparedWithTheHeadOfItsOwnReading(t *testing.T) {
 
 func TestAPinAsksUntilItsHeadHasBeenCompared(t *testing.T) {
 	w, dev, _, _ := pipeline(t)
-	w.hotfix(dev, "fix", "", false)
+	w.hotfix(dev, "fix", false)
 	w.all()
 	asks := func(event func()) bool {
 		dev.Stack.Reread = false
@@ -114,7 +114,7 @@ func TestAPinAsksUntilItsHeadHasBeenCompared(t *testing.T) {
 
 func TestAValueThatAHotfixDeployedIsPromotedOnceItIsSet(t *testing.T) {
 	w, dev, _, prod := pipeline(t)
-	dev.hotfixImage("v7")
+	dev.hotfixImage()
 	w.all()
 	require.Equal(t, "a ", prod.live())
 	dev.set("v7")
@@ -124,9 +124,9 @@ func TestAValueThatAHotfixDeployedIsPromotedOnceItIsSet(t *testing.T) {
 
 func TestCodeThatRanOnlyWithAHotfixesValueIsNotPromotedWithoutIt(t *testing.T) {
 	w, dev, staging, _ := pipeline(t)
-	dev.hotfixImage("v7")
+	dev.hotfixImage()
 	w.all()
-	w.hotfix(dev, "fix", "", false)
+	w.hotfix(dev, "fix", false)
 	w.all()
 	w.merge(dev, "fix", "fix")
 	w.all()
@@ -166,7 +166,7 @@ func TestAHotfixThatIsTurnedDownLeavesNewOutputsToBeDeployed(t *testing.T) {
 	w := newTeam(t, map[string]*config.Stack{"net": {}, "app": {DependsOn: []string{"net"}, Inputs: map[string]string{"image": ".+"}}})
 	net, app := w.stacks["net"], w.stacks["app"]
 	app.Pause("ann", "")
-	r := app.hotfixImage("v7")
+	r := app.hotfixImage()
 	net.start(Up)
 	w.end(net, Result{Verdict: VerdictSucceeded, OutputsDigest: "new"})
 	app.Unpause("ann")
@@ -218,9 +218,9 @@ func TestAnEmergencyAfterAPinGoesWhateverItsID(t *testing.T) {
 
 func TestUnpinDoesNotRunAHotfixesCodeWithoutItsValue(t *testing.T) {
 	w, _, _, prod := pipeline(t)
-	prod.hotfixImage("v7")
+	prod.hotfixImage()
 	w.all()
-	w.hotfix(prod, "fix", "", false)
+	w.hotfix(prod, "fix", false)
 	w.all()
 	w.push("fix")
 	prod.Unpin("ann")

@@ -172,7 +172,7 @@ func TestEveryPageFitsADesktopAndAPhone(t *testing.T) {
 	b.open("/stack?stack=app/staging")
 	fill("#inputs input[name=value]", "v2")
 	b.follow("#inputs button")
-	require.Regexp(t, `(?s)with image=v2 is queued.*checkout is down`, b.text("#changed"))
+	require.Regexp(t, `(?s)with image=v2 +is queued.*checkout is down`, b.text("#changed"))
 
 	b.open("/freezes")
 	fill("#pauses input[name=pattern]", "app/*")
