@@ -47,7 +47,7 @@ func (a *app) runsCommand() *cobra.Command {
 					}
 					deploys := strings.TrimSpace(commit(r.Commit) + " " + lifecycle.Clip(lifecycle.SpellValues(r.Inputs), 60))
 					rows = append(rows, []string{
-						r.ID, r.Stack, string(r.Operation), string(r.State), deploys, when(r.Created), lifecycle.Clip(summary(r), 80),
+						r.ID, r.Stack, operation(r), string(r.State), deploys, when(r.Created), lifecycle.Clip(summary(r), 80),
 					})
 				}
 				a.table(rows)
@@ -57,6 +57,14 @@ func (a *app) runsCommand() *cobra.Command {
 	command.Flags().IntVar(&limit, "limit", 200, "how many runs to list at most; 0 lists all")
 	filter.flags(command)
 	return command
+}
+
+// operation names what a run does, with the purpose of a deploy that has one.
+func operation(run protocol.Run) string {
+	if lifecycle.KindOf(run.Operation, run.Purpose).Apart() {
+		return fmt.Sprintf("%s (%s)", run.Operation, run.Purpose)
+	}
+	return string(run.Operation)
 }
 
 func (a *app) listRuns(ctx context.Context, stack string, filter runFilter, limit int) ([]protocol.Run, error) {

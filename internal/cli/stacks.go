@@ -103,7 +103,12 @@ func (a *app) explainCommand() *cobra.Command {
 }
 
 func (a *app) printExplanation(e protocol.Explanation) {
-	a.print(plainf("%s ", e.Stack.Name), stackPhrase(e.Stack.State), plainf(". It follows %s of %s, in the folder %q.", e.Stack.Follows, e.Stack.Repository, e.Stack.Dir))
+	health := stackPhrase(e.Stack.State)
+	// Scripts know one state for both holds.
+	if e.Stack.State == lifecycle.HealthPaused && !e.Stack.Paused {
+		health.Text = "is pinned"
+	}
+	a.print(plainf("%s ", e.Stack.Name), health, plainf(". It follows %s of %s, in the folder %q.", e.Stack.Follows, e.Stack.Repository, e.Stack.Dir))
 	switch {
 	case e.Run != nil && e.Commit == "":
 		a.printf("It is to be destroyed: %s.", e.Reason)
