@@ -106,7 +106,8 @@ deploy: build
 	bin/stackrun validate --installation $(INSTALLATION)
 	$(MAKE) binaries
 	@tools/install node cdk
-	STACKRUN_INSTALLATION=$(INSTALLATION) go run ./infra/deploy $(CDK_ARGS)
+	go build -o bin/stackrun-install ./infra/stackrun-install
+	STACKRUN_BINARIES=dist bin/stackrun-install deploy --installation $(INSTALLATION) --cdk bin/cdk -- $(CDK_ARGS)
 
 dist: binaries
 	go run ./tools/dist $(VERSION)

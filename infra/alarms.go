@@ -58,6 +58,14 @@ func (b *builder) addAlarms(all functions, deadLetters awssqs.Queue) (w watched)
 		awscloudwatch.NewMathExpression(&awscloudwatch.MathExpressionProps{
 			Expression: new("SUM([logged, " + strings.Join(release.Functions, ", ") + "])"), UsingMetrics: &metrics, Label: new("errors"),
 		}))
+	throttles := map[string]awscloudwatch.IMetric{}
+	for name, function := range all {
+		throttles[name] = function.MetricThrottles(nil)
+	}
+	alarm("ThrottlesAlarm", "Lambda turned a call away, so a webhook or a heartbeat may have been lost. `stackrun doctor` checks the account's quota.",
+		awscloudwatch.NewMathExpression(&awscloudwatch.MathExpressionProps{
+			Expression: new("SUM([" + strings.Join(release.Functions, ", ") + "])"), UsingMetrics: &throttles, Label: new("throttles"),
+		}))
 	return w
 }
 

@@ -39,21 +39,22 @@ func (b *builder) addFunctions() (functions, error) {
 		if err := b.addFunction(all, f); err != nil {
 			return nil, err
 		}
-		// Signatures and tokens are checked by the function: a Git host cannot sign for IAM.
-		return all[f.name].AddFunctionUrl(&awslambda.FunctionUrlOptions{AuthType: awslambda.FunctionUrlAuthType_NONE}).Url(), nil
+		return b.expose(f.name, all[f.name]), nil
 	}
 	var err error
 	if b.WebhookURL, err = public(function{"webhook", 512, 10, nil, b.webhookRights()}); err != nil {
 		return nil, err
 	}
-	b.URL, err = public(function{"api", 512, 60, map[string]*string{
+	generated, err := public(function{"api", 512, 60, map[string]*string{
 		protocol.EnvArtifacts: b.artifacts.BucketName(), protocol.EnvBackend: new(b.backend()), protocol.EnvWebhookURL: b.WebhookURL,
 	}, b.apiRights()})
 	if err != nil {
 		return nil, err
 	}
-	launching := map[string]*string{protocol.EnvCluster: b.cluster.Ref(), protocol.EnvURL: b.URL}
-	reporting := map[string]*string{protocol.EnvArtifacts: b.artifacts.BucketName(), protocol.EnvURL: b.URL}
+	b.URL = new(b.in.Hosting.PublicURL(*generated))
+	// Runners use the generated address, so that no run depends on a DNS record or a certificate.
+	launching := map[string]*string{protocol.EnvCluster: b.cluster.Ref(), protocol.EnvURL: generated}
+	reporting := map[string]*string{protocol.EnvArtifacts: b.artifacts.BucketName(), protocol.EnvURL: generated}
 	both := maps.Clone(launching)
 	maps.Copy(both, reporting)
 	for _, f := range []function{
@@ -81,9 +82,9 @@ func (b *builder) addFunction(all functions, f function) error {
 	}
 	id := strings.ToUpper(f.name[:1]) + f.name[1:]
 	role := b.addRole(b.Construct, id+"Role", awsiam.NewServicePrincipal(new("lambda.amazonaws.com"), nil),
-		append(f.rights, allow("logs:CreateLogStream logs:PutLogEvents", *b.logs.LogGroupArn()))...)
+		append(slices.Concat(f.rights, b.networkRights(f.name)), allow("logs:CreateLogStream logs:PutLogEvents", *b.logs.LogGroupArn()))...)
 	suppress(role, "IAM5", "The wildcards stand for the installation's own secrets, artifacts, tasks and task definition revisions, "+
-		"for dynamodb:ListStreams, which takes no resource, and for keys that can be used only through SSM and Secrets Manager.")
+		"for dynamodb:ListStreams, which takes no resource, for the network interfaces that Lambda makes, and for keys that can be used only through SSM and Secrets Manager.")
 	env := map[string]*string{protocol.EnvTable: b.table.TableName()}
 	maps.Copy(env, f.env)
 	// No concurrency is reserved: a new account has too little to reserve any.
@@ -93,6 +94,7 @@ func (b *builder) addFunction(all functions, f function) error {
 		Handler: new("bootstrap"), Code: awslambda.Code_FromAsset(&dir, nil),
 		MemorySize: jsii.Number(f.memory), Timeout: awscdk.Duration_Seconds(jsii.Number(f.seconds)),
 	})
+	b.placeInNetwork(all[f.name])
 	return nil
 }
 
@@ -176,6 +178,7 @@ func (b *builder) dispatchRights() []statement {
 		allow(useTable, *b.table.TableArn()), b.noTokens(), b.readPlacements(),
 		allow("ecs:RunTask", definitions...).when("ArnEquals", "ecs:cluster", *b.cluster.AttrArn()),
 		allow("ecs:DescribeTasks ecs:StopTask", b.tasksARN()),
+		allow("ecs:TagResource", b.tasksARN()).when("StringEquals", "ecs:CreateAction", "RunTask"),
 		allow("iam:PassRole", roles...).when("StringEquals", "iam:PassedToService", "ecs-tasks.amazonaws.com"))
 }
 
@@ -187,6 +190,8 @@ func (b *builder) apiRights() []statement {
 		allow("ssm:DeleteParameter", parameterARN(b.in.SecretParameter("*"))),
 		// Those with a slash are stackrun's own, and a passphrase that is lost cannot be made again.
 		deny("ssm:DeleteParameter", parameterARN(b.in.SecretParameter("*/*"))),
+		// Each passphrase that stackrun makes has a copy there.
+		allow("secretsmanager:CreateSecret secretsmanager:GetSecretValue", arn("secretsmanager", "secret:"+b.in.Name+"/passphrase/*")),
 		allow("s3:GetObject s3:PutObject", *b.artifacts.BucketArn()+"/*"),
 		// Without it a missing chunk is a 403, and the end of a log could not be told.
 		allow("s3:ListBucket", *b.artifacts.BucketArn()))

@@ -1,5 +1,5 @@
 // Package infra is stackrun's AWS infrastructure as a CDK construct. All of it
-// follows from the installation file. infra/app is the CDK app around it.
+// follows from the installation file. [Synth] is the CDK app around it.
 //
 // It owns every AWS resource and IAM grant of an installation. It only writes a template
 // and calls no AWS API, and nothing under internal imports it.
@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
+	"github.com/aws/aws-cdk-go/awscdk/v2/awsapigatewayv2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsdynamodb"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsec2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsecs"
@@ -32,8 +33,10 @@ import (
 // Stackrun is an installation.
 type Stackrun struct {
 	constructs.Construct
-	// URL is the API's address, and WebhookURL the webhook function's.
+	// URL is the address of the dashboard and the API, and WebhookURL the webhook function's.
 	URL, WebhookURL *string
+	// DomainTarget is what the domain's DNS record has to point to. It is nil without a domain.
+	DomainTarget *string
 	// Alarms is the topic that every alarm notifies.
 	Alarms awssns.ITopic
 	// PreviewRoles and ApplyRoles are the task roles by profile, for further grants.
@@ -54,6 +57,10 @@ type builder struct {
 	vpc       awsec2.Vpc
 	egress    awsec2.SecurityGroup
 	execution awsiam.Role
+	// companyBoundary is nil unless the installation file names a permissions boundary.
+	companyBoundary awsiam.IManagedPolicy
+	// gateways holds the HTTP API of each function that has one.
+	gateways map[string]awsapigatewayv2.CfnApi
 }
 
 // New adds an installation to a stack. Its runner images have to be in ECR before
@@ -63,7 +70,14 @@ func New(scope constructs.Construct, id string, r *release.Release) (*Stackrun, 
 		Construct:    constructs.NewConstruct(scope, &id),
 		PreviewRoles: map[string]awsiam.IRole{}, ApplyRoles: map[string]awsiam.IRole{},
 	}}
+	for key, value := range b.in.Hosting.Tags {
+		awscdk.Tags_Of(b.Construct).Add(&key, &value, nil)
+	}
+	if boundary := b.in.Hosting.BoundaryARN(*awscdk.Aws_PARTITION(), account()); boundary != "" {
+		b.companyBoundary = awsiam.ManagedPolicy_FromManagedPolicyArn(b.Construct, new("CompanyBoundary"), &boundary)
+	}
 	b.addStorage()
+	b.addGateways()
 	if err := b.addTasks(); err != nil {
 		return nil, err
 	}

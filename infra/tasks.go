@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2"
-	"github.com/aws/aws-cdk-go/awscdk/v2/awsec2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsecs"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awslogs"
@@ -49,7 +48,7 @@ func taskPrincipal() awsiam.IPrincipal {
 
 // addRole adds a role under the installation's own path, which no task role may touch.
 func (b *builder) addRole(scope constructs.Construct, id string, principal awsiam.IPrincipal, statements ...statement) awsiam.Role {
-	role := awsiam.NewRole(scope, &id, &awsiam.RoleProps{AssumedBy: principal, Path: new("/" + b.in.Name + "/")})
+	role := awsiam.NewRole(scope, &id, &awsiam.RoleProps{AssumedBy: principal, Path: new("/" + b.in.Name + "/"), PermissionsBoundary: b.companyBoundary})
 	for _, s := range *build(statements...) {
 		role.AddToPrincipalPolicy(s)
 	}
@@ -100,25 +99,4 @@ func (b *builder) addTaskDefinition(scope constructs.Construct, profile config.P
 	placement.TaskDefinition = *awsecs.NewCfnTaskDefinition(scope, new("Task"), props).Ref()
 	addParameter(scope, "Placement", b.in.PlacementParameter(profile.Name), placement)
 	return nil
-}
-
-// usePublicNetwork places tasks in public subnets, with an address of their own
-// and no ingress. A NAT gateway would cost more in a day than all the rest does
-// in a month.
-func (b *builder) usePublicNetwork(placement *launch.Placement) {
-	if b.vpc == nil {
-		b.vpc = awsec2.NewVpc(b.Construct, new("Network"), &awsec2.VpcProps{
-			MaxAzs: jsii.Number(2), NatGateways: jsii.Number(0), RestrictDefaultSecurityGroup: new(false),
-			SubnetConfiguration: &[]*awsec2.SubnetConfiguration{{Name: new("Public"), SubnetType: awsec2.SubnetType_PUBLIC, MapPublicIpOnLaunch: new(false)}},
-		})
-		suppress(b.vpc, "VPC7", "Nothing in this network listens. A profile that needs flow logs can name subnets of its own.")
-		b.egress = awsec2.NewSecurityGroup(b.Construct, new("Egress"), &awsec2.SecurityGroupProps{
-			Vpc: b.vpc, Description: new("stackrun tasks: no ingress"),
-		})
-	}
-	placement.PublicIP = true
-	placement.SecurityGroups = []string{*b.egress.SecurityGroupId()}
-	for _, subnet := range *b.vpc.PublicSubnets() {
-		placement.Subnets = append(placement.Subnets, *subnet.SubnetId())
-	}
 }

@@ -21,6 +21,9 @@ var Functions = []string{"webhook", "dispatch", "status", "clock", "api"}
 // EnvBinaries names the folder of the binaries, for [FromEnv].
 const EnvBinaries = "STACKRUN_BINARIES"
 
+// Description is that of the installation's CloudFormation stack, and tells it from anyone else's.
+const Description = "stackrun: Git pushes become Pulumi runs"
+
 // Release is an installation with its binaries.
 type Release struct {
 	Installation *config.Installation
@@ -28,13 +31,16 @@ type Release struct {
 	File string
 	// Account and Region are where it is being deployed, if that is known.
 	Account, Region string
+	// Zones are the IDs of the zones of the installation's own network. They are the file's
+	// unless the installer has chosen some. With none, CloudFormation takes the first two by name.
+	Zones []string
 
 	content  []byte
 	binaries string
 }
 
-// Open reads an installation file. binaries is the folder that `make binaries`
-// fills: linux-arm64 with the functions and the runner, linux-amd64 with the runner.
+// Open reads an installation file. binaries is an unpacked release archive, or the folder that
+// `make binaries` fills: linux-arm64 with the functions and the runner, linux-amd64 with the runner.
 func Open(file, binaries string) (*Release, error) {
 	content, err := os.ReadFile(file)
 	if errors.Is(err, os.ErrNotExist) {
@@ -46,7 +52,7 @@ func Open(file, binaries string) (*Release, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Release{Installation: installation, File: file, content: content, binaries: binaries}, nil
+	return &Release{Installation: installation, File: file, Zones: installation.Hosting.Zones, content: content, binaries: binaries}, nil
 }
 
 // FromEnv is [Open] for STACKRUN_INSTALLATION and STACKRUN_BINARIES, which default
@@ -62,7 +68,7 @@ func FromEnv() (*Release, error) {
 func (r *Release) binary(name, architecture string) ([]byte, error) {
 	content, err := os.ReadFile(filepath.Join(r.binaries, "linux-"+architecture, name))
 	if err != nil {
-		return nil, fmt.Errorf("%w; `make binaries` builds it", err)
+		return nil, fmt.Errorf("%w; unpack the whole release archive, or run `make binaries` in a checkout", err)
 	}
 	return content, nil
 }
@@ -74,13 +80,27 @@ func (r *Release) Stage(function, dir string) error {
 		return err
 	}
 	return errors.Join(
-		os.WriteFile(filepath.Join(dir, "bootstrap"), binary, 0o755),
-		os.WriteFile(filepath.Join(dir, protocol.InstallationFile), r.content, 0o644),
+		writeFile(filepath.Join(dir, "bootstrap"), binary, 0o755),
+		writeFile(filepath.Join(dir, protocol.InstallationFile), r.content, 0o644),
 	)
+}
+
+// writeFile gives a file its mode whatever the umask is. The CDK's zip keeps modes, and
+// Lambda runs a function as a user who does not own its files.
+func writeFile(name string, content []byte, mode os.FileMode) error {
+	if err := os.WriteFile(name, content, mode); err != nil {
+		return err
+	}
+	return os.Chmod(name, mode)
 }
 
 // Repository returns the name of the ECR repository of the runner's images.
 func (r *Release) Repository() string { return r.Installation.Name + "/runner" }
+
+// AssetsBucket returns the name of the bucket from which CloudFormation reads the functions' code.
+func (r *Release) AssetsBucket(account, region string) string {
+	return fmt.Sprintf("%s-assets-%s-%s", r.Installation.Name, account, region)
+}
 
 // Tag returns the tag of a profile's image. It follows from what goes into the
 // image, so it is known without a network, and a changed image gets a new one.

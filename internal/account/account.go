@@ -51,12 +51,15 @@ func Open(ctx context.Context, region string) (*Account, error) {
 	return &Account{cfg, aws.ToString(caller.Account), aws.ToString(caller.Arn)}, nil
 }
 
+// ErrNoInstallation is in the error of [Account.Find] if there is none of that name.
+var ErrNoInstallation = errors.New("no installation")
+
 // Find returns where the parts of the installation with the given name are.
 func (a *Account) Find(ctx context.Context, name string) (protocol.Deployment, error) {
 	var deployment protocol.Deployment
 	out, err := ssm.NewFromConfig(a.AWS).GetParameter(ctx, &ssm.GetParameterInput{Name: new(config.DeploymentParameter(name))})
 	if _, missing := errors.AsType[*ssmtypes.ParameterNotFound](err); missing {
-		return deployment, fmt.Errorf("account %s has no installation %q in %s; check --name and --region, or run `make deploy`", a.ID, name, a.AWS.Region)
+		return deployment, fmt.Errorf("account %s has %w %q in %s; check --name and --region, or run `stackrun-install deploy`", a.ID, ErrNoInstallation, name, a.AWS.Region)
 	} else if err != nil {
 		return deployment, fmt.Errorf("looking for installation %q: %w", name, err)
 	}

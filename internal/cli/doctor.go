@@ -16,8 +16,8 @@ func (a *app) doctorCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use: "doctor", Short: "Check an installation, and say how to fix what is wrong", Args: arguments(0, 0),
 		Long: "Check an installation's secrets, repositories and webhooks. For an installation on AWS, also use\n" +
-			"your AWS credentials to check the state bucket, the runner images and the Fargate quota. Each\n" +
-			"problem comes with its fix, and the command exits with 1 if there is any.",
+			"your AWS credentials to check the state bucket, the runner images and the quotas of Fargate and\n" +
+			"Lambda. Each problem comes with its fix, and the command exits with 1 if there is any.",
 		Example: "  stackrun doctor\n  AWS_PROFILE=platform stackrun doctor --name stackrun --region eu-central-1",
 		RunE: func(command *cobra.Command, _ []string) error {
 			ctx := command.Context()
@@ -49,7 +49,7 @@ func (a *app) doctorCommand() *cobra.Command {
 }
 
 func checkAccount(ctx context.Context, where installationFlags) []protocol.Finding {
-	const skipped = "Fix that and run `stackrun doctor` again, to check the bucket, the images and the quota."
+	const skipped = "Fix that and run `stackrun doctor` again, to check the bucket, the images and the quotas."
 	aws, err := account.Open(ctx, where.region)
 	if err != nil {
 		return []protocol.Finding{protocol.Failed("credentials", "%v", err).Fix(skipped)}

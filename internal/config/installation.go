@@ -36,6 +36,8 @@ type Installation struct {
 	PublicDiffs bool
 	// State is an existing bucket to use. If it names none, one is made.
 	State State
+	// Hosting is what the AWS account asks of the installation.
+	Hosting Hosting
 	// CloudWatch says what is published there besides logs and alarms.
 	CloudWatch CloudWatch
 	// Concurrency is the most runs that may have a task at once.

@@ -40,7 +40,7 @@ func (r *reader) installation(root field) *Installation {
 	}
 	var repositories []field
 	var profiles field
-	r.object(root, fields{
+	r.object(root, r.withHosting(&in.Hosting, fields{
 		"version":      r.version,
 		"name":         func(f field) { in.Name = r.checked(f, checkInstallationName) },
 		"hosts":        func(f field) { readNamed(r, f, in.Hosts, checkLabel, r.host) },
@@ -61,7 +61,7 @@ func (r *reader) installation(root field) *Installation {
 		"issuers":       func(f field) { readNamed(r, f, in.Issuers, checkLabel, r.issuer) },
 		"policy":        func(f field) { in.Policy = r.policy(f, true) },
 		"notifications": func(f field) { readNamed(r, f, in.Notifications, checkLabel, r.notification) },
-	})
+	}))
 	if profiles.value != nil {
 		in.Profiles = r.profiles(profiles, in.State.Flat)
 	}

@@ -5,9 +5,27 @@ import (
 	"strconv"
 )
 
-// DefaultImage is Pulumi's own image with every language, in the version that
-// stackrun is tested with.
-const DefaultImage = "public.ecr.aws/pulumi/pulumi:3.277.0-nonroot"
+const (
+	pulumiImages = "public.ecr.aws/pulumi/"
+	// imageVersion is the version of Pulumi that stackrun is tested with.
+	imageVersion = "3.277.0"
+
+	// DefaultImage is Pulumi's own image with every language.
+	DefaultImage = pulumiImages + "pulumi:" + imageVersion + "-nonroot"
+	// AllRuntimes is the runtime that stands for [DefaultImage].
+	AllRuntimes = "all"
+)
+
+// Runtimes are the choices of a profile's runtime.
+var Runtimes = []string{AllRuntimes, "nodejs", "python", "go", "dotnet", "java", "yaml"}
+
+// smallImage returns Pulumi's image for one language.
+func smallImage(runtime string) string {
+	if runtime == "yaml" {
+		runtime = "base"
+	}
+	return pulumiImages + "pulumi-" + runtime + ":" + imageVersion
+}
 
 // Task is what a profile's tasks are made of on AWS.
 type Task struct {
@@ -27,9 +45,12 @@ type Task struct {
 // includedDisk is what Fargate gives every task.
 const includedDisk = 20
 
+// defaultMemory leaves room for a compiler beside a large provider.
+const defaultMemory = 4096
+
 // defaultTask has more disk than is included, since the default image takes much of it.
 func defaultTask() Task {
-	return Task{Image: DefaultImage, Architecture: "arm64", CPU: 1024, Memory: 2048, Disk: 30}
+	return Task{Image: DefaultImage, Architecture: "arm64", CPU: 1024, Memory: defaultMemory, Disk: 30}
 }
 
 // fargateMemory holds the least and the most memory for each CPU size, and the step between.
@@ -41,12 +62,13 @@ var fargateMemory = map[int][3]int{
 // taskFields returns the keys of a profile that describe its tasks, and the check
 // to make once they have been read.
 func (r *reader) taskFields(profile field, t *Task) (fields, func()) {
-	memoryLine := 0
+	memoryLine, runtime := 0, AllRuntimes
 	before := len(r.problems)
 	known := fields{
 		"image": func(f field) {
 			t.Image = r.checked(f, shapedLike(imageName, "an image such as pulumi/pulumi-go:3.277.0"))
 		},
+		"runtime":      func(f field) { runtime = r.oneOf(f, Runtimes...) },
 		"architecture": func(f field) { t.Architecture = r.oneOf(f, "arm64", "amd64") },
 		"cpu": func(f field) {
 			t.CPU, _ = strconv.Atoi(r.oneOf(f, "256", "512", "1024", "2048", "4096", "8192", "16384"))
@@ -67,10 +89,16 @@ func (r *reader) taskFields(profile field, t *Task) (fields, func()) {
 		if len(r.problems) > before {
 			return
 		}
+		if runtime != AllRuntimes {
+			if t.Image != DefaultImage {
+				r.fail(profile.line, "profile %s has both runtime and image; runtime only chooses an image, so keep one", clip(profile.key))
+			}
+			t.Image = smallImage(runtime)
+		}
 		sizes := fargateMemory[t.CPU]
 		least, most, step := sizes[0], sizes[1], sizes[2]
 		if memoryLine == 0 {
-			t.Memory = least
+			t.Memory = min(max(defaultMemory, least), most)
 		} else if t.Memory != least && (t.Memory < least || t.Memory > most || t.Memory%step != 0) {
 			choices := fmt.Sprintf("%d to %d in steps of %d", least, most, step)
 			if least < step {

@@ -12,7 +12,7 @@ func Installation() *Schema {
 		"repository": key("The repository that holds the pack. If you leave it out, path is an absolute path in the runner's image.", text()),
 		"ref":        key("The branch, tag or commit of the pack's repository. It defaults to the default branch.", text()),
 	})
-	return file("stackrun's installation file", Keys{
+	return file("stackrun's installation file", join(hostingKeys(), Keys{
 		"name":          keyOr(config.DefaultName, "The installation's name, which also names its CloudFormation stack and AWS resources. It can have up to 20 lower-case letters, digits and hyphens.", text()),
 		"hosts":         key("The Git hosts that hold your repositories, each under a name of your choice.", named(host())),
 		"repositories":  key("The repositories that may deploy. Each is a path such as acme/infra, or a mapping with name, host and poll.", list(either(text(), repository()))),
@@ -32,7 +32,7 @@ func Installation() *Schema {
 			"metrics":   keyOr(true, "Whether stackrun publishes each run's queue wait, start time, duration and outcome as CloudWatch metrics.", boolean()),
 			"dashboard": keyOr(true, "Whether the installation includes a CloudWatch dashboard.", boolean()),
 		})),
-	})
+	}))
 }
 
 func host() *Schema {

@@ -57,6 +57,7 @@ func (f *fargate) serve() {
 		}
 		answer(w, http.StatusOK, object{"failures": []any{object{"arn": text(body, "tasks", 0), "reason": "MISSING"}}})
 	})
+	f.setDefinitions("ACTIVE")
 	f.aws.handle("StopTask", func(w http.ResponseWriter, body object) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
@@ -70,6 +71,16 @@ func (f *fargate) serve() {
 	f.t.Cleanup(func() {
 		f.signal(os.Kill)
 		f.running.Wait()
+	})
+}
+
+func (f *fargate) setDefinitions(status string) {
+	f.aws.handle("DescribeTaskDefinition", func(w http.ResponseWriter, body object) {
+		if f.definition(text(body, "taskDefinition")) == nil {
+			answer(w, http.StatusBadRequest, object{"__type": "ClientException"})
+			return
+		}
+		answer(w, http.StatusOK, object{"taskDefinition": object{"status": status}})
 	})
 }
 
@@ -128,9 +139,11 @@ func (f *fargate) objection(request object) string {
 		"securityGroups": is("EC2::SecurityGroup", "GroupId", at(network, "securityGroups", 0)),
 		// With no NAT gateway, a task without one could pull nothing.
 		"assignPublicIp": text(network, "assignPublicIp") == "ENABLED",
-		"overrides":      len(overrides) <= 8192,
-		"taskRoleArn":    is("IAM::Role", "Arn", at(request, "overrides", "taskRoleArn")),
-		"container":      text(request, "overrides", "containerOverrides", 0, "name") == text(definition, "ContainerDefinitions", 0, "Name"),
+		// A company may refuse tasks that lack its tags.
+		"propagateTags": text(request, "propagateTags") == "TASK_DEFINITION",
+		"overrides":     len(overrides) <= 8192,
+		"taskRoleArn":   is("IAM::Role", "Arn", at(request, "overrides", "taskRoleArn")),
+		"container":     text(request, "overrides", "containerOverrides", 0, "name") == text(definition, "ContainerDefinitions", 0, "Name"),
 	} {
 		if !holds {
 			return objection

@@ -98,6 +98,13 @@ func (g *gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	r.Body = io.NopCloser(bytes.NewReader(raw))
 	var body object
 	_ = json.Unmarshal(raw, &body)
+	switch service {
+	case "cloudformation":
+		form, _ := url.ParseQuery(string(raw))
+		operation = form.Get("Action")
+	case "lambda":
+		operation = path.Base(r.URL.Path)
+	}
 	g.mu.Lock()
 	role, handler := g.roles[key], g.handlers[operation]
 	g.mu.Unlock()
@@ -169,10 +176,13 @@ func (g *gateway) note(role, service, operation string, r *http.Request, body ob
 		}
 	case "ssm:GetParameter", "ssm:PutParameter":
 		g.record(role, action, awsARN("ssm", "parameter"+text(body, "Name")), nil)
-	case "secretsmanager:GetSecretValue":
-		g.record(role, action, awsARN("secretsmanager", "secret:"+text(body, "SecretId")+"-AbCdEf"), nil)
+	case "secretsmanager:GetSecretValue", "secretsmanager:CreateSecret":
+		g.record(role, action, awsARN("secretsmanager", "secret:"+text(body, "SecretId")+text(body, "Name")+"-AbCdEf"), nil)
 	case "ecs:RunTask":
 		g.record(role, action, text(body, "taskDefinition"), object{"ecs:cluster": awsARN("ecs", "cluster/"+text(body, "cluster"))})
+		if body["propagateTags"] != nil {
+			g.record(role, "ecs:TagResource", awsARN("ecs", "task/"+text(body, "cluster")+"/1"), object{"ecs:CreateAction": "RunTask"})
+		}
 		g.record(role, "iam:PassRole", text(body, "overrides", "taskRoleArn"), passedToECS)
 	case "ecs:DescribeTasks", "ecs:StopTask":
 		g.record(role, action, text(body, "tasks", 0)+text(body, "task"), nil)

@@ -16,7 +16,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	harness.Main(m, "./functions/...", "./runner", "./infra/app", "./infra/deploy", "./test/sandbox", "./test/pulumi-language-content")
+	harness.Main(m, "./functions/...", "./runner", "./infra/app", "./infra/stackrun-install", "./test/sandbox", "./test/pulumi-language-content")
 }
 
 func startMoto(t *testing.T) *standin.Moto {

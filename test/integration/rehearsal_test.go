@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/secretsmanager"
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackrun/stackrun/infra/release"
 	"github.com/stackrun/stackrun/internal/identity"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
@@ -24,6 +26,7 @@ import (
 )
 
 const rehearsed = `
+tags: {team: platform}
 hosts:
   gitea:
     url: GITEA
@@ -70,10 +73,29 @@ func TestRehearsal(t *testing.T) {
 func (j journey) deploy(t *testing.T) {
 	image := text(j.parameter("/profiles/default"), "image")
 	tag := image[strings.LastIndex(image, ":")+1:]
-	require.Regexp(t, `(?s)cdk bootstrap aws://123456789012/us-east-1.*cdk deploy stackrun --import-existing-resources .*"`+tag+`"`, j.deployed,
+	require.Regexp(t, `npx --yes aws-cdk@[\d.]+ deploy stackrun --import-existing-resources --app cdk.out .*"`+tag+`"`, j.deployed,
 		"the image is in the registry before the stack is deployed")
-	require.Contains(t, j.deployed, "bin/stackrun login --name stackrun --region us-east-1\n"+
-		"  bin/stackrun secret set gitea-token\n  bin/stackrun repo connect dev/infra\n  bin/stackrun doctor\n")
+	require.Contains(t, j.deployed, "release/stackrun login --name stackrun --region us-east-1\n"+
+		"  release/stackrun secret set gitea-token\n  release/stackrun repo connect dev/infra\n  release/stackrun doctor\n")
+	require.FileExists(t, filepath.Join(j.shell.Dir, "release", "examples", "installation.yaml"))
+
+	for _, name := range release.Functions {
+		packaged := filepath.Join(filepath.Dir(j.file), text(j.resources, j.function(name), "Metadata", "aws:asset:path"))
+		for file, mode := range map[string]os.FileMode{"bootstrap": 0o755, protocol.InstallationFile: 0o644} {
+			info, err := os.Stat(filepath.Join(packaged, file))
+			require.NoError(t, err)
+			require.Equal(t, mode, info.Mode(), "Lambda has to read %s, whatever the umask was", file)
+		}
+	}
+	var zones []string
+	for _, id := range j.ids("EC2::Subnet") {
+		require.Nil(t, at(j.resources, id, "Properties", "AvailabilityZone"))
+		zones = append(zones, j.prop(id, "AvailabilityZoneId"))
+	}
+	require.Equal(t, []string{"use1-az1", "use1-az2"}, zones)
+	for _, file := range []string{j.file, filepath.Join(filepath.Dir(j.file), "manifest.json"), filepath.Join(filepath.Dir(j.file), "stackrun.assets.json")} {
+		require.NotRegexp(t, "hnb659fds|cdk-bootstrap/|[aA]ssumeRoleArn", read(t, file), "nothing needs a CDKToolkit")
+	}
 }
 
 // findings returns doctor's problems and warnings, each with its remedy.
@@ -90,14 +112,7 @@ func (j journey) findings(t *testing.T, code int) string {
 	return strings.Join(lines, "\n")
 }
 
-func (j journey) setQuota(vCPUs int) {
-	j.aws.handle("GetServiceQuota", func(w http.ResponseWriter, _ object) {
-		answer(w, http.StatusOK, object{"Quota": object{"Value": vCPUs}})
-	})
-}
-
 func (j journey) setUp(t *testing.T) {
-	j.setQuota(100)
 	require.Contains(t, j.findings(t, 1), "Run `stackrun login`.")
 	require.Contains(t, j.cli.Try("stackrun", "login", "--name", "other").Stderr, `has no installation "other" in us-east-1`)
 	j.cli.Stackrun("login")
@@ -189,12 +204,13 @@ func (j journey) doctor(t *testing.T) {
 	require.Empty(t, j.findings(t, 0))
 	bucket := text(j.parameter("/deployment"), "stateBucket")
 	j.setVersioning(bucket, "Suspended")
-	j.setQuota(6)
+	j.aws.setQuotas(6, 10)
+	j.ecs.setDefinitions("INACTIVE")
 	j.aws.handle("DescribeImages", func(w http.ResponseWriter, _ object) {
 		answer(w, http.StatusBadRequest, object{"__type": "ImageNotFoundException"})
 	})
-	require.Regexp(t, "problem: .*keeps no old versions.*put-bucket-versioning.*\n(problem: .*is not in ECR Run `make deploy`.*\n){2}"+
-		"warning: .*runs beyond 6 will wait.*request-service-quota-increase", j.findings(t, 1))
+	require.Regexp(t, "problem: .*keeps no old versions.*put-bucket-versioning.*\n(problem: .*is not in ECR Run `stackrun-install deploy`.*\nproblem: .*has been deregistered.*\n){2}"+
+		"warning: .*runs beyond 6 will wait.*request-service-quota-increase.*\nwarning: Lambda allows 10 calls at once.*--service-code lambda", j.findings(t, 1))
 	j.setVersioning(bucket, "Enabled")
 }
 

@@ -3,8 +3,8 @@
 package integration
 
 import (
-	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -27,6 +27,7 @@ import (
 	"github.com/stackrun/stackrun/infra/release"
 	"github.com/stackrun/stackrun/test/harness"
 	"github.com/stackrun/stackrun/test/standin"
+	"github.com/stackrun/stackrun/tools/dist/archive"
 )
 
 // rehearsal is an installation put together from its synthesised template, with a
@@ -40,7 +41,7 @@ type rehearsal struct {
 	lambdas  map[string]*standin.Lambda
 	// cli is the operator's, with AWS credentials and no login yet.
 	cli harness.CLI
-	// deployed is what `make deploy` printed.
+	// deployed is what the installer printed.
 	deployed string
 	// ticking turns the tick on. It is off at first, so that it cannot cover for the stream.
 	ticking, over atomic.Bool
@@ -54,7 +55,7 @@ func stage(t *testing.T, installation string) *rehearsal {
 	harness.Tool(t, "pulumi")
 	r := &rehearsal{aws: startGateway(t), gitea: startGitea(t), registry: startRegistry(t), lambdas: map[string]*standin.Lambda{}, scratch: t.TempDir()}
 	require.NoError(t, crane.Push(baseImage(t, "arm64", ""), r.registry+"/pulumi:1"))
-	r.template = synth(t, strings.NewReplacer("GITEA", r.gitea.URL, "BASE_IMAGE", r.registry+"/pulumi:1").Replace(installation))
+	r.install(strings.NewReplacer("GITEA", r.gitea.URL, "BASE_IMAGE", r.registry+"/pulumi:1").Replace(installation))
 	r.cli.Shell = harness.Shell{T: t, Dir: r.shell.Dir, Env: append(harness.Env(t.TempDir()), standin.Env(r.aws.URL, operator)...)}
 	var err error
 	r.log, err = os.OpenFile(filepath.Join(r.scratch, "log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
@@ -71,7 +72,6 @@ func stage(t *testing.T, installation string) *rehearsal {
 		t.Cleanup(server.Close)
 		r.urls[name] = server.URL
 	}
-	r.pushImages()
 	r.createResources()
 	r.startFunctions()
 	r.ecs = &fargate{rehearsal: r}
@@ -87,28 +87,26 @@ func stage(t *testing.T, installation string) *rehearsal {
 	return r
 }
 
-// pushImages runs the deploy command, with a cdk that only notes what it was asked
-// and which images existed by then.
-func (r *rehearsal) pushImages() {
-	r.aws.handle("GetAuthorizationToken", func(w http.ResponseWriter, _ object) {
-		answer(w, http.StatusOK, object{"authorizationData": []any{object{
-			"authorizationToken": base64.StdEncoding.EncodeToString([]byte("AWS:password")), "proxyEndpoint": "https://" + r.registry,
-		}}})
-	})
-	r.aws.handle("DescribeImages", func(w http.ResponseWriter, body object) {
-		if _, err := crane.Digest(r.registry + "/" + text(body, "repositoryName") + ":" + text(body, "imageIds", 0, "imageTag")); err != nil {
-			answer(w, http.StatusBadRequest, object{"__type": "ImageNotFoundException"})
-			return
-		}
-		answer(w, http.StatusOK, object{})
-	})
+// install deploys as a user does who has only the release archive, and a strict umask. Its cdk
+// only notes what it was asked and which images existed by then.
+func (r *rehearsal) install(installation string) {
+	t, shell := r.t, synthShell(r.t, installation)
+	packed, err := os.Create(filepath.Join(r.scratch, "release.tar"))
+	require.NoError(t, err)
+	require.NoError(t, archive.Write(packed, "release", archive.Parts{Checkout: harness.Root(), Programs: harness.Binary(""), Binaries: filepath.Join(shell.Dir, "dist")}))
+	require.NoError(t, errors.Join(packed.Close(), os.RemoveAll(filepath.Join(shell.Dir, "dist"))))
+
+	r.aws.serveInstaller(r.registry)
 	cdk := fmt.Sprintf(`#!/usr/bin/env node
-fetch("http://%s/v2/stackrun/runner/tags/list").then((r) => r.text()).then((tags) => console.log("cdk", ...process.argv.slice(2), tags));
+fetch("http://%s/v2/stackrun/runner/tags/list").then((r) => r.text()).then((tags) => console.log("npx", ...process.argv.slice(2), tags));
 `, r.registry)
-	require.NoError(r.t, os.WriteFile(filepath.Join(r.scratch, "cdk"), []byte(cdk), 0o700))
-	shell := r.cli.Shell
-	shell.Env = append(slices.Clone(shell.Env), "PATH="+r.scratch+":"+os.Getenv("PATH"))
-	r.deployed = shell.Run(harness.Binary("deploy")).Stdout
+	require.NoError(t, os.WriteFile(filepath.Join(r.scratch, "npx"), []byte(cdk), 0o700))
+	user := shell
+	user.Env = slices.Concat(shell.Env, standin.Env(r.aws.URL, operator), []string{"PATH=" + r.scratch + ":" + os.Getenv("PATH")})
+	r.deployed = user.Run("sh", "-c", `umask 077 && tar -xf "$0" && rm "$0" && release/stackrun-install deploy`, packed.Name()).Stdout
+
+	file := filepath.Join(shell.Dir, "cdk.out", "stackrun.template.json")
+	r.template = &template{t: t, shell: shell, file: file, resources: at(harness.Decode[object](t, read(t, file)), "Resources").(object), urls: map[string]string{}}
 }
 
 func (r *rehearsal) createResources() {

@@ -88,6 +88,7 @@ func TestTheExampleInstallation(t *testing.T) {
 	}
 	require.Contains(t, read(t, tp.file), `"Service": "cloudwatch.amazonaws.com"`, "alarms may publish to their topic")
 
+	tp.requireNothingReplaced()
 	tp.requireIdleCostAsDocumented()
 	tp.requireDashboardShowsWhatIsEmitted()
 	tp.requireSAMAgrees()
@@ -110,7 +111,7 @@ func (tp *template) requireIdleCostAsDocumented() {
 		// One of an expression's entries is the expression itself.
 		metrics += max(1, len(list(alarm, "Metrics"))-1)
 	}
-	require.Equal(t, 8, metrics)
+	require.Equal(t, 13, metrics)
 	require.Len(t, tp.ids("CloudWatch::Dashboard"), 1)
 	require.Equal(t, 1024.0, tp.props(tp.function("clock"))["MemorySize"])
 	require.Equal(t, "PAY_PER_REQUEST", tp.all("DynamoDB::Table")[0]["BillingMode"])
@@ -224,11 +225,19 @@ func TestRolesOnABucketOfTheFlatLayout(t *testing.T) {
 	tp := synth(t, `
 state: {bucket: old, layout: flat}
 cloudWatch: {dashboard: false}
+apiGateway: true
+zones: [use1-az4, use1-az2]
 profiles:
   default: {stacks: ["*/*-dev"], apply: {role: "`+dev+`"}}
   prod: {stacks: ["*/*-prod"], apply: {role: "`+prod+`"}}
 `, "CDK_DEFAULT_ACCOUNT=123456789012", "CDK_DEFAULT_REGION=us-east-1")
 	require.Empty(t, tp.ids("CloudWatch::Dashboard"))
+	tp.requireClean()
+	require.Empty(t, tp.ids("Lambda::Url"), "some regions have none")
+	for name, function := range map[string]string{"webhook": "api", "api": "dispatch"} {
+		variable := map[string]string{"webhook": "STACKRUN_WEBHOOK_URL", "api": "STACKRUN_URL"}[name]
+		require.Equal(t, object{"Fn::Join": []any{"", []any{object{"Fn::GetAtt": []any{tp.gateway(name), "ApiEndpoint"}}, "/"}}}, tp.variable(function, variable))
+	}
 	const state, lock = "arn:aws:s3:::old/.pulumi/stacks/app-prod.json", "arn:aws:s3:::old/.pulumi/locks/app-prod/1.json"
 	tp.requireDecision(allowed, false, request{prod, "s3:PutObject", state, nil}, request{prod, "s3:PutObject", lock, nil})
 	tp.requireDecision(denied, true, request{dev, "s3:GetObject", state, nil}, request{dev, "s3:DeleteObject", lock, nil})

@@ -1,5 +1,5 @@
-// Command dist packs a release into dist/release: the CLI for each system, the
-// functions that `make binaries` built, and their checksums.
+// Command dist packs a release into dist/release: the CLI for each system, the archives that
+// install stackrun on AWS, the functions that `make binaries` built, and their checksums.
 package main
 
 import (
@@ -18,6 +18,7 @@ import (
 	"strings"
 
 	"github.com/stackrun/stackrun/infra/release"
+	"github.com/stackrun/stackrun/tools/dist/archive"
 )
 
 const out = "dist/release"
@@ -45,13 +46,16 @@ func packAll(version string) error {
 			program, extension = "stackrun.exe", ".zip"
 		}
 		binary := filepath.Join("dist", system+"-"+architecture, program)
-		build := exec.CommandContext(context.Background(), "go", "build", "-trimpath", "-buildvcs=false", "-o", binary,
-			"-ldflags", "-s -w -X github.com/stackrun/stackrun/internal/cli.version="+version, "./cmd/stackrun")
-		build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+architecture), os.Stderr
-		if err := build.Run(); err != nil {
-			return fmt.Errorf("building for %s: %w", platform, err)
+		if err := build("./cmd/stackrun", "github.com/stackrun/stackrun/internal/cli.version="+version, system, architecture); err != nil {
+			return err
 		}
 		if err := pack(&sums, fmt.Sprintf("stackrun_%s_%s_%s%s", version, system, architecture, extension), program, binary); err != nil {
+			return err
+		}
+		if system == "windows" {
+			continue
+		}
+		if err := packInstaller(&sums, version, system, architecture); err != nil {
 			return err
 		}
 	}
@@ -63,8 +67,38 @@ func packAll(version string) error {
 	return os.WriteFile(filepath.Join(out, "SHA256SUMS"), sums.Bytes(), 0o644)
 }
 
+// build puts a program in its system's folder of dist, with a variable set as NAME=VALUE.
+func build(pkg, variable, system, architecture string) error {
+	cmd := exec.CommandContext(context.Background(), "go", "build", "-trimpath", "-buildvcs=false", "-o", "dist/"+system+"-"+architecture+"/",
+		"-ldflags", "-s -w -X "+variable, pkg)
+	cmd.Env, cmd.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+architecture), os.Stderr
+	if err := cmd.Run(); err != nil {
+		return fmt.Errorf("building %s for %s/%s: %w", pkg, system, architecture, err)
+	}
+	return nil
+}
+
+func packInstaller(sums *bytes.Buffer, version, system, architecture string) error {
+	if err := build("./infra/stackrun-install", "main.version="+version, system, architecture); err != nil {
+		return err
+	}
+	var packed bytes.Buffer
+	compressor := gzip.NewWriter(&packed)
+	parts := archive.Parts{Checkout: ".", Programs: filepath.Join("dist", system+"-"+architecture), Binaries: "dist"}
+	if err := errors.Join(archive.Write(compressor, "stackrun-"+version, parts), compressor.Close()); err != nil {
+		return err
+	}
+	return save(sums, fmt.Sprintf("stackrun-aws_%s_%s_%s.tar.gz", version, system, architecture), packed.Bytes())
+}
+
+func save(sums *bytes.Buffer, name string, content []byte) error {
+	fmt.Fprintf(sums, "%x  %s\n", sha256.Sum256(content), name)
+	fmt.Println(filepath.Join(out, name))
+	return os.WriteFile(filepath.Join(out, name), content, 0o644)
+}
+
 // pack writes an archive that holds one executable under the given name.
-func pack(sums *bytes.Buffer, archive, name, binary string) error {
+func pack(sums *bytes.Buffer, target, name, binary string) error {
 	content, err := os.ReadFile(binary)
 	if err != nil {
 		return err
@@ -74,7 +108,7 @@ func pack(sums *bytes.Buffer, archive, name, binary string) error {
 		return err
 	}
 	var packed bytes.Buffer
-	if strings.HasSuffix(archive, ".zip") {
+	if strings.HasSuffix(target, ".zip") {
 		header := &zip.FileHeader{Name: name, Method: zip.Deflate, Modified: info.ModTime()}
 		header.SetMode(0o755)
 		w := zip.NewWriter(&packed)
@@ -91,7 +125,5 @@ func pack(sums *bytes.Buffer, archive, name, binary string) error {
 		_, err = w.Write(content)
 		err = errors.Join(headerErr, err, w.Close(), compressor.Close())
 	}
-	fmt.Fprintf(sums, "%x  %s\n", sha256.Sum256(packed.Bytes()), archive)
-	fmt.Println(filepath.Join(out, archive))
-	return errors.Join(err, os.WriteFile(filepath.Join(out, archive), packed.Bytes(), 0o644))
+	return errors.Join(err, save(sums, target, packed.Bytes()))
 }

@@ -48,6 +48,7 @@ func (l *Launcher) Start(ctx context.Context, task launch.Task) (string, error) 
 		LaunchType:     types.LaunchTypeFargate,
 		Count:          new(int32(1)),
 		ClientToken:    &task.Attempt,
+		PropagateTags:  types.PropagateTagsTaskDefinition,
 		StartedBy:      &task.Attempt,
 		NetworkConfiguration: &types.NetworkConfiguration{AwsvpcConfiguration: &types.AwsVpcConfiguration{
 			Subnets: placement.Subnets, SecurityGroups: placement.SecurityGroups, AssignPublicIp: publicIP,
