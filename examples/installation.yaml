@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../schemas/installation.schema.json
-# (In a copy at the top of the checkout, that path starts with ./ instead.)
+# (In a copy one folder up, that path starts with ./ instead.)
 #
 # An installation with one repository and two profiles. docs/reference/installation.md
 # explains every key.
@@ -19,18 +19,20 @@ repositories:
 profiles:
   default:
     stacks: ["*/dev", "*/staging"]
+    runtime: nodejs                         # a small image; leave it out to get every language
     secrets: ["dev-*", "staging-*"]
     previewSecrets: ["dev-*"]               # what pull requests may read
-    preview: {policies: [ReadOnlyAccess]}
-    apply: {policies: [PowerUserAccess]}
+    # Deploys may manage these services, and previews may read their settings. This list is
+    # the default. For containers, add vpc, ecs, ecr and elb. See docs/aws-roles.md.
+    allow: [s3, lambda, logs, dynamodb, sqs, sns, eventbridge, apigateway]
 
   production:
     stacks: ["*/prod"]
     secrets: ["prod-*"]
     tags: ["v*"]
     approval: destructive                   # whatever stackrun.yaml says
+    runtime: nodejs
     cpu: 2048
-    memory: 4096
     # Programs choose this account with `aws:profile: shop`.
     awsProfiles:
       shop:

@@ -1,6 +1,7 @@
 package infra
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
@@ -14,6 +15,8 @@ type statement struct {
 	actions   string
 	except    bool
 	resources []string
+	// elsewhere makes the resources the ones not meant.
+	elsewhere bool
 	condition *condition
 }
 
@@ -24,6 +27,10 @@ type condition struct {
 
 func allow(actions string, resources ...string) statement {
 	return statement{effect: awsiam.Effect_ALLOW, actions: actions, resources: resources}
+}
+
+func allowOutside(actions []string, resources ...string) statement {
+	return statement{effect: awsiam.Effect_ALLOW, actions: strings.Join(actions, " "), resources: resources, elsewhere: true}
 }
 
 func deny(actions string, resources ...string) statement {
@@ -39,14 +46,29 @@ func (s statement) when(operator, key string, values ...string) statement {
 	return s
 }
 
-// build leaves out the statements that have no resources.
+func (s statement) empty() bool { return len(s.resources) == 0 || s.actions == "" }
+
+// texts returns the resources and the condition's values, any of which may hold tokens.
+func (s statement) texts() []string {
+	if s.condition == nil {
+		return s.resources
+	}
+	return slices.Concat(s.resources, []string{s.condition.operator, s.condition.key}, s.condition.values)
+}
+
+// build leaves out the statements that are empty.
 func build(statements ...statement) *[]awsiam.PolicyStatement {
 	var built []awsiam.PolicyStatement
 	for _, s := range statements {
-		if len(s.resources) == 0 {
+		if s.empty() {
 			continue
 		}
-		props := &awsiam.PolicyStatementProps{Effect: s.effect, Resources: jsii.Strings(s.resources...)}
+		props := &awsiam.PolicyStatementProps{Effect: s.effect}
+		if s.elsewhere {
+			props.NotResources = jsii.Strings(s.resources...)
+		} else {
+			props.Resources = jsii.Strings(s.resources...)
+		}
 		if actions := jsii.Strings(strings.Fields(s.actions)...); s.except {
 			props.NotActions = actions
 		} else {

@@ -54,9 +54,11 @@ type builder struct {
 	artifacts awss3.Bucket
 	logs      awslogs.LogGroup
 	cluster   awsecs.CfnCluster
-	vpc       awsec2.Vpc
-	egress    awsec2.SecurityGroup
-	execution awsiam.Role
+	// boundaries holds, by profile, the ARN of the permissions boundary of its programs' roles.
+	boundaries map[string]string
+	vpc        awsec2.Vpc
+	egress     awsec2.SecurityGroup
+	execution  awsiam.Role
 	// companyBoundary is nil unless the installation file names a permissions boundary.
 	companyBoundary awsiam.IManagedPolicy
 	// gateways holds the HTTP API of each function that has one.

@@ -2,7 +2,6 @@ package infra
 
 import (
 	"fmt"
-	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -11,98 +10,49 @@ import (
 	"github.com/aws/aws-cdk-go/awscdk/v2/awsiam"
 	"github.com/aws/constructs-go/constructs/v10"
 
-	"github.com/stackrun/stackrun/infra/release"
 	"github.com/stackrun/stackrun/internal/config"
-	"github.com/stackrun/stackrun/internal/protocol"
 )
 
-// IAM's limits on a role's managed policies.
-const (
-	maxPolicies   = 10
-	maxPolicySize = 6144
-)
-
-// addGuard adds the policy that keeps every task role away from stackrun itself.
-// Any process in a task has the task's role, and an apply role is often an
-// administrator, so nothing short of an explicit deny would do.
-func (b *builder) addGuard() awsiam.ManagedPolicy {
-	name := b.in.Name
-	ownSecrets := slices.DeleteFunc(slices.Sorted(maps.Keys(b.in.Secrets)), func(secret string) bool { return !b.in.OwnsSecret(secret) })
-	parameters, managed := b.secretARNs(ownSecrets...)
-	parameters = append(parameters, parameterARN(name+"/*"))
-	var functions, definitions []string
-	for _, function := range release.Functions {
-		functions = append(functions, arn("lambda", "function:"+b.name(function)), arn("lambda", "function:"+b.name(function)+":*"))
+// addGuard adds the policies that all task roles share.
+func (b *builder) addGuard() ([]awsiam.ManagedPolicy, error) {
+	if err := b.checkProfilesFit(); err != nil {
+		return nil, err
 	}
-	for _, profile := range b.profiles() {
-		definitions = append(definitions, b.taskDefinitionARN(profile))
+	for _, warning := range b.in.RoleWarnings(b.release.File) {
+		awscdk.Annotations_Of(b.Construct).AddWarning(new(warning.Error()))
 	}
-	statements := []statement{
-		deny("dynamodb:*", *b.table.TableArn(), *b.table.TableArn()+"/*"),
-		deny("s3:*", *b.artifacts.BucketArn(), *b.artifacts.BucketArn()+"/*"),
-		deny("ssm:*", parameters...),
-		// A recursive read is checked against the folder that it starts from alone.
-		deny("ssm:GetParametersByPath", folders(parameters)...),
-		deny("secretsmanager:*", managed...),
-		deny("lambda:*", functions...),
-		deny("lambda:*EventSourceMapping", "*").when("ArnLike", "lambda:FunctionArn", functions...),
-		deny("ecs:*", append(definitions, *b.cluster.AttrArn(), b.tasksARN())...),
-		deny("ecs:*", "*").when("ArnEquals", "ecs:cluster", *b.cluster.AttrArn()),
-		deny("ecr:*", b.imageRepositoryARN()),
-		deny("events:*", arn("events", "rule/"+b.name(ruleTick)), arn("events", "rule/"+b.name(ruleStopped))),
-		// Or a task could announce runs that never were.
-		deny("events:PutEvents", "*").when("ForAnyValue:StringEquals", "events:source", protocol.EventSource),
-		deny("cloudformation:*", *awscdk.Aws_STACK_ID()),
-		denyAllBut("iam:Get* iam:List*", append(b.existingRoles(), iamARN("role/"+name+"/*"), iamARN("policy/"+name+"/*"))...),
-	}
-	if b.in.State.Bucket == "" {
-		statements = append(statements, denyAllBut("s3:Get* s3:List*", bucketARN(b.state.Bucket)))
-	}
-	// Old versions are what a damaged state is restored from.
-	statements = append(statements, deny("s3:DeleteObjectVersion", b.stateARN("*")))
-	return awsiam.NewManagedPolicy(b.Construct, new("Guard"), &awsiam.ManagedPolicyProps{Path: new("/" + name + "/"), Statements: build(statements...)})
-}
-
-// folders returns the ARNs of the folders above each parameter.
-func folders(parameters []string) []string {
-	var found []string
-	for _, parameter := range parameters {
-		prefix, name, _ := strings.Cut(parameter, ":parameter/")
-		found = append(found, prefix+":parameter/")
-		for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
-			found = append(found, prefix+":parameter/"+dir, prefix+":parameter/"+dir+"/")
+	b.boundaries = map[string]string{}
+	var policies []awsiam.ManagedPolicy
+	for i, statements := range pack(append(b.guard(), b.guardTasks()...)) {
+		id := "Guard"
+		if i > 0 {
+			id += fmt.Sprint(i)
 		}
+		policies = append(policies, b.addPolicy(b.Construct, id, statements))
 	}
-	return slices.Compact(slices.Sorted(slices.Values(found)))
+	return policies, nil
 }
 
-func (b *builder) taskDefinitionARN(profile config.Profile) string {
-	return arn("ecs", "task-definition/"+b.name(profile.Name)+":*")
+// addPolicy adds a policy under the installation's own path, which no task role may touch.
+func (b *builder) addPolicy(scope constructs.Construct, id string, statements []statement) awsiam.ManagedPolicy {
+	return awsiam.NewManagedPolicy(scope, &id, &awsiam.ManagedPolicyProps{Path: new("/" + b.in.Name + "/"), Statements: build(statements...)})
 }
 
-func (b *builder) tasksARN() string { return arn("ecs", "task/"+b.in.Name+"/*") }
-
-func (b *builder) existingRoles() []string {
-	var roles []string
-	for _, profile := range b.profiles() {
-		roles = append(roles, profile.Task.Preview.ARN, profile.Task.Apply.ARN)
-	}
-	return slices.DeleteFunc(roles, func(role string) bool { return role == "" })
-}
-
-func (b *builder) addTaskRoles(scope constructs.Construct, profile config.Profile, guard awsiam.ManagedPolicy) (err error) {
-	if b.PreviewRoles[profile.Name], err = b.addTaskRole(constructs.NewConstruct(scope, new("Preview")), profile, false, guard); err != nil {
+func (b *builder) addTaskRoles(scope constructs.Construct, profile config.Profile, guard []awsiam.ManagedPolicy) error {
+	boundary, err := b.addBoundary(scope, profile)
+	if err != nil {
 		return err
 	}
-	b.ApplyRoles[profile.Name], err = b.addTaskRole(constructs.NewConstruct(scope, new("Apply")), profile, true, guard)
+	b.boundaries[profile.Name] = boundary
+	b.PreviewRoles[profile.Name], err = b.addTaskRole(constructs.NewConstruct(scope, new("Preview")), profile, profile.Task.Preview, guard, b.previewStatements(profile))
+	if err != nil {
+		return err
+	}
+	b.ApplyRoles[profile.Name], err = b.addTaskRole(constructs.NewConstruct(scope, new("Apply")), profile, profile.Task.Apply, guard, b.applyStatements(profile, boundary))
 	return err
 }
 
-func (b *builder) addTaskRole(scope constructs.Construct, profile config.Profile, writes bool, guard awsiam.ManagedPolicy) (awsiam.IRole, error) {
-	settings := profile.Task.Preview
-	if writes {
-		settings = profile.Task.Apply
-	}
+func (b *builder) addTaskRole(scope constructs.Construct, profile config.Profile, settings config.Role, guard []awsiam.ManagedPolicy, own []statement) (awsiam.IRole, error) {
 	var role awsiam.IRole
 	if settings.ARN != "" {
 		role = awsiam.Role_FromRoleArn(scope, new("Role"), &settings.ARN, nil)
@@ -116,38 +66,40 @@ func (b *builder) addTaskRole(scope constructs.Construct, profile config.Profile
 			role.AddManagedPolicy(awsiam.ManagedPolicy_FromAwsManagedPolicyName(&policy))
 		}
 	}
-	guard.AttachToRole(role)
+	for _, policy := range guard {
+		policy.AttachToRole(role)
+	}
 
-	policies := pack(append(b.stateStatements(profile, writes), b.assumeStatements(profile, writes)...))
-	if 1+len(policies)+len(settings.Policies) > maxPolicies {
+	policies := pack(own)
+	if len(guard)+len(policies)+len(settings.Policies) > maxPolicies {
 		return nil, fmt.Errorf("%s: a role of profile %s would need more than IAM's %d managed policies; "+
 			"use fewer, broader patterns under stacks and read, or attach fewer policies", b.release.File, profile.Name, maxPolicies)
 	}
 	for i, statements := range policies {
-		awsiam.NewManagedPolicy(scope, new(fmt.Sprint("State", i)), &awsiam.ManagedPolicyProps{
-			Path: new("/" + b.in.Name + "/"), Statements: build(statements...), Roles: &[]awsiam.IRole{role},
-		})
+		if policySize(statements) > maxPolicySize {
+			return nil, fmt.Errorf("%s: the actions of profile %s do not fit in IAM's %d characters for a policy; "+
+				"use fewer, broader ones under allow", b.release.File, profile.Name, maxPolicySize)
+		}
+		b.addPolicy(scope, fmt.Sprint("State", i), statements).AttachToRole(role)
 	}
 	suppress(scope, "IAM4", "The operator chose these policies in the installation file: they are what the profile's stacks deploy with.")
-	suppress(scope, "IAM5", "The wildcards stand for the profile's stacks, and for the lock and history files of each.")
+	suppress(scope, "IAM5", "The wildcards stand for the profile's stacks with their lock and history files, "+
+		"and for the services that the profile allows, whose resources are named by its programs.")
 	return role, nil
 }
 
-// pack divides statements among as few policies as will hold them. It counts a
-// token as the text that stands for it, which is longer than its value.
-func pack(statements []statement) [][]statement {
-	var policies [][]statement
-	size := maxPolicySize
-	for _, s := range statements {
-		length := 100 + 2*len(s.actions) + len(strings.Join(s.resources, `","`))
-		size += length
-		if size > maxPolicySize {
-			policies = append(policies, nil)
-			size = length
-		}
-		policies[len(policies)-1] = append(policies[len(policies)-1], s)
+func (b *builder) previewStatements(profile config.Profile) []statement {
+	return slices.Concat(b.stateStatements(profile, false), b.assumeStatements(profile, false), b.readStatements(profile),
+		// The API hands over those that a preview may have.
+		b.hideSecrets("ssm:GetParameter*", "secretsmanager:GetSecretValue", func(string) bool { return true }), []statement{keepDefinitions()})
+}
+
+func (b *builder) applyStatements(profile config.Profile, boundary string) []statement {
+	statements := slices.Concat(b.stateStatements(profile, true), b.assumeStatements(profile, true), b.writeStatements(profile, boundary))
+	if !config.Granted(profile.Allowed()).Gives(deregister, true) {
+		statements = append(statements, keepDefinitions())
 	}
-	return policies
+	return statements
 }
 
 func (b *builder) stateARN(key string) string {

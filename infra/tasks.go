@@ -26,7 +26,10 @@ func (b *builder) addTasks() error {
 		allow("logs:CreateLogStream logs:PutLogEvents", *logs.LogGroupArn()))
 	suppress(b.execution, "IAM5", "ecr:GetAuthorizationToken takes no resource, and the log streams' names are made up by ECS.")
 
-	guard := b.addGuard()
+	guard, err := b.addGuard()
+	if err != nil {
+		return err
+	}
 	for _, profile := range b.profiles() {
 		scope := constructs.NewConstruct(b.Construct, new("Profile-"+profile.Name))
 		if err := b.addTaskRoles(scope, profile, guard); err != nil {
@@ -82,7 +85,7 @@ func (b *builder) addTaskDefinition(scope constructs.Construct, profile config.P
 		// Each launch names its role. One that did not would get the weaker.
 		TaskRoleArn: &placement.PreviewRole, ExecutionRoleArn: b.execution.RoleArn(),
 		ContainerDefinitions: []*awsecs.CfnTaskDefinition_ContainerDefinitionProperty{{
-			Name: new(launch.Container), Image: &placement.Image, Essential: new(true),
+			Name: new(launch.Container), Image: &placement.Image, Essential: new(true), Environment: b.roleVariables(profile),
 			// The most that Fargate allows, for Pulumi to finish what is in flight.
 			StopTimeout: jsii.Number(120),
 			// Reaps the orphans of Pulumi's plugins, and passes signals on.
@@ -97,6 +100,7 @@ func (b *builder) addTaskDefinition(scope constructs.Construct, profile config.P
 		props.EphemeralStorage = &awsecs.CfnTaskDefinition_EphemeralStorageProperty{SizeInGiB: jsii.Number(task.Disk)}
 	}
 	placement.TaskDefinition = *awsecs.NewCfnTaskDefinition(scope, new("Task"), props).Ref()
+	suppress(scope, "ECS2", "The variables hold an IAM path, the ARN of a policy and the names of services. None is a secret.")
 	addParameter(scope, "Placement", b.in.PlacementParameter(profile.Name), placement)
 	return nil
 }

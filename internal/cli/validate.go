@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -17,7 +20,9 @@ func (a *app) validateCommand() *cobra.Command {
 		Long: "Check a stackrun.yaml, by default the one at the root of the current repository, and the Pulumi\n" +
 			"projects that it names. It prints each problem with its line, and exits with 1 if there is any.\n\n" +
 			"The command needs no installation, so it cannot check that a profile allows a stack. stackrun\n" +
-			"checks that when you push.",
+			"checks that when you push.\n\n" +
+			"For an installation file, it lists what each profile may use in AWS, and warns of attached\n" +
+			"policies that get around stackrun's guard or let pull requests read data.",
 		Example: "  stackrun validate\n  stackrun validate --installation installation.yaml",
 		RunE: func(command *cobra.Command, args []string) error {
 			file := optionalArg(args, 0)
@@ -34,7 +39,7 @@ func (a *app) validateCommand() *cobra.Command {
 			}
 			v := validationReport{Stacks: []checkedStack{}, Problems: []config.Problem{}, Warnings: []config.Problem{}}
 			if installation {
-				_, err = config.ParseInstallation(file, data)
+				err = v.checkInstallation(file, data)
 			} else {
 				err = v.checkStacks(command.Context(), file, data)
 			}
@@ -75,6 +80,13 @@ func (a *app) printValidationReport(file string, v validationReport) {
 		return
 	}
 	a.printf("%s is valid.", file)
+	if len(v.Profiles) > 0 {
+		rows := [][]string{{"PROFILE", "MAY USE IN THIS ACCOUNT"}}
+		for _, p := range v.Profiles {
+			rows = append(rows, []string{p.Name, cmp.Or(strings.Join(slices.Concat(p.Allow, p.Own), ", "), "only its state")})
+		}
+		a.table(rows)
+	}
 	if len(v.Stacks) > 0 {
 		rows := [][]string{{"STACK", "DIR", "FOLLOWS", "PROFILE"}}
 		for _, s := range v.Stacks {

@@ -22,6 +22,32 @@ type validationReport struct {
 	Stacks   []checkedStack   `json:"stacks"`
 	Problems []config.Problem `json:"problems"`
 	Warnings []config.Problem `json:"warnings"`
+	// Profiles are those of an installation file.
+	Profiles []checkedProfile `json:"profiles,omitempty"`
+}
+
+type checkedProfile struct {
+	Name  string   `json:"name"`
+	Allow []string `json:"allow,omitempty"`
+	// Own are the apply role's policies, or that role itself if it is the operator's.
+	Own []string `json:"own,omitempty"`
+}
+
+func (v *validationReport) checkInstallation(file string, data []byte) error {
+	in, err := config.ParseInstallation(file, data)
+	if err != nil {
+		return err
+	}
+	v.Warnings = in.RoleWarnings(file)
+	for _, name := range slices.Sorted(maps.Keys(in.Profiles)) {
+		p := in.Profiles[name]
+		checked := checkedProfile{Name: name, Allow: p.Allowed(), Own: p.Task.Apply.Policies}
+		if p.Task.Apply.ARN != "" {
+			checked.Own = []string{p.Task.Apply.ARN}
+		}
+		v.Profiles = append(v.Profiles, checked)
+	}
+	return nil
 }
 
 type checkedStack struct {

@@ -40,6 +40,8 @@ type Task struct {
 	PublicIP                bool
 	Preview, Apply          Role
 	AWSProfiles             map[string]AWSProfile
+	// Allow is nil unless the file sets it; see [Profile.Allowed].
+	Allow []string
 }
 
 // includedDisk is what Fargate gives every task.
@@ -78,6 +80,7 @@ func (r *reader) taskFields(profile field, t *Task) (fields, func()) {
 		"subnets":        func(f field) { t.Subnets = r.list(f, shapedLike(subnetID, "a subnet's ID")) },
 		"securityGroups": func(f field) { t.SecurityGroups = r.list(f, shapedLike(securityGroupID, "a security group's ID")) },
 		"publicIp":       func(f field) { t.PublicIP = r.boolean(f) },
+		"allow":          func(f field) { t.Allow = r.allow(f) },
 		"preview":        func(f field) { t.Preview = r.role(f) },
 		"apply":          func(f field) { t.Apply = r.role(f) },
 		"awsProfiles": func(f field) {

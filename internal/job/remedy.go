@@ -1,6 +1,11 @@
 package job
 
-import "regexp"
+import (
+	"regexp"
+
+	"github.com/stackrun/stackrun/internal/job/attempt"
+	"github.com/stackrun/stackrun/internal/lifecycle"
+)
 
 // remedies pair words of Pulumi's errors with what to do about them here.
 var remedies = []struct {
@@ -10,6 +15,8 @@ var remedies = []struct {
 	{regexp.MustCompile(`incorrect passphrase`), "The stack was made with another passphrase. Store it with `stackrun secret set NAME`, " +
 		"and give the stack `passphrase: {secret: NAME}`."},
 	{regexp.MustCompile(`(?i)no space left on device`), "The task's disk is full. Raise disk in the profile, or free space on this machine in local mode."},
+	{regexp.MustCompile(`signal: killed|exit (status|code):? 137|JavaScript heap out of memory`), "A compiler or the program was killed, most likely for lack of memory. " +
+		"Raise memory in the profile. Go needs about 8192 for a large provider, or a prebuilt `binary` under runtime.options in Pulumi.yaml."},
 	{regexp.MustCompile(`no language plugin|failed to load language plugin`), "The runner lacks this project's runtime. Give the profile an image " +
 		"that has it, such as pulumi/pulumi, or install it in local mode."},
 	{regexp.MustCompile(`Legacy DIY state`), "The backend has the old flat layout. Give the stack `pulumiVersion: 3.274.1`, " +
@@ -26,7 +33,7 @@ var remedies = []struct {
 		"Fargate has no Docker daemon. Build the image in CI and pass its digest as config, or point DOCKER_HOST at a remote builder."},
 	{regexp.MustCompile(`AccessDenied|UnauthorizedOperation|is not authorized to perform|code=PermissionDenied`),
 		"The run's role may not do that. Previews and drift checks have the profile's preview role, and other runs its apply role; the operator " +
-			"can add a policy to either, or the stack to the profile's `stacks` or `read`."},
+			"can add the service to the profile's `allow`, or the stack to its `stacks` or `read`."},
 }
 
 // withRemedy adds the next step to an error that people often meet.
@@ -37,4 +44,16 @@ func withRemedy(message string) string {
 		}
 	}
 	return message
+}
+
+// explained returns the message of a failed attempt, with what to do about it.
+func explained(a *attempt.Attempt, err error) string {
+	// A result holds 4000 bytes, and a long error must not push the explanation out.
+	const mostOfError, mostOfExplanation = 2500, 1490
+	// Secrets are masked first, as one that had been cut would not be found.
+	message := a.Redactor.String(err.Error())
+	if why := roleOf(a).explainDenials(message); why != "" {
+		return lifecycle.Clip(message, mostOfError) + "\n" + lifecycle.Clip(why, mostOfExplanation)
+	}
+	return withRemedy(message)
 }

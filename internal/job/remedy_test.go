@@ -22,6 +22,7 @@ func TestRemediesOfOtherRuntimesAndClouds(t *testing.T) {
 		"Required output 'vpcId' does not exist on stack 'organization/base/dev'.":      "under `dependsOn`",
 		"api error AccessDenied: User: x is not authorized to perform: s3:CreateBucket": "preview role",
 		"PULUMI_ACCESS_TOKEN must be set for login during non-interactive CLI sessions": "needs a token",
+		"github.com/pulumi/pulumi-aws/sdk/v7/go/aws/ec2: /go/compile: signal: killed":   "Raise memory in the profile. Go needs about 8192",
 		"Cannot connect to the Docker daemon at unix:///var/run/docker.sock":            "no Docker daemon",
 	} {
 		require.Contains(t, withRemedy(message), remedy)

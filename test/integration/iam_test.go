@@ -7,6 +7,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/stretchr/testify/require"
 
@@ -30,9 +31,13 @@ const (
 )
 
 // policies returns the documents that the template gives a role. Those that the
-// installation file attaches by name are not among them.
+// installation file attaches by name are not among them. Given a boundary, it returns that
+// alone, which decides as it would over a role with AdministratorAccess.
 func (tp *template) policies(role string) []any {
 	name := path.Base(role)
+	if strings.Contains(role, ":policy/") {
+		return []any{tp.props(name)["PolicyDocument"]}
+	}
 	var attached, documents []any
 	if tp.resources[name] != nil {
 		attached = list(tp.props(name), "ManagedPolicyArns")
@@ -55,11 +60,21 @@ func (tp *template) simulate(administrator bool, requests []request) []string {
 			policies[r.Role] = tp.policies(r.Role)
 			require.NotEmpty(tp.t, policies[r.Role], r.Role)
 			if administrator {
-				policies[r.Role] = append(policies[r.Role],
-					object{"Version": "2012-10-17", "Statement": []any{object{"Effect": "Allow", "Action": "*", "Resource": "*"}}})
+				policies[r.Role] = append(policies[r.Role], document(allowAll))
 			}
 		}
 	}
+	return tp.evaluate(policies, requests)
+}
+
+var allowAll = object{"Effect": "Allow", "Action": "*", "Resource": "*"}
+
+func document(statements ...any) object {
+	return object{"Version": "2012-10-17", "Statement": statements}
+}
+
+// evaluate returns IAM's decision on each request, given the documents of each role.
+func (tp *template) evaluate(policies map[string][]any, requests []request) []string {
 	input, err := json.Marshal(object{"account": standin.Account, "policies": policies, "requests": requests})
 	require.NoError(tp.t, err)
 	shell := tp.shell

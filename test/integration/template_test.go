@@ -179,6 +179,10 @@ func (tp *template) attribute(id, name string) string {
 		return fmt.Sprintf("subnet-%.4x", sha256.Sum256([]byte(id)))
 	case "EC2::SecurityGroup GroupId":
 		return fmt.Sprintf("sg-%.4x", sha256.Sum256([]byte(id)))
+	case "ApiGatewayV2::Api Ref":
+		return strings.ToLower(id)
+	case "ApiGatewayV2::Api ApiEndpoint":
+		return "https://" + strings.ToLower(id) + ".execute-api.us-east-1.amazonaws.com"
 	case "EC2::VPC Ref":
 		return "vpc-00000001"
 	default:
