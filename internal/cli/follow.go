@@ -20,7 +20,7 @@ func (a *app) followRun(ctx context.Context, log io.Writer, id string) (protocol
 		if err := a.copyLog(ctx, log, id, true); err != nil {
 			return protocol.RunDetail{}, err
 		}
-		run, err := get[protocol.RunDetail](ctx, a, runPath(id))
+		run, err := keepGetting[protocol.RunDetail](ctx, a, runPath(id))
 		if err != nil || run.RetriedBy == "" {
 			return run, err
 		}
@@ -68,8 +68,9 @@ func (a *app) logsCommand() *cobra.Command {
 
 func (a *app) copyLog(ctx context.Context, w io.Writer, run string, follow bool) error {
 	var poll poller
-	for cursor, empty := "", true; ; {
-		page, err := get[protocol.LogPage](ctx, a, runPath(run)+"/log", "cursor", cursor)
+	read := get[protocol.LogPage]
+	for cursor, empty := "", true; ; read = keepGetting[protocol.LogPage] {
+		page, err := read(ctx, a, runPath(run)+"/log", "cursor", cursor)
 		if err != nil {
 			return err
 		}
@@ -101,8 +102,10 @@ func (a *app) waitCommand() *cobra.Command {
 		Example: "  git push && stackrun wait --timeout 10m && stackrun stacks",
 		RunE: func(command *cobra.Command, _ []string) error {
 			deadline := time.Now().Add(timeout)
+			read := get[protocol.Activity]
 			for poll := (poller{}); ; poll.wait() {
-				activity, err := get[protocol.Activity](command.Context(), a, "/activity")
+				activity, err := read(command.Context(), a, "/activity")
+				read = keepGetting[protocol.Activity]
 				if err != nil {
 					return err
 				}

@@ -44,7 +44,7 @@ func (a *app) awaitGit(ctx context.Context, run protocol.Run) (protocol.Run, err
 	}
 	for poll := (poller{}); asking(); {
 		poll.wait()
-		detail, err := get[protocol.RunDetail](ctx, a, runPath(run.ID), "brief", "true")
+		detail, err := keepGetting[protocol.RunDetail](ctx, a, runPath(run.ID), "brief", "true")
 		if err != nil {
 			return run, fmt.Errorf("run %s is queued, but cannot be followed: %w", run.ID, err)
 		}

@@ -76,14 +76,16 @@ func (a *app) awaitSlot(ctx context.Context, stack, command string) (session pro
 	claim := protocol.SessionClaim{Nonce: rand.Text()}
 	said := ""
 	// The claim may have been stored though its answer was lost, so it is repeated with the same nonce.
-	for poll, failures := (poller{}), 0; run.ID != "" && ctx.Err() == nil && !protocol.Refused(err) && failures < 5; poll.wait() {
+	for poll, answered := (poller{}), time.Now(); run.ID != "" && ctx.Err() == nil && !protocol.Refused(err) && time.Since(answered) < outageLimit; poll.wait() {
 		session, err = send[protocol.Session](ctx, a, http.MethodPost, "/sessions/"+run.ID+"/entry", claim)
 		if session.Job != nil {
 			return session, nil
 		}
 		if err != nil {
-			failures++
-		} else if session.Waiting != said {
+			continue
+		}
+		answered = time.Now()
+		if session.Waiting != said {
 			said = session.Waiting
 			a.warn("Waiting: %s.", said)
 		}
@@ -110,25 +112,42 @@ func (a *app) runPulumi(ctx context.Context, session protocol.Session, args []st
 	}
 	if err == nil {
 		var directive protocol.Directive
-		directive, err = beat()
+		directive, err = insist(ctx, outageLimit, beat)
 		if directive.Cancel {
 			err = errors.New("the run was cancelled before it began")
 		}
 	}
 	if err == nil {
-		err = a.supervise(cmd, job.Heartbeat, beat)
+		err = a.supervise(cmd, job.Heartbeat, beat, lockingCommand.MatchString(subcommand(args)))
 	}
 	result := lifecycle.Result{Verdict: lifecycle.VerdictSucceeded}
 	if err != nil {
 		result = lifecycle.Result{Verdict: lifecycle.VerdictStopped, Message: "pulumi: " + err.Error()}
 	}
-	if _, sendErr := protocol.Send[protocol.None](ctx, client, http.MethodPost, path+"/result", result); sendErr != nil {
-		a.warn("stackrun could not be told that pulumi has ended, and frees the stack within five minutes: %v", sendErr)
-	}
+	a.endSession(ctx, client, path, result)
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		return &exitError{code: max(exit.ExitCode(), exitFailed)}
 	}
 	return err
+}
+
+// endSession sends a session's result. It waits out an API that is away, until stackrun has
+// freed the stack anyway or the person interrupts.
+func (a *app) endSession(ctx context.Context, client protocol.Client, path string, result lifecycle.Result) {
+	waiting, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	said := false
+	_, err := insist(waiting, 5*time.Minute, func() (protocol.None, error) {
+		none, err := protocol.Send[protocol.None](waiting, client, http.MethodPost, path+"/result", result)
+		if err != nil && !protocol.Refused(err) && !said {
+			said = true
+			a.warn("pulumi has ended. Trying for five minutes to tell stackrun, unless you press Ctrl-C: %v", err)
+		}
+		return none, err
+	})
+	if err != nil {
+		a.warn("stackrun could not be told that pulumi has ended, and frees the stack within five minutes: %v", err)
+	}
 }
 
 // prepare gives Pulumi the stack's variables and its folder. Outside the repository a
@@ -167,22 +186,31 @@ func prepare(ctx context.Context, cmd *exec.Cmd, job *protocol.Job, scratch stri
 	return os.WriteFile(filepath.Join(scratch, "Pulumi.yaml"), config.EmptyProject(job.Project), 0o600)
 }
 
+// lockingCommand matches the subcommands that change resources, and hold Pulumi's own lock meanwhile.
+var lockingCommand = regexp.MustCompile(`^(\.\.\. )?(up|update|destroy|down|dn|refresh|import)( |$)`)
+
 // supervise runs Pulumi, and interrupts it once if someone cancels the run, or if the
-// slot is no longer held.
-func (a *app) supervise(cmd *exec.Cmd, interval time.Duration, beat func() (protocol.Directive, error)) error {
+// slot is no longer held. One that locks the state may finish if an outage has cost it the slot.
+func (a *app) supervise(cmd *exec.Cmd, interval time.Duration, beat func() (protocol.Directive, error), locks bool) error {
 	if err := cmd.Start(); err != nil {
 		return err
 	}
 	done := make(chan error, 1)
 	go func() { done <- cmd.Wait() }()
-	for interrupted := false; ; {
+	for interrupted, outage := false, false; ; {
 		select {
 		case err := <-done:
 			return err
 		case <-time.After(interval):
 		}
 		directive, err := beat()
-		if lost := protocol.Refused(err); (lost || directive.Cancel) && !interrupted {
+		lost := protocol.Refused(err)
+		if lost && outage && locks {
+			a.warn("stackrun was out of reach for so long that it has ended this run. pulumi goes on, and its own lock keeps other runs off the stack.")
+			return <-done
+		}
+		outage = err != nil && !lost
+		if (lost || directive.Cancel) && !interrupted {
 			if lost {
 				a.warn("stackrun no longer keeps other runs off the stack, so pulumi is being stopped: %v", err)
 			}

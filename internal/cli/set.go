@@ -116,7 +116,7 @@ func (a *app) awaitOutcome(ctx context.Context, deploy protocol.Outcome) (protoc
 	path := runPath(deploy.Run) + "/outcome"
 	for poll := (poller{}); !deploy.State.Final() && !deploy.Held; {
 		poll.wait()
-		now, err := get[protocol.Outcome](ctx, a, path)
+		now, err := keepGetting[protocol.Outcome](ctx, a, path)
 		if err != nil {
 			a.warn("The values are set, and run %s goes on without this command: %s", deploy.Run, a.pageURL(deploy.Path))
 			return deploy, err

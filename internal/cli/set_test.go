@@ -41,14 +41,14 @@ func TestAJobRenewsItsTokenWhileItWaits(t *testing.T) {
 		uses[token]++
 		switch {
 		case uses[token] > 2:
-			w.WriteHeader(http.StatusUnauthorized)
+			refuse(w, http.StatusUnauthorized)
 		case r.URL.Path == protocol.Prefix+"/inputs":
 			_ = json.NewEncoder(w).Encode(protocol.Release{Stack: "app/dev", Deploy: &protocol.Outcome{Run: "first", State: lifecycle.Queued}})
 		case r.URL.Path == protocol.Prefix+"/runs/first/outcome":
 			_ = json.NewEncoder(w).Encode(outcomes[0])
 			outcomes = outcomes[1:]
 		default:
-			w.WriteHeader(http.StatusNotFound)
+			refuse(w, http.StatusNotFound)
 		}
 	}))
 	defer api.Close()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"regexp"
+	"time"
 
 	"github.com/stackrun/stackrun/internal/job/attempt"
 	"github.com/stackrun/stackrun/internal/lifecycle"
@@ -54,9 +55,13 @@ func conclude(ctx context.Context, a *attempt.Attempt, err error) lifecycle.Resu
 
 // deliver stores the artifacts and sends the result, once the attempt's processes are gone.
 func (r *runner) deliver(result lifecycle.Result) error {
-	ctx, cancel := context.WithTimeout(context.Background(), attempt.Patience)
+	patience := attempt.Patience
+	if r.applying {
+		// Nothing else knows what has been changed, so it waits for as long as stackrun lets the task live.
+		patience = r.Job.Settings.Timeout + time.Hour
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	// Uploads get only a few tries, so first wait out an API that is away.
 	if _, err := r.API.Progress(ctx, lifecycle.Progress{Phase: lifecycle.PhaseFinish}); err != nil {
 		return fmt.Errorf("reporting the result: %w", err)
 	}

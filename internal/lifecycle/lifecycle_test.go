@@ -206,11 +206,13 @@ func TestASilentTaskKeepsTheSlotUntilItIsProvenStopped(t *testing.T) {
 	r := b.push("a", "A")
 	attempt := b.write(r)
 	next := b.push("b", "B")
-	b.pass(30 * time.Minute)
+	b.pass(10 * time.Minute)
 	require.Equal(t, ActionDescribe, b.Actions()[0].Kind, "the control plane may be the one that was away")
 	b.TaskAlive(attempt, "")
 	require.Equal(t, []*Run{r}, b.Stuck())
 	b.pass(silenceGrace)
+	require.Equal(t, ActionDescribe, b.Actions()[0].Kind, "an outage of the API must not stop a write")
+	r.Cancel = &Request{"ann", b.Env.Now}
 	stop := b.Actions()[0]
 	require.Equal(t, ActionStop, stop.Kind)
 	b.TaskAlive(attempt, stop.Reason)
@@ -222,6 +224,15 @@ func TestASilentTaskKeepsTheSlotUntilItIsProvenStopped(t *testing.T) {
 	require.Equal(t, Crashed, r.State)
 	require.Contains(t, r.Error, "sent no heartbeat")
 	require.Equal(t, next.ID, b.Stack.Slot)
+}
+
+func TestASilentTaskThatHasWrittenNothingIsStopped(t *testing.T) {
+	b := newBench(t)
+	attempt := b.claim(b.push("a", "A"))
+	b.pass(silenceLimit)
+	b.TaskAlive(attempt, "")
+	b.pass(silenceGrace)
+	require.Equal(t, ActionStop, b.Actions()[0].Kind)
 }
 
 func TestAMissingTaskIsGoneOnlyOnceItIsOld(t *testing.T) {

@@ -82,7 +82,9 @@ func (r *Run) stopTime(a *Attempt) (time.Time, string) {
 	if r.Cancel != nil && r.Cancel.At.Add(finishGrace).Before(at) {
 		at, why = r.Cancel.At.Add(finishGrace), "it went on for an hour after being cancelled"
 	}
-	if !a.Silent.IsZero() && a.Silent.Add(silenceGrace).Before(at) {
+	// Silence may be an outage between the runner and the API, for which no write is cut short.
+	spared := a.Wrote && r.Cancel == nil
+	if !a.Silent.IsZero() && !spared && a.Silent.Add(silenceGrace).Before(at) {
 		at, why = a.Silent.Add(silenceGrace), "its runner sent no heartbeat for over 10 minutes"
 	}
 	return at, why

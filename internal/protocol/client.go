@@ -2,12 +2,12 @@ package protocol
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"mime"
 	"net/http"
 	"strings"
 	"time"
@@ -34,13 +34,16 @@ type Client struct {
 type Error struct {
 	Status int
 	Detail string
+	// Foreign is true if something else has answered in stackrun's place, as Lambda does while
+	// a URL lacks its permission, or a company's proxy. Its status says nothing about the request.
+	Foreign bool
 }
 
 func (e *Error) Error() string { return e.Detail }
 
 // Temporary reports whether the same request may succeed later.
 func (e *Error) Temporary() bool {
-	return e.Status >= http.StatusInternalServerError || e.Status == http.StatusTooManyRequests
+	return e.Foreign || e.Status >= http.StatusInternalServerError || e.Status == http.StatusTooManyRequests
 }
 
 // None is the body of a request or a response that has none.
@@ -63,9 +66,10 @@ func Send[Out, In any](ctx context.Context, c Client, method, path string, in In
 
 func do[Out any](ctx context.Context, c Client, method, path string, body []byte) (out Out, err error) {
 	answer, err := c.call(ctx, method, path, body)
-	if err != nil || len(answer) == 0 {
+	if err != nil {
 		return out, err
 	}
+	// Every route answers with JSON, so not even an empty answer may pass for stackrun's.
 	if err := json.Unmarshal(answer, &out); err != nil {
 		return out, fmt.Errorf("%s does not answer like stackrun: %w", c.URL, err)
 	}
@@ -100,7 +104,11 @@ func (c Client) callWith(ctx context.Context, token, method, path string, body [
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
-	return c.roundTrip(request)
+	answer, err := c.roundTrip(request)
+	if failed, ok := errors.AsType[*Error](err); ok && failed.Foreign {
+		failed.Detail += " in stackrun's place; check the address " + c.URL + ", and any proxy on the way"
+	}
+	return answer, err
 }
 
 // Put uploads an artifact to the URL of an [UploadTarget].
@@ -129,19 +137,37 @@ func (c Client) roundTrip(request *http.Request) ([]byte, error) {
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
-	if err != nil || response.StatusCode < http.StatusMultipleChoices {
-		return answer, err
+	switch {
+	case err != nil:
+		return nil, err
+	case response.StatusCode >= http.StatusMultipleChoices:
+		return nil, errorOf(response, answer)
+	case response.Request != nil && response.Request.Method != request.Method:
+		// A redirect has turned the request into a GET, so its body has reached nobody.
+		return nil, &Error{Status: http.StatusFound, Detail: "the server answered with a redirect", Foreign: true}
+	default:
+		return answer, nil
 	}
+}
+
+// errorOf reads an answer other than success. stackrun's own is a problem document that
+// repeats its status, has a detail and names no type.
+func errorOf(response *http.Response, body []byte) *Error {
 	var problem struct {
-		Detail string `json:"detail"`
-		Errors []struct{ Message, Location string }
+		Type, Detail string
+		Status       int
+		Errors       []struct{ Message, Location string }
 	}
-	_ = json.Unmarshal(answer, &problem)
-	detail := cmp.Or(problem.Detail, "the server answered "+response.Status)
+	mediaType, _, _ := mime.ParseMediaType(response.Header.Get("Content-Type"))
+	isProblem := mediaType == "application/problem+json" && json.Unmarshal(body, &problem) == nil
+	if !isProblem || problem.Status != response.StatusCode || problem.Detail == "" || problem.Type != "" {
+		return &Error{Status: response.StatusCode, Detail: "the server answered " + response.Status, Foreign: true}
+	}
+	detail := problem.Detail
 	for _, e := range problem.Errors {
 		detail += fmt.Sprintf("; %s: %s", e.Location, e.Message)
 	}
-	return nil, &Error{response.StatusCode, detail}
+	return &Error{Status: response.StatusCode, Detail: detail}
 }
 
 // Refused reports whether the API has given an answer that a repeat would not change.

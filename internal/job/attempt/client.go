@@ -78,12 +78,19 @@ func (c *Client) Progress(ctx context.Context, p lifecycle.Progress) (protocol.D
 	return Retry(ctx, func() (protocol.Directive, error) { return c.TryProgress(ctx, p) })
 }
 
-// upload stores an artifact, with a new URL for each of a few tries.
+// signedURL asks where an artifact is, until the API answers.
+func signedURL[In any](ctx context.Context, c *Client, call string, in In) (string, error) {
+	target, err := Retry(ctx, func() (protocol.UploadTarget, error) { return Post[protocol.UploadTarget](ctx, c, call, in) })
+	return target.URL, err
+}
+
+// upload stores an artifact. It waits out an API that is away, but gives the bucket only
+// a few tries, so that trouble there cannot hold a result back.
 func (c *Client) upload(ctx context.Context, kind protocol.ArtifactKind, chunk int, data []byte) error {
 	for try := 1; ; try++ {
-		target, err := Post[protocol.UploadTarget](ctx, c, "uploads", protocol.Upload{Kind: kind, Chunk: chunk, Size: int64(len(data))})
+		target, err := signedURL(ctx, c, "uploads", protocol.Upload{Kind: kind, Chunk: chunk, Size: int64(len(data))})
 		if err == nil {
-			err = protocol.Put(ctx, target.URL, data)
+			err = protocol.Put(ctx, target, data)
 		}
 		if err == nil || try == 3 || !Pause(ctx, 300*time.Millisecond) {
 			return withoutURL(err)
@@ -102,11 +109,11 @@ func withoutURL(err error) error {
 // Download gets what an earlier attempt has stored: the "plan" that was approved, or the
 // diff of what has been "applied".
 func (c *Client) Download(ctx context.Context, what string) ([]byte, error) {
-	target, err := Post[protocol.UploadTarget](ctx, c, what, protocol.None{})
+	target, err := signedURL(ctx, c, what, protocol.None{})
 	if err != nil {
 		return nil, err
 	}
-	data, err := protocol.Download(ctx, target.URL)
+	data, err := protocol.Download(ctx, target)
 	return data, withoutURL(err)
 }
 

@@ -102,9 +102,12 @@ func (l *Log) flush(ctx context.Context, limit int) error {
 // Stream uploads at intervals until the context ends.
 func (l *Log) Stream(ctx context.Context, interval time.Duration) {
 	for Pause(ctx, interval) {
-		if err := l.flush(ctx, logHead); err != nil && ctx.Err() == nil {
+		// Close has to wait for a round, so none may last as long as an outage.
+		round, cancel := context.WithTimeout(ctx, 2*time.Minute)
+		if err := l.flush(round, logHead); err != nil && ctx.Err() == nil {
 			slog.Warn("uploading the log", "error", err)
 		}
+		cancel()
 	}
 }
 
