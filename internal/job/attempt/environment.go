@@ -25,6 +25,8 @@ var allowed = []string{
 	// Where an image keeps its language runtimes.
 	"GOROOT", "GOPATH", "GOCACHE", "GOMODCACHE", "GOPROXY", "GOTOOLCHAIN",
 	"JAVA_HOME", "DOTNET_*", "PYENV_ROOT", "FNM_*", "NVM_DIR",
+	// The path and the boundary that a program gives to its IAM roles.
+	"STACKRUN_ROLE_*",
 	// The mark by which the task's processes are found.
 	protocol.EnvAttempt,
 }
