@@ -20,6 +20,7 @@ import (
 	"github.com/stackrun/stackrun/internal/objects"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/secrets/files"
+	"github.com/stackrun/stackrun/internal/secrets/passphrases"
 	"github.com/stackrun/stackrun/internal/store"
 	"github.com/stackrun/stackrun/internal/table"
 	"github.com/stackrun/stackrun/internal/table/bolt"
@@ -45,7 +46,8 @@ func serve(t *testing.T, changes ...func(*config.Installation)) (*store.Store, s
 	vault := files.Store{Dir: t.TempDir()}
 	server := httptest.NewServer((&Server{Store: records, Installation: installation, Setup: setup, Secrets: vault, Artifacts: nothingStored{}, Runners: &runners.Service{
 		Store: records, Installation: installation, Secrets: vault,
-		Hosts: hosts.New(installation, func(context.Context, string) (string, error) { return "", nil }),
+		Passphrase: (&passphrases.Keeper{Secrets: vault, Copies: files.Store{Dir: t.TempDir()}, Store: records}).Of,
+		Hosts:      hosts.New(installation, func(context.Context, string) (string, error) { return "", nil }),
 	}}).Handler())
 	t.Cleanup(server.Close)
 	return records, server.URL

@@ -32,6 +32,7 @@ import (
 	"github.com/stackrun/stackrun/internal/report"
 	"github.com/stackrun/stackrun/internal/secrets"
 	"github.com/stackrun/stackrun/internal/secrets/files"
+	"github.com/stackrun/stackrun/internal/secrets/passphrases"
 	"github.com/stackrun/stackrun/internal/store"
 	"github.com/stackrun/stackrun/internal/table"
 	"github.com/stackrun/stackrun/internal/table/bolt"
@@ -70,6 +71,7 @@ type instance struct {
 	info       Info
 	store      *store.Store
 	secrets    files.Store
+	keeper     *passphrases.Keeper
 	keys       map[string]string
 	registry   *registry
 	buckets    *buckets
@@ -120,6 +122,7 @@ func Serve(ctx context.Context, o Options, abandon <-chan struct{}) (err error) 
 
 	i := &instance{Options: o, store: store.New(records), bell: &bell, secrets: files.Store{Dir: filepath.Join(o.Dir, "secrets")}}
 	i.store.Now = func() time.Time { return time.Now().Add(o.Skew).UTC() }
+	i.keeper = &passphrases.Keeper{Secrets: i.secrets, Copies: files.Store{Dir: filepath.Join(o.Dir, "passphrase-copies")}, Store: i.store}
 	if err := i.open(ctx, installation, "http://"+listener.Addr().String()); err != nil {
 		return err
 	}
@@ -194,7 +197,7 @@ func (i *instance) open(ctx context.Context, installation *config.Installation, 
 	i.info.SignIn = url + protocol.LinkPage(link)
 	// An installation may have no default profile, or name a passphrase that is yet to be set.
 	if profile, ok := installation.Profiles[config.DefaultProfile]; ok {
-		if passphrase, err := secrets.Passphrase(ctx, i.secrets, profile); err == nil {
+		if passphrase, err := i.keeper.Of(ctx, profile); err == nil {
 			i.info.PulumiEnv["PULUMI_CONFIG_PASSPHRASE"] = passphrase
 		}
 	}
@@ -228,9 +231,11 @@ func (i *instance) assemble() (http.Handler, *wake.Router, error) {
 	artifacts := objects.New(i.buckets.client(), artifactBucket)
 	server := &api.Server{
 		Store: i.store, Installation: i.registry, Secrets: i.secrets, Artifacts: artifacts,
-		Setup: &setup.Service{Store: i.store, Installation: i.registry, Hosts: directory, Secrets: i.secrets, WebhookURL: i.info.URL + ingest.Path},
+		Setup: &setup.Service{
+			Store: i.store, Installation: i.registry, Hosts: directory, Secrets: i.secrets, Passphrases: i.keeper, WebhookURL: i.info.URL + ingest.Path,
+		},
 		Runners: &runners.Service{
-			Store: i.store, Installation: i.registry, Hosts: directory, Secrets: i.secrets,
+			Store: i.store, Installation: i.registry, Hosts: directory, Secrets: i.secrets, Passphrase: i.keeper.Of,
 			Backend: i.buckets.backend(), Masks: []string{i.buckets.key}, Heartbeat: 500 * time.Millisecond, Bell: i.bell,
 		},
 	}

@@ -1,7 +1,7 @@
 // Package secrets is the contract for where secret values are kept: Parameter
 // Store and Secrets Manager on AWS, files in local mode.
 //
-// It owns what a value may be, and how a profile's passphrase is made. It does not decide
+// It owns what a value may be, and how a random one is made. It does not decide
 // who gets a secret; profiles do. No error of it holds a value.
 package secrets
 
@@ -44,6 +44,12 @@ func NotSet(name string) error {
 	return &Unusable{name, fmt.Sprintf("is not set; store it with `stackrun secret set %s`", name), true}
 }
 
+// IsNotSet reports whether an error is that of [NotSet].
+func IsNotSet(err error) bool {
+	unusable, ok := errors.AsType[*Unusable](err)
+	return ok && unusable.NotSet
+}
+
 // Store keeps secrets by name. Names with a slash are stackrun's own.
 type Store interface {
 	Get(ctx context.Context, name string) (string, error)
@@ -75,15 +81,42 @@ func CheckValue(name, value string) error {
 // value is made once, however many callers race.
 func Ensure(ctx context.Context, store Store, name string) (string, error) {
 	value, err := store.Get(ctx, name)
-	if unusable, ok := errors.AsType[*Unusable](err); !ok || !unusable.NotSet {
+	if !IsNotSet(err) {
 		return value, err
 	}
-	value = rand.Text() + rand.Text()
-	err = store.Create(ctx, name, value)
+	return CreateOrRead(ctx, store, name, rand.Text()+rand.Text())
+}
+
+// Creator is the part of a [Store] that changes no value.
+type Creator interface {
+	Get(ctx context.Context, name string) (string, error)
+	Create(ctx context.Context, name, value string) error
+}
+
+// CreateOrRead gives a secret a value unless it has one, and returns the value that counts.
+func CreateOrRead(ctx context.Context, store Creator, name, value string) (string, error) {
+	err := store.Create(ctx, name, value)
 	if errors.Is(err, ErrExists) {
-		return store.Get(ctx, name)
+		return ReadWritten(ctx, store, name)
 	}
 	return value, err
+}
+
+// ReadWritten reads a secret that is known to exist. AWS may miss one that has just been
+// written, so a miss is tried again, and never passes for [NotSet].
+func ReadWritten(ctx context.Context, store Creator, name string) (string, error) {
+	for pause := 50 * time.Millisecond; pause < 2*time.Second; pause *= 2 {
+		value, err := store.Get(ctx, name)
+		if !IsNotSet(err) {
+			return value, err
+		}
+		select {
+		case <-ctx.Done():
+			return "", ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+	return "", fmt.Errorf("secret %s has just been stored, and cannot be read yet", name)
 }
 
 // PassphraseName returns the name of the passphrase that stackrun makes for a profile.
@@ -92,14 +125,6 @@ func PassphraseName(profile string) string { return "passphrase/" + profile }
 // PassphraseOf returns the name of the secret that encrypts a profile's stacks.
 func PassphraseOf(profile config.Profile) string {
 	return cmp.Or(profile.Passphrase, PassphraseName(profile.Name))
-}
-
-// Passphrase returns the passphrase that encrypts a profile's stacks.
-func Passphrase(ctx context.Context, store Store, profile config.Profile) (string, error) {
-	if profile.Passphrase != "" {
-		return store.Get(ctx, profile.Passphrase)
-	}
-	return Ensure(ctx, store, PassphraseName(profile.Name))
 }
 
 // Version identifies a secret's value, wherever it is kept and however it was changed.

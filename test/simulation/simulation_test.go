@@ -121,7 +121,7 @@ func newWorld(salt uint64) *world {
 	w.store = &store.Store{Table: w.table, Now: clock, Limits: installation, Serial: true}
 	w.webhook = &ingest.Handler{Store: w.store, Installation: installation, Secret: vault{}.Get}
 	w.dispatcher = &control.Dispatcher{Store: w.store, Installation: installation, Hosts: w, Git: w, Launcher: w}
-	w.runners = &runners.Service{Store: w.store, Installation: installation, Hosts: w, Secrets: vault{}}
+	w.runners = &runners.Service{Store: w.store, Installation: installation, Hosts: w, Secrets: vault{}, Passphrase: vault{}.passphrase}
 	w.router = &wake.Router{Store: w.store, Handlers: map[string]wake.Handler{
 		store.HandlerDispatch: w.dispatcher, store.HandlerStatus: &report.Reporter{Store: w.store, Installation: installation, Hosts: w, Artifacts: expired{}},
 	}}

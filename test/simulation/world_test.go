@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/forge"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/secrets"
@@ -200,3 +201,5 @@ type vault struct{ secrets.Store }
 func (vault) Get(context.Context, string) (string, error)  { return "secret", nil }
 func (vault) Put(context.Context, string, string) error    { return nil }
 func (vault) Create(context.Context, string, string) error { return nil }
+
+func (vault) passphrase(context.Context, config.Profile) (string, error) { return "secret", nil }

@@ -33,6 +33,8 @@ import (
 	"github.com/stackrun/stackrun/internal/objects"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/report"
+	"github.com/stackrun/stackrun/internal/secrets/awssecrets"
+	"github.com/stackrun/stackrun/internal/secrets/passphrases"
 )
 
 // heartbeat weighs how soon a cancel is heard and a log line seen against the
@@ -70,16 +72,17 @@ func artifacts(f *cloud.Function) *objects.Bucket {
 // API returns the HTTP API and the dashboard.
 func API(f *cloud.Function) http.Handler {
 	directory := hosts.New(f.Installation, f.HostSecret)
+	keeper := &passphrases.Keeper{Secrets: f.Secrets, Copies: awssecrets.NewCopies(f.AWS, f.Installation.Name), Store: f.Store}
 	server := &api.Server{
 		Store: f.Store, Installation: f.Installation, Secrets: f.Secrets,
 		Artifacts: artifacts(f),
 		Setup: &setup.Service{
-			Store: f.Store, Installation: f.Installation, Hosts: directory, Secrets: f.Secrets,
+			Store: f.Store, Installation: f.Installation, Hosts: directory, Secrets: f.Secrets, Passphrases: keeper,
 			WebhookURL: strings.TrimRight(f.Setting(protocol.EnvWebhookURL), "/") + ingest.Path,
 		},
 		Runners: &runners.Service{
 			Roles: &identity.Verifier{AWS: f.AWS, Placement: placements(f)},
-			Store: f.Store, Installation: f.Installation, Hosts: directory, Secrets: f.Secrets,
+			Store: f.Store, Installation: f.Installation, Hosts: directory, Secrets: f.Secrets, Passphrase: keeper.Of,
 			Backend: f.Setting(protocol.EnvBackend), Heartbeat: heartbeat,
 		},
 	}

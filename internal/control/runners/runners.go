@@ -30,6 +30,8 @@ type Service struct {
 	Installation config.Provider
 	Hosts        forge.Directory
 	Secrets      secrets.Store
+	// Passphrase returns the one that encrypts a profile's stacks.
+	Passphrase func(context.Context, config.Profile) (string, error)
 	// Backend is the installation's, for stacks that name none.
 	Backend string
 	// Masks are values that no log may show, besides a run's own secrets.

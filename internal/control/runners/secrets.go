@@ -11,7 +11,7 @@ import (
 )
 
 func (c *Service) addSecrets(ctx context.Context, job *protocol.Job, run *lifecycle.Run, profile config.Profile) (err error) {
-	if job.Passphrase, err = secrets.Passphrase(ctx, c.Secrets, profile); err != nil {
+	if job.Passphrase, err = c.Passphrase(ctx, profile); err != nil {
 		return err
 	}
 	job.Secrets, job.SecretVersions = map[string]string{}, map[string]string{}

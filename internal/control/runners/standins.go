@@ -22,7 +22,7 @@ import (
 
 // maker returns the maker of a run's stand-ins, which leaves alone the secrets that the run is given.
 func (c *Service) maker(ctx context.Context, run *lifecycle.Run, profile config.Profile) (*standin.Maker, error) {
-	passphrase, err := secrets.Passphrase(ctx, c.Secrets, profile)
+	passphrase, err := c.Passphrase(ctx, profile)
 	if err != nil {
 		return nil, err
 	}
@@ -151,7 +151,7 @@ func (c *Service) stackPassphrase(ctx context.Context, run *lifecycle.Run, profi
 	own, named := run.Revision.Target.Settings.Env[config.PassphraseVariable]
 	switch {
 	case !named || run.Revision.Merge.Way == config.Added:
-		return secrets.Passphrase(ctx, c.Secrets, profile)
+		return c.Passphrase(ctx, profile)
 	case own.Secret == "":
 		return own.Text, nil
 	default:

@@ -1,6 +1,6 @@
 // Package setup connects repositories to their hosts' webhooks, and makes the checks of
 // `stackrun doctor` that only the installation itself can make. It may create a webhook and
-// its secret, and ask for a reading; it touches no stack.
+// its secret, replace a passphrase's missing copy, and ask for a reading; it touches no stack.
 package setup
 
 import (
@@ -16,6 +16,7 @@ import (
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/secrets"
+	"github.com/stackrun/stackrun/internal/secrets/passphrases"
 	"github.com/stackrun/stackrun/internal/store"
 )
 
@@ -25,6 +26,7 @@ type Service struct {
 	Installation config.Provider
 	Hosts        forge.Directory
 	Secrets      secrets.Store
+	Passphrases  *passphrases.Keeper
 	// WebhookURL is a webhook's address, but for its host's name.
 	WebhookURL string
 }
@@ -68,7 +70,7 @@ func (s *Service) requestReading(ctx context.Context, repository config.Reposito
 	})
 }
 
-// Check looks at the secrets, the repositories and their webhooks.
+// Check looks at the secrets, the passphrases, the repositories and their webhooks.
 func (s *Service) Check(ctx context.Context) ([]protocol.Finding, error) {
 	installation := s.Installation.Current()
 	names, err := s.neededSecrets(ctx, installation)
@@ -78,6 +80,11 @@ func (s *Service) Check(ctx context.Context) ([]protocol.Finding, error) {
 	var checks []func() protocol.Finding
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		checks = append(checks, func() protocol.Finding { return s.checkSecret(ctx, name, names[name]) })
+	}
+	for _, name := range slices.Sorted(maps.Keys(installation.Profiles)) {
+		if installation.Profiles[name].Passphrase == "" {
+			checks = append(checks, func() protocol.Finding { return s.checkPassphrase(ctx, name) })
+		}
 	}
 	for _, repository := range installation.Repositories {
 		checks = append(checks,

@@ -19,6 +19,9 @@ type Store struct{ Dir string }
 
 func (s Store) path(name string) string { return filepath.Join(s.Dir, url.PathEscape(name)) }
 
+// Place says where a secret is, for people.
+func (s Store) Place(name string) string { return s.path(name) }
+
 // Get implements [secrets.Store].
 func (s Store) Get(_ context.Context, name string) (string, error) {
 	value, err := os.ReadFile(s.path(name))

@@ -15,7 +15,7 @@ func TestConformance(t *testing.T) {
 	secretstest.Run(t, store)
 	entries, err := os.ReadDir(store.Dir)
 	require.NoError(t, err)
-	require.Len(t, entries, 2)
+	require.Len(t, entries, 1)
 	for _, entry := range entries {
 		info, err := entry.Info()
 		require.NoError(t, err)
