@@ -88,6 +88,11 @@ func (r *reader) envValue(f field) Value {
 		return Value{Secret: r.secret(f)}
 	}
 	text, _ := r.scalar(f)
+	if isCredential(f.key, text) {
+		r.fail(f.line, "%s holds a secret in plain text, which stackrun would store and show; "+
+			"revoke it, store a new one with `stackrun secret set NAME`, and write {secret: NAME}", clip(f.key))
+		return Value{}
+	}
 	return Value{Text: text}
 }
 

@@ -73,11 +73,20 @@ func (s *Service) requestReading(ctx context.Context, repository config.Reposito
 // Check looks at the secrets, the passphrases, the repositories and their webhooks.
 func (s *Service) Check(ctx context.Context) ([]protocol.Finding, error) {
 	installation := s.Installation.Current()
-	names, err := s.neededSecrets(ctx, installation)
+	stacks, err := s.Store.Stacks(ctx, "")
 	if err != nil {
 		return nil, err
 	}
+	names := neededSecrets(installation, stacks)
 	var checks []func() protocol.Finding
+	for _, stack := range stacks {
+		if plain := stack.Settings.PlainCredentials(); len(plain) > 0 && !stack.Held(lifecycle.Removed) {
+			checks = append(checks, func() protocol.Finding {
+				return protocol.Failed("secret", "the stored settings of %s hold %s in plain text", stack.Name, strings.Join(plain, ", ")).
+					Fix("Revoke each value, as past runs keep it. Store a new one with `stackrun secret set NAME`, and write {secret: NAME} in stackrun.yaml.")
+			})
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		checks = append(checks, func() protocol.Finding { return s.checkSecret(ctx, name, names[name]) })
 	}
@@ -99,8 +108,7 @@ func (s *Service) Check(ctx context.Context) ([]protocol.Finding, error) {
 }
 
 // neededSecrets returns each secret that something refers to, with the command that sets it.
-func (s *Service) neededSecrets(ctx context.Context, installation *config.Installation) (map[string]string, error) {
-	stacks, err := s.Store.Stacks(ctx, "")
+func neededSecrets(installation *config.Installation, stacks []lifecycle.Stack) map[string]string {
 	var names []string
 	for _, stack := range stacks {
 		if !stack.Held(lifecycle.Removed) {
@@ -130,7 +138,7 @@ func (s *Service) neededSecrets(ctx context.Context, installation *config.Instal
 			commands[name] = "stackrun repo connect " + repository.Name
 		}
 	}
-	return commands, err
+	return commands
 }
 
 func (s *Service) checkSecret(ctx context.Context, name, command string) protocol.Finding {
