@@ -16,10 +16,16 @@ import (
 
 // awsConfig returns the region and credentials that Pulumi takes from a URL's options and its variables.
 func awsConfig(ctx context.Context, query url.Values, env map[string]string) (aws.Config, error) {
-	options := []func(*awsconfig.LoadOptions) error{awsconfig.WithRegion(cmp.Or(query.Get("region"), env["AWS_REGION"], env["AWS_DEFAULT_REGION"]))}
+	region := cmp.Or(query.Get("region"), env["AWS_REGION"], env["AWS_DEFAULT_REGION"])
+	var options []func(*awsconfig.LoadOptions) error
 	if file := env["AWS_CONFIG_FILE"]; file != "" {
+		// The SDK would prefer this process's own AWS_REGION to the file, though Pulumi may not have that.
+		section, _ := awsconfig.LoadSharedConfigProfile(ctx, cmp.Or(query.Get("profile"), env["AWS_PROFILE"], "default"),
+			func(o *awsconfig.LoadSharedConfigOptions) { o.ConfigFiles = []string{file} })
+		region = cmp.Or(region, section.Region)
 		options = append(options, awsconfig.WithSharedConfigFiles([]string{file}))
 	}
+	options = append(options, awsconfig.WithRegion(region))
 	anonymous, _ := strconv.ParseBool(query.Get("anonymous"))
 	switch key := env["AWS_ACCESS_KEY_ID"]; {
 	case anonymous:

@@ -153,6 +153,10 @@ func (a *app) endSession(ctx context.Context, client protocol.Client, path strin
 // prepare gives Pulumi the stack's variables and its folder. Outside the repository a
 // project with no program stands in, which is enough for working on the state.
 func prepare(ctx context.Context, cmd *exec.Cmd, job *protocol.Job, scratch string) error {
+	if _, chosen := job.Settings.Env["AWS_PROFILE"]; chosen {
+		// The stack's AWS profile leads to its resources, and the person's own to the state.
+		job.Backend = job.BackendAs(os.Getenv("AWS_PROFILE"))
+	}
 	env, err := job.Env(scratch)
 	// Pulumi would take a passphrase file before the variable.
 	cmd.Env = slices.Concat(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PULUMI_CONFIG_PASSPHRASE_FILE=") }),

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,9 +23,39 @@ func (p AWSProfile) Role(writes bool) string {
 	return p.Preview
 }
 
-// AWSConfig returns the AWS config file of a run. It holds no credentials: a role
-// assumed from a task role lasts an hour at most, and this way the SDKs assume it
-// again by themselves.
+// TaskRoleProfile is an AWS profile that assumes no role, so that an SDK uses the task's own.
+// The dot keeps it apart from any name in the installation file.
+const TaskRoleProfile = "stackrun.task"
+
+// RunAWSConfig returns the AWS config file of a run. Every section has a region, which is the
+// task's unless an AWS profile names another.
+func (t Task) RunAWSConfig(run string, writes bool, region string) string {
+	t.AWSProfiles = maps.Clone(t.AWSProfiles)
+	for name, p := range t.AWSProfiles {
+		p.Region = cmp.Or(p.Region, region)
+		t.AWSProfiles[name] = p
+	}
+	text := t.AWSConfig(run, writes) + fmt.Sprintf("[profile %s]\nregion = %s\n", TaskRoleProfile, region)
+	if _, named := t.AWSProfiles["default"]; named {
+		return text
+	}
+	return text + fmt.Sprintf("[default]\nregion = %s\n", region)
+}
+
+// RegionsBesides returns the other regions that the AWS profiles name, by profile.
+func (t Task) RegionsBesides(region string) map[string]string {
+	regions := map[string]string{}
+	for name, p := range t.AWSProfiles {
+		if p.Region != "" && p.Region != region {
+			regions[name] = p.Region
+		}
+	}
+	return regions
+}
+
+// AWSConfig returns that file's sections for the AWS profiles. They hold no credentials:
+// a role assumed from a task role lasts an hour at most, and this way the SDKs assume
+// it again by themselves.
 func (t Task) AWSConfig(run string, writes bool) string {
 	var text strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(t.AWSProfiles)) {

@@ -1,6 +1,8 @@
 package protocol
 
 import (
+	"net/url"
+	"strings"
 	"time"
 
 	"github.com/stackrun/stackrun/internal/config"
@@ -64,8 +66,22 @@ type Target struct {
 	Project     string       `json:"project"`
 	PulumiStack string       `json:"pulumiStack"`
 	Backend     string       `json:"backend"`
+	// OwnBucket is true if Backend is in the installation's bucket on AWS.
+	OwnBucket bool `json:"ownBucket,omitempty"`
 	// Scratch is true when the profile may not read the stack's state.
 	Scratch bool `json:"scratch,omitempty"`
+}
+
+// BackendAs returns the backend with the AWS profile that is to open it, if it is in the
+// installation's bucket and names none. Pulumi would otherwise follow the stack's AWS_PROFILE.
+func (t Target) BackendAs(awsProfile string) string {
+	place, options, _ := strings.Cut(t.Backend, "?")
+	query, err := url.ParseQuery(options)
+	if !t.OwnBucket || awsProfile == "" || err != nil || query.Has("profile") {
+		return t.Backend
+	}
+	query.Set("profile", awsProfile)
+	return place + "?" + query.Encode()
 }
 
 // Credentials are the secrets that a job is given, and those that it has to do without.
@@ -81,6 +97,10 @@ type Credentials struct {
 	StandIns *StandIns `json:"standIns,omitempty"`
 	// AWSConfig is an AWS config file with the profiles that the program may use.
 	AWSConfig string `json:"awsConfig,omitempty"`
+	// ProfileRegions is true if the regions in that file count, and not the task's. Otherwise
+	// IgnoredRegions has those that differ from the task's, by AWS profile.
+	ProfileRegions bool              `json:"profileRegions,omitempty"`
+	IgnoredRegions map[string]string `json:"ignoredRegions,omitempty"`
 	// Masks are further values to keep out of the log.
 	Masks []string `json:"masks,omitempty"`
 }

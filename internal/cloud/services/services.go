@@ -83,7 +83,7 @@ func API(f *cloud.Function) http.Handler {
 		Runners: &runners.Service{
 			Roles: &identity.Verifier{AWS: f.AWS, Placement: placements(f)},
 			Store: f.Store, Installation: f.Installation, Hosts: directory, Secrets: f.Secrets, Passphrase: keeper.Of,
-			Backend: f.Setting(protocol.EnvBackend), Heartbeat: heartbeat,
+			Backend: f.Setting(protocol.EnvBackend), Region: f.AWS.Region, Heartbeat: heartbeat,
 		},
 	}
 	dashboard := &web.Dashboard{API: server.Handler(), Gate: auth.Gate{Store: f.Store, Installation: f.Installation}, Secret: f.HostSecret}

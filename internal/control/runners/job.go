@@ -46,9 +46,6 @@ func (c *Service) job(ctx context.Context, state *lifecycle.State, run *lifecycl
 	if run.Current().Trust != nil {
 		job.KeepWarm = stack.Settings.Speed.KeepWarm
 	}
-	if c.Roles != nil {
-		job.AWSConfig = profile.Task.AWSConfig(run.ID, run.Kind().Writes)
-	}
 	if approval := run.Approval; approval != nil {
 		job.Approved, job.SavedPlan = approval.Digest, approval.Saved
 	}
@@ -80,6 +77,9 @@ func (c *Service) job(ctx context.Context, state *lifecycle.State, run *lifecycl
 		if err := errors.Join(c.addHistory(ctx, &job, subject, target.State()), c.addRemotes(ctx, &job, stack)); err != nil {
 			return job, err
 		}
+	}
+	if err := c.addAccounts(ctx, &job, run, profile.Task, subject); err != nil {
+		return job, err
 	}
 	err = c.addSecrets(ctx, &job, run, profile)
 	if err == nil {

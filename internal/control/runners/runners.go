@@ -34,6 +34,8 @@ type Service struct {
 	Passphrase func(context.Context, config.Profile) (string, error)
 	// Backend is the installation's, for stacks that name none.
 	Backend string
+	// Region is the one in which tasks run, if they have roles.
+	Region string
 	// Masks are values that no log may show, besides a run's own secrets.
 	Masks []string
 	// Heartbeat is how often runners call, which is how soon they hear of a cancel.

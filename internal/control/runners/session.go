@@ -28,7 +28,7 @@ func (c *Service) ClaimSession(ctx context.Context, run *lifecycle.Run, by, nonc
 	return protocol.Session{Attempt: a.ID, Job: &protocol.Job{
 		Token: job.Token, Run: job.Run, Stack: job.Stack,
 		Checkout:    protocol.Checkout{Commit: job.Commit, Dir: job.Dir},
-		Target:      protocol.Target{Settings: job.Settings, Project: job.Project, PulumiStack: job.PulumiStack, Backend: job.Backend},
+		Target:      protocol.Target{Settings: job.Settings, Project: job.Project, PulumiStack: job.PulumiStack, Backend: job.Backend, OwnBucket: job.OwnBucket},
 		Credentials: protocol.Credentials{Passphrase: job.Passphrase, Secrets: job.Secrets},
 		Pacing:      protocol.Pacing{Heartbeat: job.Heartbeat},
 	}}, nil

@@ -130,6 +130,9 @@ func (w *Workspace) takeExports(file string, secret bool) error {
 			w.Redactor.Add(v.value)
 			w.Exported = append(w.Exported, v.value)
 		}
+		if v.name == envAWSConfig && v.value != w.Getenv(envAWSConfig) {
+			w.leaveAWSConfig()
+		}
 		w.Pulumi.Setenv(v.name, v.value)
 	}
 	return err

@@ -42,19 +42,16 @@ type Workspace struct {
 // a run that writes needs a witness.
 func Open(ctx context.Context, code *source.Checkout, witness pulumi.Witness) (*Workspace, error) {
 	job := code.Job
-	job.Commit = code.Commit
+	job.Commit, job.Backend = code.Commit, stateURL(job)
 	own, err := job.Env(filepath.Join(code.Dir, "secrets"))
 	if err != nil {
 		return nil, err
 	}
-	env := append(attempt.Environ(), own...)
-	if job.AWSConfig != "" {
-		file := filepath.Join(code.Dir, "aws-config")
-		if err := os.WriteFile(file, []byte(job.AWSConfig), 0o600); err != nil {
-			return nil, err
-		}
-		env = append(env, "AWS_CONFIG_FILE="+file)
+	profiles, err := writeAWSConfig(job, code.Dir)
+	if err != nil {
+		return nil, err
 	}
+	env := slices.Concat(inheritedBy(job), own, profiles)
 	files, err := backend.Open(ctx, job.Backend, job.Project, job.PulumiStack, env)
 	if err != nil {
 		return nil, fmt.Errorf("opening the backend: %w", err)
