@@ -39,7 +39,7 @@ func conclude(ctx context.Context, a *attempt.Attempt, err error) lifecycle.Resu
 	case cause != nil:
 		result.Verdict, result.Message = lifecycle.VerdictInterrupted, cause.Error()
 	default:
-		result.Verdict, result.Message = lifecycle.VerdictFailed, withRemedy(err.Error())
+		result.Verdict, result.Message = lifecycle.VerdictFailed, explained(a, err)
 	}
 	if shown := a.Found.Shown(result.Verdict); shown != nil {
 		result.Changes = shown.Counts

@@ -56,7 +56,7 @@ func Dispatcher(f *cloud.Function) *control.Dispatcher {
 func Reporter(f *cloud.Function) *report.Reporter {
 	return &report.Reporter{
 		Store: f.Store, Installation: f.Installation, Hosts: hosts.New(f.Installation, f.HostSecret),
-		Artifacts: artifacts(f), URL: f.Setting(protocol.EnvURL), Secret: f.HostSecret, Publish: publisher(f),
+		Artifacts: artifacts(f), URL: f.Installation.Hosting.PublicURL(f.Setting(protocol.EnvURL)), Secret: f.HostSecret, Publish: publisher(f),
 	}
 }
 
