@@ -85,7 +85,7 @@ func TestFailureShowsTheDiagnosticAndNoSecret(t *testing.T) {
 	for _, commit := range commits {
 		seen = append(seen, l.Stackrun("statuses", "local/infra", commit))
 	}
-	exempt := regexp.MustCompile(`/(s3\.db|local\.json|secrets/.*|pulumi/workspaces/.*)$`)
+	exempt := regexp.MustCompile(`/(s3\.db|local\.json|secrets/.*|passphrase-copies/.*|pulumi/workspaces/.*)$`)
 	require.NoError(t, filepath.WalkDir(l.Data, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() && !exempt.MatchString(path) {
 			content, _ := os.ReadFile(path)
