@@ -1,6 +1,7 @@
 package infra
 
 import (
+	"github.com/aws/aws-cdk-go/awscdk/v2"
 	"github.com/aws/aws-cdk-go/awscdk/v2/awscloudwatch"
 	"github.com/aws/jsii-runtime-go"
 
@@ -17,6 +18,10 @@ func (b *builder) addDashboard(all functions, watched watched) {
 	dashboard := awscloudwatch.NewDashboard(b.Construct, new("Dashboard"), &awscloudwatch.DashboardProps{
 		DashboardName: new(b.name(region())), DefaultInterval: days(1),
 	})
+	// A dashboard's tags are newer than cfn-lint's copy of CloudFormation's schemas, so a region may refuse them.
+	for key := range b.in.Hosting.Tags {
+		awscdk.Tags_Of(dashboard).Remove(&key, nil)
+	}
 	dashboard.AddWidgets(awscloudwatch.NewAlarmStatusWidget(&awscloudwatch.AlarmStatusWidgetProps{
 		Title: new("Alarms"), Alarms: &watched.alarms, Width: jsii.Number(dashboardWidth), Height: jsii.Number(2),
 	}))

@@ -215,10 +215,15 @@ func (s *site) deploysAndUpgrades(t *testing.T) {
 func (s *site) removes(t *testing.T) {
 	const state, passphrase = "stackrun-state-123456789012-us-east-1", "/stackrun/secrets/passphrase/default"
 	ctx, buckets, parameters := t.Context(), s3.NewFromConfig(s.aws.config()), ssm.NewFromConfig(s.aws.config())
+	policy, err := buckets.GetBucketPolicy(ctx, &s3.GetBucketPolicyInput{Bucket: new(assetsBucket)})
+	require.NoError(t, err)
+	require.Equal(t, "false", text(harness.Decode[object](t, *policy.Policy), "Statement", 0, "Condition", "Bool", "aws:SecureTransport"))
+	// The policy demands TLS, which moto does not have.
+	_, policyErr := buckets.DeleteBucketPolicy(ctx, &s3.DeleteBucketPolicyInput{Bucket: new(assetsBucket)})
 	_, bucketErr := buckets.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: new(state)})
 	_, objectErr := buckets.PutObject(ctx, &s3.PutObjectInput{Bucket: new(assetsBucket), Key: new("code.zip"), Body: strings.NewReader("code")})
 	_, parameterErr := parameters.PutParameter(ctx, &ssm.PutParameterInput{Name: new(passphrase), Value: new("kept"), Type: "SecureString"})
-	require.NoError(t, errors.Join(bucketErr, objectErr, parameterErr))
+	require.NoError(t, errors.Join(policyErr, bucketErr, objectErr, parameterErr))
 	yes, no := func() error { return nil }, errors.New("no")
 
 	require.ErrorIs(t, s.installer("").Remove(ctx, func() error { return no }), no)
@@ -233,7 +238,7 @@ func (s *site) removes(t *testing.T) {
 		require.Contains(t, s.out.String(), "The state and the passphrases are kept.")
 	}
 	require.Equal(t, []string{state}, s.made())
-	_, err := parameters.GetParameter(ctx, &ssm.GetParameterInput{Name: new(passphrase)})
+	_, err = parameters.GetParameter(ctx, &ssm.GetParameterInput{Name: new(passphrase)})
 	require.NoError(t, err)
 	stacks, err := cloudformation.NewFromConfig(s.aws.config()).DescribeStacks(ctx, nil)
 	require.NoError(t, err)
