@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation"
 	"github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
@@ -34,7 +35,7 @@ func (i *Installer) Check(ctx context.Context) error {
 	}
 	failed := false
 	for _, f := range slices.Concat(
-		i.checkRegion(ctx), i.checkUpgrade(ctx, deployed), i.checkIAM(ctx), i.checkNetworks(ctx), i.checkCertificate(ctx),
+		i.checkRegion(ctx), i.checkUpgrade(ctx, deployed), i.checkRights(deployed), i.checkIAM(ctx), i.checkNetworks(ctx), i.checkCertificate(ctx),
 		i.checkBuckets(ctx), i.checkImages(ctx), i.checkQuotas(ctx, largest),
 	) {
 		i.printf("%-8s %-12s %s", f.Level, f.Check, f.Message)
@@ -44,7 +45,7 @@ func (i *Installer) Check(ctx context.Context) error {
 		failed = failed || f.Level == protocol.LevelProblem
 	}
 	if failed {
-		return errors.New("the problems above would fail the deploy, so nothing was changed")
+		return errors.New("nothing was changed; fix the problems above, and try again")
 	}
 	if err := i.Synth(i.Release, assembly); err != nil {
 		return err
@@ -99,6 +100,21 @@ func (i *Installer) checkUpgrade(ctx context.Context, deployed *stack) (findings
 	}
 	if err := i.checkIdle(ctx); err != nil {
 		findings = append(findings, protocol.Failed("upgrade", "%v", err).Fix(waitForTasks))
+	}
+	return findings
+}
+
+// checkRights keeps an upgrade from giving a profile rights that nobody chose for it.
+func (i *Installer) checkRights(deployed *stack) (findings []protocol.Finding) {
+	if deployed == nil {
+		return nil
+	}
+	for _, profile := range i.profiles() {
+		allowed := strings.Join(profile.Allowed(), ", ")
+		if profile.Task.Allow == nil && allowed != "" && slices.Contains(deployed.withoutServices, i.name()+"-"+profile.Name) {
+			findings = append(findings, protocol.Failed("upgrade", "profile %s names no rights, and this release would give it the default services", profile.Name).
+				Fix("In %s, give the profile `allow: [%s]` to accept them, or `allow: []` to keep it to its state.", i.Release.File, allowed))
+		}
 	}
 	return findings
 }

@@ -59,7 +59,7 @@ These stay, and a new installation of the same name takes them over:
   The runs' logs and diffs     the bucket %[1]s-artifacts-%[4]s
 
 Without the passphrases, nobody can read the secrets in your stacks' state.
-What your stacks deployed is not touched.
+What your stacks deployed is not touched, and the permissions boundaries of their roles stay.
 `, in.Name, state, in.SecretParameter(""), place)
 }
 

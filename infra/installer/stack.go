@@ -17,6 +17,7 @@ import (
 
 	"github.com/stackrun/stackrun/infra/release"
 	"github.com/stackrun/stackrun/internal/account"
+	"github.com/stackrun/stackrun/internal/protocol"
 )
 
 // stack is what the installation's CloudFormation stack is like today.
@@ -27,6 +28,8 @@ type stack struct {
 	zones      []string
 	// hasFunctionURLs is unset where API Gateway takes their place.
 	hasFunctionURLs bool
+	// withoutServices lists the task definitions of a release that granted no services by default.
+	withoutServices []string
 }
 
 // findStack returns nil if the installation is not deployed. It fails if the name is
@@ -79,7 +82,8 @@ func (s *stack) read(body string) error {
 		Resources map[string]struct {
 			Type       string `yaml:"Type"`
 			Properties struct {
-				Zone string `yaml:"AvailabilityZoneId"`
+				Zone   string `yaml:"AvailabilityZoneId"`
+				Family string `yaml:"Family"`
 			} `yaml:"Properties"`
 		} `yaml:"Resources"`
 	}
@@ -91,6 +95,9 @@ func (s *stack) read(body string) error {
 		s.hasFunctionURLs = s.hasFunctionURLs || resource.Type == functionURLType
 		if zone := resource.Properties.Zone; zone != "" {
 			s.zones = append(s.zones, zone)
+		}
+		if family := resource.Properties.Family; family != "" && !strings.Contains(body, protocol.EnvAllow) {
+			s.withoutServices = append(s.withoutServices, family)
 		}
 	}
 	slices.Sort(s.zones)

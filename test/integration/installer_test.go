@@ -65,7 +65,7 @@ type site struct {
 
 func (s *site) installer(settings string) *installer.Installer {
 	if !strings.Contains(settings, "profiles:") {
-		settings += "\nprofiles: {default: {image: BASE}}"
+		settings += "\nprofiles: {default: {image: BASE, allow: [s3]}}"
 	}
 	dir := synthShell(s.t, strings.ReplaceAll(settings, "BASE", s.registry+"/base")).Dir
 	r, err := release.Open(filepath.Join(dir, "installation.yaml"), filepath.Join(dir, "dist"))
@@ -194,6 +194,9 @@ func (s *site) deploysAndUpgrades(t *testing.T) {
 	upgrade := s.installer("tags: {team: other}")
 	require.NoError(t, upgrade.Deploy(t.Context(), nil))
 	require.Empty(t, upgrade.Release.Zones, "the first release's subnets stay where they are")
+	require.Error(t, s.installer("profiles: {default: {image: BASE}}").Check(t.Context()))
+	require.Contains(t, s.out.String(), "profile default names no rights, and this release would give it the default services")
+	require.NoError(t, s.installer("profiles: {default: {image: BASE, allow: [], stacks: [a/*]}, new: {image: BASE, stacks: [b/*]}}").Check(t.Context()))
 	for _, settings := range []string{"zones: [use1-az4, use1-az6]", "apiGateway: true"} {
 		require.Error(t, s.installer(settings).Check(t.Context()))
 		require.Contains(t, s.out.String(), "tasks are running")
@@ -206,8 +209,9 @@ func (s *site) deploysAndUpgrades(t *testing.T) {
 	deployed(`Resources:
   A: {Type: AWS::EC2::Subnet, Properties: {AvailabilityZoneId: use1-az6}}
   B: {Type: AWS::EC2::Subnet, Properties: {AvailabilityZoneId: use1-az4}}
-  C: {Type: AWS::Lambda::Url}`)
-	again := s.installer("")
+  C: {Type: AWS::Lambda::Url}
+  D: {Type: AWS::ECS::TaskDefinition, Properties: {Family: stackrun-default, ContainerDefinitions: [{Environment: [{Name: STACKRUN_ALLOW}]}]}}`)
+	again := s.installer("profiles: {default: {image: BASE}}")
 	require.NoError(t, again.Check(t.Context()))
 	require.Equal(t, moved.Release.Zones, again.Release.Zones)
 }

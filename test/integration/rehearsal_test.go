@@ -358,6 +358,8 @@ func (j journey) deniedCalls(*testing.T) {
 				"ssm:GetParametersByPath", awsARN("ssm", "parameter/stackrun"),
 				"secretsmanager:GetSecretValue", awsARN("secretsmanager", "secret:ci/gitea-AbCdEf"),
 				"s3:GetObject", artifacts+"/runs/1/diff.json", "s3:PutBucketPolicy", state, "s3:PutBucketVersioning", state,
+				"secretsmanager:GetSecretValue", awsARN("secretsmanager", "secret:stackrun/passphrase/"+profile+"-AbCdEf"),
+				"s3:PutObject", "arn:aws:s3:::"+assetsBucket+"/code.zip",
 				"ecr:PutImage", awsARN("ecr", "repository/stackrun/runner"),
 				"iam:DetachRolePolicy", role, "iam:PassRole", j.role("production", "apply"), "sts:AssumeRole", j.role("production", "apply"),
 				"s3:GetObject", state+"/.pulumi/stacks/"+other+".json", "s3:PutObject", state+"/.pulumi/backups/"+other+"/1.json",
