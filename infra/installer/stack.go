@@ -46,10 +46,6 @@ func (i *Installer) findStack(ctx context.Context) (*stack, error) {
 	if len(out.Stacks) == 0 || out.Stacks[0].StackStatus == types.StackStatusReviewInProgress {
 		return nil, i.checkUndeployed(ctx)
 	}
-	if aws.ToString(out.Stacks[0].Description) != release.Description {
-		return nil, fmt.Errorf("the CloudFormation stack %s in %s was not made by stackrun-install, which leaves it alone; set another name in %s",
-			i.name(), i.region(), i.Release.File)
-	}
 	s := &stack{outputs: map[string]string{}}
 	for _, output := range out.Stacks[0].Outputs {
 		s.outputs[aws.ToString(output.OutputKey)] = aws.ToString(output.OutputValue)
@@ -58,7 +54,9 @@ func (i *Installer) findStack(ctx context.Context) (*stack, error) {
 	if err == nil {
 		err = s.read(aws.ToString(template.TemplateBody))
 	}
-	if err != nil {
+	if errors.Is(err, errForeign) {
+		return nil, fmt.Errorf("the CloudFormation stack %s in %s %w, which leaves it alone; set another name in %s", i.name(), i.region(), err, i.Release.File)
+	} else if err != nil {
 		return nil, fmt.Errorf("reading the template of the CloudFormation stack %s: %w", i.name(), err)
 	}
 	return s, nil
@@ -76,10 +74,13 @@ func (i *Installer) checkUndeployed(ctx context.Context) error {
 	return err
 }
 
+var errForeign = errors.New("was not made by stackrun-install")
+
 // read takes YAML as well as JSON, as the CDK's CLI sends either.
 func (s *stack) read(body string) error {
 	var template struct {
-		Resources map[string]struct {
+		Description string `yaml:"Description"`
+		Resources   map[string]struct {
 			Type       string `yaml:"Type"`
 			Properties struct {
 				Zone   string `yaml:"AvailabilityZoneId"`
@@ -87,7 +88,10 @@ func (s *stack) read(body string) error {
 			} `yaml:"Properties"`
 		} `yaml:"Resources"`
 	}
-	if err := yaml.Unmarshal([]byte(body), &template); err != nil {
+	err := yaml.Unmarshal([]byte(body), &template)
+	if template.Description != release.Description {
+		return errForeign
+	} else if err != nil {
 		return err
 	}
 	for _, resource := range template.Resources {

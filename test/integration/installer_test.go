@@ -206,7 +206,8 @@ func (s *site) deploysAndUpgrades(t *testing.T) {
 	require.NoError(t, moved.Check(t.Context()))
 	require.Equal(t, []string{"use1-az4", "use1-az6"}, moved.Release.Zones)
 
-	deployed(`Resources:
+	deployed(`Description: "` + release.Description + `"
+Resources:
   A: {Type: AWS::EC2::Subnet, Properties: {AvailabilityZoneId: use1-az6}}
   B: {Type: AWS::EC2::Subnet, Properties: {AvailabilityZoneId: use1-az4}}
   C: {Type: AWS::Lambda::Url}

@@ -41,7 +41,9 @@ func Write(w io.Writer, folder string, parts Parts) error {
 			return err
 		}
 	}
-	for _, pattern := range []string{"README.md", "CHANGELOG.md", "docs/*.*", "docs/reference/*", "examples/*.yaml", "schemas/*.json"} {
+	for _, pattern := range []string{
+		"README.md", "CHANGELOG.md", "docs/*.*", "docs/reference/*", "schemas/*.json", "examples/*.yaml", "examples/hello/*.*", "examples/hello/infra/*",
+	} {
 		names, err := fs.Glob(os.DirFS(parts.Checkout), pattern)
 		if err != nil {
 			return err
