@@ -20,7 +20,6 @@ import (
 	"github.com/stackrun/stackrun/internal/objects"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/secrets/files"
-	"github.com/stackrun/stackrun/internal/secrets/passphrases"
 	"github.com/stackrun/stackrun/internal/store"
 	"github.com/stackrun/stackrun/internal/table"
 	"github.com/stackrun/stackrun/internal/table/bolt"
@@ -46,7 +45,7 @@ func serve(t *testing.T, changes ...func(*config.Installation)) (*store.Store, s
 	vault := files.Store{Dir: t.TempDir()}
 	server := httptest.NewServer((&Server{Store: records, Installation: installation, Setup: setup, Secrets: vault, Artifacts: nothingStored{}, Runners: &runners.Service{
 		Store: records, Installation: installation, Secrets: vault,
-		Passphrase: (&passphrases.Keeper{Secrets: vault, Copies: files.Store{Dir: t.TempDir()}, Store: records}).Of,
+		Passphrase: func(context.Context, config.Profile) (string, error) { return "passphrase", nil },
 		Hosts:      hosts.New(installation, func(context.Context, string) (string, error) { return "", nil }),
 	}}).Handler())
 	t.Cleanup(server.Close)
