@@ -55,7 +55,7 @@ func stage(t *testing.T, installation string) *rehearsal {
 	harness.Tool(t, "pulumi")
 	r := &rehearsal{aws: startGateway(t), gitea: startGitea(t), registry: startRegistry(t), lambdas: map[string]*standin.Lambda{}, scratch: t.TempDir()}
 	require.NoError(t, crane.Push(baseImage(t, "arm64", ""), r.registry+"/pulumi:1"))
-	r.install(strings.NewReplacer("GITEA", r.gitea.URL, "BASE_IMAGE", r.registry+"/pulumi:1").Replace(installation))
+	r.install(t, strings.NewReplacer("GITEA", r.gitea.URL, "BASE_IMAGE", r.registry+"/pulumi:1").Replace(installation))
 	r.cli.Shell = harness.Shell{T: t, Dir: r.shell.Dir, Env: append(harness.Env(t.TempDir()), standin.Env(r.aws.URL, operator)...)}
 	var err error
 	r.log, err = os.OpenFile(filepath.Join(r.scratch, "log"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
@@ -89,8 +89,8 @@ func stage(t *testing.T, installation string) *rehearsal {
 
 // install deploys as a user does who has only the release archive, and a strict umask. Its cdk
 // only notes what it was asked and which images existed by then.
-func (r *rehearsal) install(installation string) {
-	t, shell := r.t, synthShell(r.t, installation)
+func (r *rehearsal) install(t *testing.T, installation string) {
+	shell := synthShell(t, installation)
 	packed, err := os.Create(filepath.Join(r.scratch, "release.tar"))
 	require.NoError(t, err)
 	require.NoError(t, archive.Write(packed, "release", archive.Parts{Checkout: harness.Root(), Programs: harness.Binary(""), Binaries: filepath.Join(shell.Dir, "dist")}))

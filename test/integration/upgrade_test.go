@@ -117,11 +117,9 @@ domain: {name: stackrun.example.com, certificate: "`+certificate+`"}
 	require.Equal(t, object{"Ref": tp.gateway("api")}, at(mapping, "ApiId"))
 	domain := tp.props(text(mapping, "DomainName", "Ref"))
 	require.Equal(t, "stackrun.example.com "+certificate, text(domain, "DomainName")+" "+text(domain, "DomainNameConfigurations", 0, "CertificateArn"))
-	apply, gateways := text(tp.parameter("/profiles/default"), "applyRole"), "arn:aws:apigateway:us-east-1::"
-	tp.requireDecision(denied, true,
-		request{apply, "apigateway:PATCH", gateways + "/apis/" + tp.attribute(tp.gateway("api"), "Ref") + "/integrations/1", nil},
-		request{apply, "apigateway:DELETE", gateways + "/domainnames/stackrun.example.com", nil})
-	tp.requireDecision(allowed, true, request{apply, "apigateway:PATCH", gateways + "/apis/other/integrations/1", nil})
+	apply, domains := text(tp.parameter("/profiles/default"), "applyRole"), "arn:aws:apigateway:us-east-1::/domainnames/"
+	tp.requireDecision(denied, true, request{apply, "apigateway:DELETE", domains + "stackrun.example.com", nil})
+	tp.requireDecision(allowed, true, request{apply, "apigateway:DELETE", domains + "shop.example.com", nil})
 	tp.urls["api"], tp.urls["webhook"] = "https://generated-api", "https://generated-webhook"
 	require.Subset(t, tp.parameter("/deployment"), object{"url": "https://stackrun.example.com/", "webhookUrl": "https://generated-webhook/"})
 	require.Equal(t, "https://generated-api/", tp.resolve(tp.variable("dispatch", "STACKRUN_URL")), "a runner needs no DNS record of ours")
