@@ -45,7 +45,8 @@ func serve(t *testing.T, changes ...func(*config.Installation)) (*store.Store, s
 	vault := files.Store{Dir: t.TempDir()}
 	server := httptest.NewServer((&Server{Store: records, Installation: installation, Setup: setup, Secrets: vault, Artifacts: nothingStored{}, Runners: &runners.Service{
 		Store: records, Installation: installation, Secrets: vault,
-		Hosts: hosts.New(installation, func(context.Context, string) (string, error) { return "", nil }),
+		Passphrase: func(context.Context, config.Profile) (string, error) { return "passphrase", nil },
+		Hosts:      hosts.New(installation, func(context.Context, string) (string, error) { return "", nil }),
 	}}).Handler())
 	t.Cleanup(server.Close)
 	return records, server.URL

@@ -30,8 +30,12 @@ type Service struct {
 	Installation config.Provider
 	Hosts        forge.Directory
 	Secrets      secrets.Store
+	// Passphrase returns the one that encrypts a profile's stacks.
+	Passphrase func(context.Context, config.Profile) (string, error)
 	// Backend is the installation's, for stacks that name none.
 	Backend string
+	// Region is the one in which tasks run, if they have roles.
+	Region string
 	// Masks are values that no log may show, besides a run's own secrets.
 	Masks []string
 	// Heartbeat is how often runners call, which is how soon they hear of a cancel.
