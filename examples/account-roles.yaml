@@ -89,6 +89,15 @@ Resources:
             NotAction: ["iam:Get*", "iam:List*"]
             Resource: [{"Fn::GetAtt": [Preview, Arn]}, {"Fn::GetAtt": [Apply, Arn]}]
           - {Effect: Deny, Action: "cloudformation:*", Resource: {Ref: "AWS::StackId"}}
+          # The CDK's roles trust the whole account, and deploy as its administrator.
+          - Effect: Deny
+            NotAction: ["iam:Get*", "iam:List*"]
+            Resource: {"Fn::Sub": "arn:${AWS::Partition}:iam::*:role/cdk-*-role-*"}
+          - Effect: Deny
+            Action: ["s3:*", "ecr:*"]
+            Resource:
+              - {"Fn::Sub": "arn:${AWS::Partition}:s3:::cdk-*-assets-${AWS::AccountId}-*"}
+              - {"Fn::Sub": "arn:${AWS::Partition}:ecr:*:${AWS::AccountId}:repository/cdk-*-container-assets-*"}
 
 Outputs:
   Preview:

@@ -22,9 +22,11 @@ var (
 	publicName = regexp.MustCompile(`(?i)public|publishable|client_token`)
 
 	// notItself matches what says where a secret is, or only stands in for one.
-	notItself = regexp.MustCompile(`(?i)^(arn:|[$%<{~]|\.*(/[\w.-]+)+$|[a-z][a-z0-9+.-]*://|projects/|pk[._])|test|example|dummy|fake|local|changeme|placeholder`)
+	notItself = regexp.MustCompile(`(?i)^(arn:|[$%<{~]|\.*(/[\w.-]+)+$|[\w.-]{1,15}(/[\w.-]{1,15})+$|rds!|[a-z][a-z0-9+.-]*://|projects/|pk[._])|test|example|dummy|fake|local|changeme|placeholder`)
 	longWord  = regexp.MustCompile(`[A-Za-z0-9+]{16,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 	letter    = regexp.MustCompile(`[A-Za-z]`)
+	// keyID is the variable and value of a KMS key's ID.
+	keyID     = regexp.MustCompile(`(?i)(encryption|signing)_?key=([0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|mrk-[0-9a-f]{32})$`)
 	awsSecret = regexp.MustCompile(`^[A-Za-z0-9+/]{40}$`)
 )
 
@@ -36,7 +38,7 @@ func isCredential(name, text string) bool {
 	switch {
 	case name == "AWS_SECRET_ACCESS_KEY" && awsSecret.MatchString(text):
 		return !strings.Contains(text, "EXAMPLE")
-	case publicName.MatchString(name):
+	case publicName.MatchString(name), keyID.MatchString(name + "=" + text):
 		return false
 	case passwordName.MatchString(name):
 		return isPassword(text)

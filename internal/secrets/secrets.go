@@ -35,13 +35,15 @@ type Unusable struct {
 	Reason string
 	// NotSet is true when the secret simply has no value.
 	NotSet bool
+	// Deleting is true when it has one that can still be brought back.
+	Deleting bool
 }
 
 func (e *Unusable) Error() string { return "secret " + e.Name + " " + e.Reason }
 
 // NotSet returns the error for a secret that has no value.
 func NotSet(name string) error {
-	return &Unusable{name, fmt.Sprintf("is not set; store it with `stackrun secret set %s`", name), true}
+	return &Unusable{Name: name, Reason: fmt.Sprintf("is not set; store it with `stackrun secret set %s`", name), NotSet: true}
 }
 
 // IsNotSet reports whether an error is that of [NotSet].

@@ -193,7 +193,10 @@ func TestResourcesAndApprovedPlansInTheTasksRegionStayThere(t *testing.T) {
 	require.Len(t, run.Warnings, 1)
 	require.Contains(t, run.Warnings[0], "AWS profile dev names the region eu-west-1, but the stack's resources are in us-east-1")
 
-	run = in.ship(app+", env: {AWS_REGION: eu-west-1}", planned)
+	const renamed = app + ", name: shop"
+	require.Equal(t, lifecycle.Succeeded, in.ship(renamed, planned).State, "under another name it plans no change")
+
+	run = in.ship(renamed+", env: {AWS_REGION: eu-west-1}", planned)
 	require.Subset(t, in.aws.take(), []string{"PUT first 222222222222-apply eu-west-1", "DELETE first 222222222222-apply us-east-1"})
 	require.Empty(t, run.Warnings)
 }

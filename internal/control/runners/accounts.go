@@ -7,6 +7,7 @@ import (
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
+	"github.com/stackrun/stackrun/internal/selection"
 )
 
 // addAccounts gives a job its profile's AWS profiles. subject is the stack whose state it works on.
@@ -27,10 +28,18 @@ func (c *Service) addAccounts(ctx context.Context, job *protocol.Job, run *lifec
 	if err != nil || job.ProfileRegions {
 		return err
 	}
-	settled, err := c.settledInTaskRegion(ctx, job, subject)
-	if err != nil || settled {
-		job.IgnoredRegions = regions
+	state := run.Revision.Target.State()
+	settled, err := c.settledInTaskRegion(ctx, job, subject, state)
+	if err != nil {
 		return err
+	}
+	if settled {
+		job.IgnoredRegions = regions
+		if run.Revision.Merge != nil {
+			return nil
+		}
+		// The state keeps its resources when the stack gets another name, and so a new record.
+		return c.Store.NoteTaskRegion(ctx, state)
 	}
 	job.ProfileRegions = true
 	if !run.Kind().Writes {
@@ -42,7 +51,7 @@ func (c *Service) addAccounts(ctx context.Context, job *protocol.Job, run *lifec
 // settledInTaskRegion reports whether a stack with no note of its regions has resources, or an
 // approved plan. Those were made with the task's region in the environment, and the AWS provider
 // would replace them if that changed. The state cannot tell: it does not say where a region came from.
-func (c *Service) settledInTaskRegion(ctx context.Context, job *protocol.Job, stack lifecycle.Stack) (bool, error) {
+func (c *Service) settledInTaskRegion(ctx context.Context, job *protocol.Job, stack lifecycle.Stack, state selection.StateID) (bool, error) {
 	switch {
 	case stack.Managed != "" || stack.Deployed != nil || job.Approved != "":
 		return true, nil
@@ -50,7 +59,7 @@ func (c *Service) settledInTaskRegion(ctx context.Context, job *protocol.Job, st
 		noted, err := c.Store.UsesProfileRegions(ctx, stack.Formerly)
 		return !noted, err
 	default:
-		return false, nil
+		return c.Store.KeepsTaskRegion(ctx, state)
 	}
 }
 

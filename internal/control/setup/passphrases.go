@@ -20,7 +20,7 @@ func (s *Service) checkPassphrase(ctx context.Context, profile string) protocol.
 			Fix("Find out what deleted it, as other secrets may be gone too.")
 	case errors.Is(health.Uncopied, passphrases.ErrDiffers):
 		return protocol.Failed(check, "that of profile %s differs from its copy, %s", profile, health.Place).
-			Fix("If its runs fail with \"incorrect passphrase\", delete the passphrase. If they succeed, delete the copy. Then run `stackrun doctor` again.")
+			Fix("Save both values first, since some stacks may need each. Then delete the one that no stack of the profile needs, and run `stackrun doctor` again.")
 	case health.Uncopied != nil:
 		return protocol.Doubted(check, "that of profile %s has no second copy: %v", profile, health.Uncopied).
 			Fix("Mend that, and run `stackrun doctor` again to make the copy.")

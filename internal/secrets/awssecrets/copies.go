@@ -34,7 +34,7 @@ func (c Copies) Get(ctx context.Context, name string) (string, error) {
 	case code == "ResourceNotFoundException":
 		return "", secrets.NotSet(name)
 	case code == "InvalidRequestException":
-		return "", &secrets.Unusable{Name: c.id(name), Reason: "is being deleted from Secrets Manager; run `aws secretsmanager restore-secret --secret-id " + c.id(name) + "`"}
+		return "", &secrets.Unusable{Name: c.id(name), Deleting: true, Reason: "is being deleted from Secrets Manager; run `aws secretsmanager restore-secret --secret-id " + c.id(name) + "`"}
 	case err != nil:
 		return "", c.explain(name, "read", err)
 	default:

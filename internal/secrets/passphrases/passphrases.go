@@ -117,6 +117,9 @@ func (k *Keeper) restore(ctx context.Context, profile string) (string, error) {
 // explainAbsence tells a passphrase that is yet to be made from one that is too new to be
 // seen, and from one that is lost.
 func (k *Keeper) explainAbsence(ctx context.Context, profile string, copyErr error) error {
+	if unusable, ok := errors.AsType[*secrets.Unusable](copyErr); ok && unusable.Deleting {
+		return copyErr
+	}
 	noted, err := k.Store.PassphraseNoted(ctx, profile)
 	switch {
 	case errors.Is(err, store.ErrNotFound):

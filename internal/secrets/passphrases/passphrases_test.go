@@ -157,6 +157,20 @@ func TestRunsGoOnWhileNoCopyCanBeMade(t *testing.T) {
 	require.EqualError(t, health.Uncopied, "access denied")
 }
 
+type deleting struct{ passphrases.Copies }
+
+func (deleting) Get(_ context.Context, name string) (string, error) {
+	return "", &secrets.Unusable{Name: name, Reason: "is being deleted", Deleting: true}
+}
+
+func TestACopyThatIsBeingDeletedIsASignOfAFirstPassphrase(t *testing.T) {
+	in := install(t)
+	keeper := in.keeper()
+	keeper.Copies = deleting{in.copies}
+	_, err := keeper.Of(t.Context(), profile)
+	require.ErrorContains(t, err, "is being deleted")
+}
+
 // The released stackrun neither noted a passphrase nor copied it.
 func TestAPassphraseWithNoNoteIsKeptToo(t *testing.T) {
 	url := harness.ServeGit(t, t.TempDir()) + "/infra.git"
