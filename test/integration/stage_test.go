@@ -126,6 +126,8 @@ func (r *rehearsal) createResources() {
 		}
 	}
 	for _, parameter := range r.all("SSM::Parameter") {
+		// CloudFormation spells a parameter's tags in another way than the API does.
+		delete(parameter, "Tags")
 		_, err := ssm.NewFromConfig(cfg).PutParameter(ctx, convert[ssm.PutParameterInput](t, parameter))
 		require.NoError(t, err)
 	}
