@@ -35,7 +35,8 @@ func (i *Installer) Check(ctx context.Context) error {
 	}
 	failed := false
 	for _, f := range slices.Concat(
-		i.checkRegion(ctx), i.checkUpgrade(ctx, deployed), i.checkRights(deployed), i.checkIAM(ctx), i.checkNetworks(ctx), i.checkCertificate(ctx),
+		i.checkRegion(ctx), i.checkUpgrade(ctx, deployed), i.checkRights(deployed), i.checkStackRole(deployed), i.checkZones(),
+		i.checkIAM(ctx), i.checkNetworks(ctx), i.checkCertificate(ctx),
 		i.checkBuckets(ctx), i.checkImages(ctx), i.checkQuotas(ctx, largest),
 	) {
 		i.printf("%-8s %-12s %s", f.Level, f.Check, f.Message)
@@ -102,6 +103,15 @@ func (i *Installer) checkUpgrade(ctx context.Context, deployed *stack) (findings
 		findings = append(findings, protocol.Failed("upgrade", "%v", err).Fix(waitForTasks))
 	}
 	return findings
+}
+
+// checkStackRole tells of a role that CloudFormation goes on using, since a stack cannot be rid of one.
+func (i *Installer) checkStackRole(deployed *stack) []protocol.Finding {
+	if deployed == nil || deployed.role == "" {
+		return nil
+	}
+	return one(protocol.Doubted("upgrade", "CloudFormation changes and deletes this stack as %s, not with your credentials", deployed.role).
+		Fix("Keep that role and let it read bucket %s, or name another with `deploy -- --role-arn ARN`.", i.bucket()))
 }
 
 // checkRights keeps an upgrade from giving a profile rights that nobody chose for it.

@@ -23,6 +23,8 @@ import (
 // stack is what the installation's CloudFormation stack is like today.
 type stack struct {
 	outputs map[string]string
+	// role is the ARN of the role that CloudFormation remembers for it, if any.
+	role string
 	// hasNetwork is set if it made subnets, and zones lists those that it chose by ID.
 	hasNetwork bool
 	zones      []string
@@ -46,7 +48,7 @@ func (i *Installer) findStack(ctx context.Context) (*stack, error) {
 	if len(out.Stacks) == 0 || out.Stacks[0].StackStatus == types.StackStatusReviewInProgress {
 		return nil, i.checkUndeployed(ctx)
 	}
-	s := &stack{outputs: map[string]string{}}
+	s := &stack{outputs: map[string]string{}, role: aws.ToString(out.Stacks[0].RoleARN)}
 	for _, output := range out.Stacks[0].Outputs {
 		s.outputs[aws.ToString(output.OutputKey)] = aws.ToString(output.OutputValue)
 	}

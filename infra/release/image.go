@@ -143,7 +143,9 @@ func addRunner(base v1.Image, runner []byte) (v1.Image, error) {
 	settings.Cmd = nil
 	settings.StopSignal = "SIGTERM"
 	settings.WorkingDir = "/"
-	if user, _, _ := strings.Cut(settings.User, ":"); user == "" || user == "root" || user == "0" {
+	user, _, _ := strings.Cut(settings.User, ":")
+	wasRoot := user == "" || user == "root" || user == "0"
+	if wasRoot {
 		settings.User = fmt.Sprintf("%d:%[1]d", userID)
 		// The base's caches are root's.
 		for _, variable := range []string{
@@ -163,7 +165,7 @@ func addRunner(base v1.Image, runner []byte) (v1.Image, error) {
 			return nil, err
 		}
 	}
-	layer, err := runnerLayer(base, runner, passwd)
+	layer, err := runnerLayer(base, runner, passwd, wasRoot)
 	if err != nil {
 		return nil, err
 	}
@@ -180,7 +182,7 @@ func isNumber(text string) bool {
 }
 
 // runnerLayer holds the runner, its home, and a passwd file unless that is nil.
-func runnerLayer(base v1.Image, runner, passwd []byte) (v1.Layer, error) {
+func runnerLayer(base v1.Image, runner, passwd []byte, wasRoot bool) (v1.Layer, error) {
 	var archive bytes.Buffer
 	w := tar.NewWriter(&archive)
 	add := func(name string, mode int64, content []byte) error {
@@ -195,6 +197,10 @@ func runnerLayer(base v1.Image, runner, passwd []byte) (v1.Layer, error) {
 		w.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: home[1:] + "/", Mode: 0o700, Uid: userID, Gid: userID}),
 		add(runnerPath[1:], 0o755, runner),
 	)
+	// A base that ran as root may keep its tools in root's home, as Pulumi's for .NET does.
+	if wasRoot {
+		err = errors.Join(err, w.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: "root/", Mode: 0o755}))
+	}
 	if passwd != nil {
 		err = errors.Join(err, w.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: "etc/", Mode: 0o755}), add(passwdPath, 0o644, passwd))
 	}

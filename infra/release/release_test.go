@@ -3,6 +3,7 @@
 package release
 
 import (
+	"archive/tar"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -26,6 +27,22 @@ func TestAStrictUmaskLeavesAFunctionReadable(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, want, info.Mode(), name)
 	}
+}
+
+func TestToolsInRootsHomeCanBeReached(t *testing.T) {
+	base, err := crane.Image(map[string][]byte{"root/.dotnet/dotnet": nil})
+	require.NoError(t, err)
+	image, err := addRunner(base, []byte("runner"))
+	require.NoError(t, err)
+	files := mutate.Extract(image)
+	defer files.Close()
+	modes := map[string]int64{}
+	archive := tar.NewReader(files)
+	for header, err := archive.Next(); err == nil; header, err = archive.Next() {
+		modes[filepath.Clean(header.Name)] = header.Mode
+	}
+	require.EqualValues(t, 0o755, modes["root"])
+	require.Contains(t, modes, "root/.dotnet/dotnet")
 }
 
 func TestTheImagesUserIsInItsPasswdFile(t *testing.T) {
