@@ -102,7 +102,7 @@ func (b *builder) checkProfilesFit() error {
 	for _, profile := range b.profiles() {
 		size += besidesPolicies + templateSize(slices.Concat(b.previewStatements(profile), b.applyStatements(profile, ""), b.boundaryStatements(profile)))
 	}
-	const remedy = "let stacks with the same rights share a profile, use fewer patterns under stacks, or make a second installation"
+	const remedy = "let stacks with the same rights share a profile, use fewer patterns under stacks, or make a second installation in another account"
 	switch count := len(b.in.Profiles); {
 	case size > maxTemplateSize:
 		return fmt.Errorf("%s: the roles of these %d profiles would make a template of about %.1f MB, and CloudFormation's limit is 1 MB; %s",

@@ -66,8 +66,10 @@ func (b *builder) beyondServices(profile config.Profile) []statement {
 		deny("logs:*", logs("functions"), logs("functions:*"), logs("runners"), logs("runners:*")),
 		// stackrun's network, alarms, topic and queue have generated names.
 		deny("cloudwatch:* ec2:* sns:* sqs:*", "*").when("StringEquals", stackTag, *awscdk.Aws_STACK_ID()),
+		// These would reach stackrun's logs, and every bucket, without naming them.
+		deny("logs:PutAccountPolicy s3:PutAccountPublicAccessBlock", "*"),
 		// Whoever changes a function has its role, and those of custom resources are often administrators.
-		deny("lambda:UpdateFunctionCode lambda:UpdateFunctionConfiguration", "*").when("StringLike", stackTag, "arn:*"))
+		deny("lambda:UpdateFunctionCode lambda:UpdateFunctionConfiguration lambda:AddPermission lambda:PutResourcePolicy", "*").when("StringLike", stackTag, "arn:*"))
 }
 
 // mayUse reports whether a profile's stacks may have a secret, under this name or another for the same place.

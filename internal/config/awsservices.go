@@ -61,7 +61,12 @@ var AWSServices = map[string]AWSService{
 		Runtime:     append(actions("ecr", "GetAuthorizationToken BatchCheckLayerAvailability BatchGetImage GetDownloadUrlForLayer"), "ecs:*", "ssmmessages:*"),
 		LinkedRoles: []string{"ecs.amazonaws.com", "ecs.application-autoscaling.amazonaws.com"},
 	},
-	"elb": whole("elasticloadbalancing", "Describe*", "elasticloadbalancing.amazonaws.com"),
+	"elb": {
+		// ELB makes these two lookups with the rights of whoever creates a load balancer.
+		Read:  strings.Fields("elasticloadbalancing:Describe* ec2:DescribeAccountAttributes ec2:DescribeInternetGateways"),
+		Write: actions("elasticloadbalancing", "*"), Runtime: actions("elasticloadbalancing", "*"),
+		LinkedRoles: []string{"elasticloadbalancing.amazonaws.com"},
+	},
 	"eventbridge": {
 		Read:  strings.Fields("events:Describe* events:List* scheduler:Get* scheduler:List*"),
 		Write: strings.Fields("events:* scheduler:*"), Runtime: strings.Fields("events:* scheduler:*"),

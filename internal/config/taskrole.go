@@ -97,11 +97,16 @@ func checkAction(action string) (string, error) {
 }
 
 func checkPreviewAction(action string) (string, error) {
-	if strings.Contains(action, ":*") {
-		return "", fmt.Errorf("%q would let pull requests change things; name the reads, as in bedrock:Get*", clip(action))
+	if iamAction.MatchString(action) && EscapesGuard(action) == "" && !Reads(action) {
+		return "", fmt.Errorf("%q would let pull requests change things; name the reads, as in bedrock:Get*, or attach a policy of your own", clip(action))
 	}
 	return checkAction(action)
 }
+
+var readingVerb = regexp.MustCompile(`(?i):(Batch)?(Get|List|Describe|Decrypt|Lookup|Query|Scan|Search|Select|View)`)
+
+// Reads reports whether an IAM action, which may end in a wildcard, has one of AWS's verbs for reading.
+func Reads(action string) bool { return readingVerb.MatchString(action) }
 
 // riskyPolicies are AWS's managed policies that undo what a role is for. The first match counts.
 var riskyPolicies = []struct {
@@ -112,6 +117,7 @@ var riskyPolicies = []struct {
 	{regexp.MustCompile(`^(AdministratorAccess.*|IAMFullAccess)$`), false, "can create a role that stackrun's guard does not cover, and take over the account"},
 	{regexp.MustCompile(`^(PowerUserAccess|SystemAdministrator|AWSCloudFormationFullAccess)$`), false,
 		"can get around stackrun's guard, by updating a CloudFormation stack that deploys as an administrator"},
+	{regexp.MustCompile(`^(AWSLambda_FullAccess|AmazonECS_FullAccess)$`), false, "can run code under other roles of the account, which stackrun's guard does not cover"},
 	{regexp.MustCompile(`FullAccess|PowerUser|ReadWrite`), true, "can change resources"},
 	{regexp.MustCompile(`^(Amazon(S3|DynamoDB|SSM)|CloudWatch(Logs)?)?ReadOnlyAccess$`), true, "can read the account's data, and not only its settings"},
 }

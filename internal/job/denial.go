@@ -18,7 +18,9 @@ type taskRole struct {
 	profile string
 	writes  bool
 	// onAWS is false in local mode, where no profile decides what a program may do.
-	onAWS          bool
+	onAWS bool
+	// otherAccounts is true if the profile has awsProfiles, whose roles the program may have meant to use.
+	otherAccounts  bool
 	allow          []string
 	path, boundary string
 }
@@ -26,7 +28,7 @@ type taskRole struct {
 func roleOf(a *attempt.Attempt) taskRole {
 	allow, onAWS := os.LookupEnv(protocol.EnvAllow)
 	return taskRole{
-		profile: a.Job.Settings.Profile, writes: a.Kind().Writes, onAWS: onAWS,
+		profile: a.Job.Settings.Profile, writes: a.Kind().Writes, onAWS: onAWS, otherAccounts: a.Job.AWSConfig != "",
 		allow: strings.FieldsFunc(allow, func(r rune) bool { return strings.ContainsRune("[], ", r) }),
 		path:  os.Getenv(protocol.EnvRolePath), boundary: os.Getenv(protocol.EnvRoleBoundary),
 	}
@@ -101,7 +103,7 @@ func (r taskRole) itemFor(d denial) string {
 	switch word := config.ServiceFor(d.action, r.writes); {
 	case !r.made(d) || r.otherCause(d) != "" || config.Granted(r.allow).Gives(d.action, r.writes):
 		return ""
-	case word != "":
+	case word != "" && d.action != "ecs:DeregisterTaskDefinition":
 		return word
 	case r.writes && config.EscapesGuard(d.action) == "":
 		return d.action
@@ -131,6 +133,9 @@ func (r taskRole) explain(d denial, allowLine string) string {
 	switch cause := r.otherCause(d); {
 	case cause != "":
 		return who + cause
+	case r.otherAccounts && len(r.allow) == 0 && d.action != "sts:AssumeRole":
+		return who + "That role is in stackrun's own account, and the profile deploys through its `awsProfiles`. " +
+			"Choose one for the stack or its provider, as in `aws:profile`."
 	case r.itemFor(d) != "":
 		return who + write(allowLine)
 	case config.Granted(r.allow).Gives(d.action, r.writes):
@@ -139,6 +144,8 @@ func (r taskRole) explain(d denial, allowLine string) string {
 		return who + write("`awsProfiles: {NAME: {preview: ARN, apply: ARN}}`") + " Those roles also have to trust the profile's."
 	case config.EscapesGuard(d.action) != "":
 		return who + "`allow` does not grant that, as it can get around stackrun's guard. " + write(fmt.Sprintf("`%s: {policies: [ARN]}` and %s", r.kind(), allowLine))
+	case !config.Reads(d.action):
+		return who + "That role changes nothing, because pull requests run under it. Make the call in a resource, or only when the run is not a preview."
 	}
 	return who + "That role reads only the settings of the allowed services, because pull requests run under it. " + write("`preview: {allow: ["+d.action+"]}`")
 }
