@@ -5,12 +5,17 @@ package integration
 import (
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/stackrun/stackrun/test/harness"
+	"github.com/stackrun/stackrun/test/standin"
 )
 
 func TestTheRolesOfATargetAccount(t *testing.T) {
@@ -37,4 +42,20 @@ func TestTheRolesOfATargetAccount(t *testing.T) {
 			object{"Ref": kind + "Policies"},
 		}, list(role, "ManagedPolicyArns", "Fn::If"))
 	}
+
+	preview, apply, stack := iamARN("role/Preview"), iamARN("role/Apply"), awsARN("cloudformation", "stack/roles/1")
+	filled := strings.NewReplacer(`{"Fn::GetAtt": [Preview, Arn]}`, strconv.Quote(preview), `{"Fn::GetAtt": [Apply, Arn]}`, strconv.Quote(apply),
+		`{Ref: "AWS::StackId"}`, strconv.Quote(stack), "{Ref: Preview}", "Preview", "{Ref: Apply}", "Apply",
+		"${AWS::Partition}", "aws", "${AWS::AccountId}", standin.Account).Replace(regexp.MustCompile(`\{"Fn::Sub": ("[^"]+")\}`).ReplaceAllString(string(data), "$1"))
+	require.NoError(t, yaml.Unmarshal([]byte(filled), &roles))
+	tp := &template{t: t, shell: synthShell(t, ""), resources: object{"Guard": at(roles, "Resources", "Guard")}}
+	toolkit := standin.Account + "-us-east-1"
+	forbidden := slices.Concat(
+		calls("iam", "UpdateAssumeRolePolicy AttachRolePolicy DeleteRolePolicy", preview, nil), calls("iam", "UpdateAssumeRolePolicy PassRole", apply, nil),
+		calls("cloudformation", "UpdateStack", stack, nil),
+		calls("sts", "AssumeRole", iamARN("role/cdk-hnb659fds-deploy-role-"+toolkit), nil),
+		calls("iam", "PassRole", iamARN("role/cdk-hnb659fds-cfn-exec-role-"+toolkit), nil),
+		calls("s3", "PutObject", "arn:aws:s3:::cdk-hnb659fds-assets-"+toolkit+"/code.zip", nil),
+		calls("ecr", "PutImage", awsARN("ecr", "repository/cdk-hnb659fds-container-assets-"+toolkit), nil))
+	tp.requireEachDenyIsNeeded(".", slices.Concat(by(preview, forbidden), by(apply, forbidden)))
 }

@@ -117,7 +117,11 @@ func (k *Keeper) restore(ctx context.Context, profile string) (string, error) {
 // explainAbsence tells a passphrase that is yet to be made from one that is too new to be
 // seen, and from one that is lost.
 func (k *Keeper) explainAbsence(ctx context.Context, profile string, copyErr error) error {
-	if unusable, ok := errors.AsType[*secrets.Unusable](copyErr); ok && unusable.Deleting {
+	// Only a refusal that lasts lets a first passphrase be made unseen: where stackrun may not read copies, it has kept none.
+	switch unusable, lasting := errors.AsType[*secrets.Unusable](copyErr); {
+	case !lasting && !secrets.IsNotSet(copyErr):
+		return fmt.Errorf("profile %s has no passphrase, and stackrun makes none until it can look for a copy of an earlier one: %w", profile, copyErr)
+	case lasting && unusable.Deleting:
 		return copyErr
 	}
 	noted, err := k.Store.PassphraseNoted(ctx, profile)

@@ -144,7 +144,26 @@ func TestAPassphraseThatIsLostIsNotMadeAgain(t *testing.T) {
 
 type denied struct{ passphrases.Copies }
 
-func (denied) Get(context.Context, string) (string, error) { return "", errors.New("access denied") }
+func (denied) Get(_ context.Context, name string) (string, error) {
+	return "", &secrets.Unusable{Name: name, Reason: "is out of reach"}
+}
+
+type down struct{ passphrases.Copies }
+
+func (down) Get(context.Context, string) (string, error) { return "", context.DeadlineExceeded }
+
+func TestAnOutageOfTheCopiesMakesNoSecondPassphrase(t *testing.T) {
+	first := install(t)
+	value := first.passphrase(t)
+	// The table and the passphrase are gone, as after a reinstall, and only the copy is left.
+	again := install(t)
+	again.copies = first.copies
+	keeper := again.keeper()
+	keeper.Copies = down{again.copies}
+	_, err := keeper.Of(t.Context(), profile)
+	require.ErrorIs(t, err, context.DeadlineExceeded)
+	require.Equal(t, value, again.passphrase(t))
+}
 
 func TestRunsGoOnWhileNoCopyCanBeMade(t *testing.T) {
 	in := install(t)
@@ -154,7 +173,7 @@ func TestRunsGoOnWhileNoCopyCanBeMade(t *testing.T) {
 	require.NoError(t, err)
 	health, err := keeper.Check(t.Context(), profile.Name)
 	require.NoError(t, err)
-	require.EqualError(t, health.Uncopied, "access denied")
+	require.ErrorContains(t, health.Uncopied, "is out of reach")
 }
 
 type deleting struct{ passphrases.Copies }
