@@ -147,6 +147,7 @@ func (r *runner) operate(ctx context.Context, s *stack.Stack, cache *install.Cac
 	if err := s.Configure(ctx); err != nil {
 		return err
 	}
+	s.ExplainRegions()
 	if err := install.Run(ctx, s.Workspace, cache); err != nil {
 		return err
 	}

@@ -44,7 +44,6 @@ func Select(ctx context.Context, w *workspace.Workspace) (*Stack, error) {
 		return nil, s.Explain(err)
 	}
 	s.recallMasks(ctx)
-	s.explainRegions()
 	return s, nil
 }
 
