@@ -12,8 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/stackrun/stackrun/internal/job/attempt"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
@@ -54,12 +52,12 @@ func takeTurn(ctx context.Context, a *attempt.Attempt) (turn, error) {
 		_, _ = folder.Close(), writer.Close()
 	})}
 	writes := a.Job.Operation.Writes()
-	noWriter := func() bool { return tryLock(writer, unix.LOCK_SH) && tryLock(writer, unix.LOCK_UN) }
+	noWriter := func() bool { return tryLock(writer, lockShared) && tryLock(writer, unlock) }
 	take := func() bool {
 		if writes {
-			return tryLock(writer, unix.LOCK_EX) && tryLock(folder, unix.LOCK_EX)
+			return tryLock(writer, lockExclusive) && tryLock(folder, lockExclusive)
 		}
-		return noWriter() && tryLock(folder, unix.LOCK_EX)
+		return noWriter() && tryLock(folder, lockExclusive)
 	}
 	err := errors.Join(folderErr, writerErr)
 	for tries := 0; err == nil && !take(); tries++ {
@@ -85,5 +83,3 @@ func takeTurn(ctx context.Context, a *attempt.Attempt) (turn, error) {
 	}
 	return t, nil
 }
-
-func tryLock(file *os.File, how int) bool { return unix.Flock(int(file.Fd()), how|unix.LOCK_NB) == nil }
