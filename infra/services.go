@@ -69,7 +69,7 @@ func (b *builder) beyondServices(profile config.Profile) []statement {
 		// These would reach stackrun's logs, and every bucket, without naming them.
 		deny("logs:PutAccountPolicy s3:PutAccountPublicAccessBlock", "*"),
 		// Whoever changes a function has its role, and those of custom resources are often administrators.
-		deny("lambda:UpdateFunctionCode lambda:UpdateFunctionConfiguration lambda:AddPermission lambda:PutResourcePolicy", "*").when("StringLike", stackTag, "arn:*"))
+		deny("lambda:UpdateFunctionCode lambda:UpdateFunctionConfiguration lambda:AddPermission lambda:Put*", "*").when("StringLike", stackTag, "arn:*"))
 }
 
 // mayUse reports whether a profile's stacks may have a secret, under this name or another for the same place.

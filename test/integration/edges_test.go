@@ -82,6 +82,7 @@ func TestSecretsOnAWS(t *testing.T) {
 		"no-key": {SecretsManager: "prod/db", Key: "user"}, "gone": {Parameter: "/gone"}, "same": {Parameter: "/stackrun/secrets/db"},
 	}})
 	secretstest.Run(t, store)
+	require.NoError(t, store.Put(ctx, "db", " two\nlines, ü\n"))
 	stored, err := ssm.NewFromConfig(cfg).GetParameter(ctx, &ssm.GetParameterInput{Name: new("/stackrun/secrets/passphrase/prod")})
 	require.NoError(t, err)
 	require.EqualValues(t, "SecureString", stored.Parameter.Type)

@@ -140,7 +140,7 @@ func (tp *template) escalations() []request {
 		calls("logs", "GetLogEvents", awsARN("logs", "log-group:/stackrun/runners:log-stream:1"), nil),
 		calls("sns", "DeleteTopic", awsARN("sns", "alarms"), tagged("stackrun")), calls("ec2", "DeleteRoute", awsARN("ec2", "route-table/rtb-1"), tagged("stackrun")),
 		calls("logs", "PutAccountPolicy", "*", nil), calls("s3", "PutAccountPublicAccessBlock", "*", nil),
-		calls("lambda", "UpdateFunctionCode AddPermission", awsARN("lambda", "function:custom-resource"), tagged("another")))
+		calls("lambda", "UpdateFunctionCode AddPermission PutResourcePolicy", awsARN("lambda", "function:custom-resource"), tagged("another")))
 	return slices.Concat(by(r.apply, everyone, tasks, writers), by(r.boundary, everyone, writers),
 		by(r.preview, everyone, tasks, calls("s3", "PutObject", state+"/.pulumi/stacks/app/dev.json", nil), calls("ecs", "DeregisterTaskDefinition", "*", nil)))
 }
