@@ -16,11 +16,11 @@ func TestAStackRunsWhenWhatItReadsChanges(t *testing.T) {
 	t.Parallel()
 	l := harness.StartLocal(t)
 	repo, ran := l.Repo("infra"), since(l)
-	repo.Write("stackrun.yaml", l.Cloud.Settings("dir: app, ignore: [shared/ignored], hooks: {afterInstall: 'ls ../pages > listed; cat ../shared/ignored'}", "dir: other"))
-	program(repo, "name: read, content: {fn::readFile: ../shared/read}", "name: listed, content: {fn::readFile: listed}")
+	repo.Write("stackrun.yaml", l.Cloud.Settings("dir: app, ignore: [texts/ignored], hooks: {afterInstall: 'ls ../pages > listed; cat ../texts/ignored'}", "dir: other"))
+	program(repo, "name: read, content: {fn::readFile: ../texts/read}", "name: listed, content: {fn::readFile: listed}")
 	repo.Write("other/Pulumi.yaml", harness.Program("other", "name: other"))
 	repo.Write("other/package.json", `{"name": "other"}`)
-	for _, file := range []string{"shared/read", "shared/unread", "shared/ignored", "pages/home", "lib/index.js"} {
+	for _, file := range []string{"texts/read", "texts/unread", "texts/ignored", "pages/home", "lib/index.js"} {
 		repo.Write(file, "one")
 	}
 	repo.Write("lib/package.json", `{"name": "lib"}`)
@@ -34,18 +34,18 @@ func TestAStackRunsWhenWhatItReadsChanges(t *testing.T) {
 		return ran()
 	}
 
-	require.Empty(t, push("shared/unread", "shared/ignored", "pages/home", "lib/index.js"))
-	require.Equal(t, []string{"app"}, push("shared/read"))
-	require.Equal(t, []string{repo.Read("shared/read")}, l.Cloud.Contents("read"))
+	require.Empty(t, push("texts/unread", "texts/ignored", "pages/home", "lib/index.js"))
+	require.Equal(t, []string{"app"}, push("texts/read"))
+	require.Equal(t, []string{repo.Read("texts/read")}, l.Cloud.Contents("read"))
 	require.Equal(t, []string{"app"}, push("pages/about"))
 	require.Equal(t, []string{"about\nhome\n"}, l.Cloud.Contents("listed"))
-	require.Regexp(t, `app/\*\* +the project's own\n  pages/ +listed by run \w+\n  shared/read +read by run \w+\nIt ignores shared/ignored`, l.Stackrun("explain", app))
+	require.Regexp(t, `app/\*\* +the project's own\n  pages/ +listed by run \w+\n  texts/read +read by run \w+\nIt ignores texts/ignored`, l.Stackrun("explain", app))
 
 	// Putting a file back mends the stack that missed it.
-	require.NoError(t, os.Remove(filepath.Join(repo.Dir, "shared/read")))
+	require.NoError(t, os.Remove(filepath.Join(repo.Dir, "texts/read")))
 	require.Equal(t, []string{"app"}, push())
 	l.Ended(app, lifecycle.Failed)
-	require.Equal(t, []string{"app"}, push("shared/read"))
+	require.Equal(t, []string{"app"}, push("texts/read"))
 	l.Ended(app, lifecycle.Succeeded)
 
 	repo.Write("other/package.json", `{"name": "other", "dependencies": {"lib": "file:../lib"}}`)
