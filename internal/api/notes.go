@@ -59,8 +59,8 @@ func (s *Server) notes(ctx context.Context, stack lifecycle.Stack, view protocol
 	}
 	note(!stack.Expires().IsZero(), "Its TTL ends at %s.", at(stack.Expires()))
 	note(stack.Teardown.Halted, "Its destroy did not succeed, and waits for `stackrun run %s destroy`.", stack.Name)
-	note(!stack.Teardown.Halted && stack.Teardown.Failures > 0, "Its destroy has failed %d time(s), and is tried again at %s.",
-		stack.Teardown.Failures, at(stack.Teardown.NotBefore))
+	note(!stack.Teardown.Halted && stack.Teardown.Failures > 0, "Its destroy has failed %s, and is tried again at %s.",
+		lifecycle.Count(stack.Teardown.Failures, "time"), at(stack.Teardown.NotBefore))
 	note(stack.Gone, "Nothing is left of it.")
 	for _, name := range stack.References {
 		if name == stack.Name || stack.Pull != "" || slices.Contains(stack.Settings.DependsOn, name) {

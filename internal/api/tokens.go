@@ -172,7 +172,7 @@ func (s *Server) revokePerson(ctx context.Context, in *body[protocol.Revocation]
 	}
 	forgotten, err := s.Store.ForgetAccount(ctx, provider, person, personOf(ctx))
 	if err == nil && !forgotten {
-		err = huma.Error404NotFound(fmt.Sprintf("no account is tied to %q; give the whole address that the sign-in page names (%d token(s) were revoked)", person, len(revoked)))
+		err = huma.Error404NotFound(fmt.Sprintf("no account is tied to %q; give the whole address that the sign-in page names (%s revoked)", person, lifecycle.Counted(len(revoked), "token", "was", "were")))
 	}
 	return revoked, err
 }

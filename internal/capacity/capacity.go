@@ -119,9 +119,9 @@ func refusal(limits *config.Installation, holders []Place, p Place) string {
 	}
 	switch total, own := limits.Concurrency, limits.Profiles[p.Profile].Concurrency; {
 	case len(holders) >= total:
-		return fmt.Sprintf("the installation runs %d task(s) at a time, and all are taken or promised", total)
+		return fmt.Sprintf("the installation runs %s at a time, and each place is taken or promised", lifecycle.Count(total, "task"))
 	case own > 0 && sameProfile >= own:
-		return fmt.Sprintf("profile %s runs %d task(s) at a time, and all are taken or promised", p.Profile, own)
+		return fmt.Sprintf("profile %s runs %s at a time, and each place is taken or promised", p.Profile, lifecycle.Count(own, "task"))
 	case !p.Writes && readers >= max(1, total*3/4):
 		return "the installation's last places are kept for runs that write"
 	default:

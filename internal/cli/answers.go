@@ -249,7 +249,7 @@ func (q *answering) answerPlans(ctx context.Context, runs []protocol.Run) error 
 		return nil
 	}
 	if !q.confirmed(shown) {
-		return fmt.Errorf("you did not type yes, so these %d plan(s) are still waiting", len(shown))
+		return fmt.Errorf("you did not type yes, so %s still waiting", lifecycle.Counted(len(shown), "plan", "is", "are"))
 	}
 	for _, plan := range shown {
 		run, err := send[protocol.Run](ctx, q.app, http.MethodPost, answerPath(plan, q.answer), protocol.None{})
@@ -276,7 +276,7 @@ func (q *answering) confirmed(plans []protocol.Run) bool {
 	for _, plan := range plans {
 		q.warn("%s", terminal.Line(planHeading(plan)))
 	}
-	return q.agrees(fmt.Sprintf("This %ss %d plan(s).", q.answer, len(plans)))
+	return q.agrees(fmt.Sprintf("This %ss %s.", q.answer, lifecycle.Count(len(plans), "plan")))
 }
 
 func (q *answering) refuse(run protocol.Run, err error) {

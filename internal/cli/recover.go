@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/terminal"
 )
@@ -78,7 +79,7 @@ func (a *app) recoverCommand() *cobra.Command {
 			}
 			if len(request.Import)+len(imports)+len(forget) == 0 {
 				a.printInterrupted(e.Stack)
-				return usage("give --import URN=ID or --forget URN; %s has %d interrupted create(s)", e.Stack.Name, len(e.Stack.Interrupted))
+				return usage("give --import URN=ID or --forget URN; %s has %s", e.Stack.Name, lifecycle.Count(len(e.Stack.Interrupted), "interrupted create"))
 			}
 			for _, text := range imports {
 				urn, id := splitImport(text, e.Stack.Interrupted)

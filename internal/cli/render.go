@@ -80,7 +80,7 @@ func findings(run protocol.Run) string {
 	switch {
 	case run.FoundDrift():
 		c := run.Changes
-		return fmt.Sprintf("%d resource(s) have drifted", c.Create+c.Update+c.Replace+c.Delete+c.Options)
+		return lifecycle.Counted(c.Create+c.Update+c.Replace+c.Delete+c.Options, "resource", "has drifted", "have drifted")
 	case run.Operation == lifecycle.Drift && run.State == lifecycle.Succeeded:
 		return "no drift"
 	default:

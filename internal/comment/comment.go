@@ -100,7 +100,7 @@ func (p page) String() string {
 		say("\n%d more do not fit in this table. `stackrun runs` lists them.", more)
 	}
 	if p.More > 0 {
-		say("\nThis pull request changes %d more stack(s). They were not previewed, because the limit is %d.", p.More, pull.MaxRows)
+		say("\nThis pull request changes %s not previewed, because the limit is %d.", lifecycle.Counted(p.More, "more stack", "that was", "that were"), pull.MaxRows)
 	}
 	text.WriteString(p.overlaps())
 	for _, e := range p.entries[:p.rows] {
@@ -180,7 +180,7 @@ func (e *Entry) details(keeps func(line) bool) string {
 		open = " open"
 	}
 	if left := e.left + len(e.lines) - len(kept); left > 0 {
-		rest = fmt.Sprintf("\n%d more line(s): [all of it](%s), or `stackrun show %s`.\n", left, e.Link, e.Run.ID)
+		rest = fmt.Sprintf("\n%s: [all of it](%s), or `stackrun show %s`.\n", lifecycle.Count(left, "more line"), e.Link, e.Run.ID)
 	}
 	return fmt.Sprintf("\n<details%s><summary><code>%s</code>: %s, run %s</summary>\n\n%s%s\n</details>\n", open, e.Stack, e.Kind, e.Run.ID, fence(kept), rest)
 }

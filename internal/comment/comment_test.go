@@ -82,7 +82,7 @@ func TestASentenceIsProseAndWhatItQuotesIsCode(t *testing.T) {
 	for text, want := range map[string]string{
 		"The stack no longer asks for approval, even to delete.": "The stack no longer asks for approval, even to delete.",
 		"More people can approve: @all, a@example.test.":         "More people can approve: `@all, a@example.test`.",
-		"A plan needs 1 approval(s), not 2.":                     "A plan needs `1` approval(s), not `2`.",
+		"A plan no longer needs 2 approvals, but only 1.":        "A plan no longer needs `2` approvals, but only `1`.",
 		`It is destroyed on the schedule "0 3 * * sun" in UTC.`:  "It is destroyed on the schedule `\"0 3 * * sun\"` in UTC.",
 		"app/dev: give its profile `newStacks: true`.":           "`app/dev`: give its profile `newStacks: true`.",
 		"Each deploy replaces **::db...":                         "Each deploy replaces `**::db...`",
@@ -115,7 +115,7 @@ func TestTheLeastImportantGoesFirst(t *testing.T) {
 		require.LessOrEqual(t, len(body), limit)
 		require.Greater(t, len(body), last)
 		require.Regexp(t, `(?s)c/fails.*b/deletes.*a/big.*no quota.*- delete r0.*± replace r0.*~ update r4`, body)
-		require.Equal(t, limit < 1_000_000, strings.Contains(body, "more line(s): [all of it]"))
+		require.Equal(t, limit < 1_000_000, strings.Contains(body, "more lines: [all of it]"))
 		require.Equal(t, limit >= 80_000, strings.Contains(body, `~ r:  => "r"`), "properties go before resources")
 		last = len(body)
 	}

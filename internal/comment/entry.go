@@ -104,7 +104,8 @@ func (e *Entry) Describe(diff *change.Diff, outputs map[string]json.RawMessage) 
 		}
 	}
 	if unknowns := diff.Unknowns(); len(unknowns) > 0 {
-		add(ofCaveat, "# %d value(s) are unknown until it is applied, so no plan binds them: %s", len(unknowns), strings.Join(unknowns, ", "))
+		add(ofCaveat, "# %s: %s", lifecycle.Counted(len(unknowns), "value",
+			"is unknown until it is applied, so no plan binds it", "are unknown until it is applied, so no plan binds them"), strings.Join(unknowns, ", "))
 	}
 	for _, resource := range diff.Resources {
 		var own, ofProperty weight

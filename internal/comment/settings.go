@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/pull"
 )
 
@@ -15,7 +16,7 @@ func settingLine(c pull.SettingChange) string {
 	}
 	switch names := span(strings.Join(c.Stacks, ", ")); {
 	case len(c.Stacks) == 0:
-		text += fmt.Sprintf(" for %d stack(s)", c.More)
+		text += " for " + lifecycle.Count(c.More, "stack")
 	case c.More > 0:
 		text += fmt.Sprintf(" for %s and %d more", names, c.More)
 	default:

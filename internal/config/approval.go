@@ -113,7 +113,7 @@ func (r *reader) approvers(f field) Approvers {
 		distinct[lowerASCII(user)] = true
 	}
 	if n := len(distinct); n > 0 && n < a.Count {
-		r.fail(f.line, "approvers asks for %d approvals from %d user(s); list more users or lower count", a.Count, n)
+		r.fail(f.line, "approvers asks for %d approvals, but users lists %d; list more users or lower count", a.Count, n)
 	}
 	return a
 }

@@ -143,7 +143,7 @@ func (p People) check(rules ...Approvers) error {
 			}
 		}
 		if able := len(p.Able(rule, rules)); able < rule.Needs() {
-			return fmt.Errorf("approvers asks for %d approval(s) from %d person(s) whom `people` in the installation file lists with their logins; list more people, or lower count", rule.Needs(), able)
+			return fmt.Errorf("approvers has a count of %d, but `people` in the installation file lists %d who could approve, with their logins; list more people, or lower count", rule.Needs(), able)
 		}
 	}
 	return nil

@@ -42,10 +42,10 @@ func TestARuleThatCannotBeEnforcedIsRefused(t *testing.T) {
 		rule("a/plain", "{users: [kay, kim], count: 2}"):               "",
 		rule("a/hub", "[anybody]"):                                     "",
 
-		rule("a/hub", "{users: [kd, k@example.test], count: 2}"): "2 approval(s) from 1 person(s)",
-		rule("a/hub", "{users: [kd, KD], count: 2}"):             "2 approvals from 1 user(s)",
+		rule("a/hub", "{users: [kd, k@example.test], count: 2}"): "count of 2, but `people` in the installation file lists 1 ",
+		rule("a/hub", "{users: [kd, KD], count: 2}"):             "2 approvals, but users lists 1",
 		rule("a/hub", "{users: [kay, max], count: 2}"):           "have to know who max is",
-		rule("a/hub", "{count: 4}"):                              "4 approval(s) from 3 person(s)",
+		rule("a/hub", "{count: 4}"):                              "count of 4, but `people` in the installation file lists 3 ",
 		rule("a/hub", "{users: [kim], notAuthor: true}"):         "kim's login on host github",
 		rule("a/plain", "{notAuthor: true}"):                     "a plain Git host does not say who wrote",
 

@@ -130,7 +130,7 @@ func approversRisk(before, after Stack) Risk {
 	return weakensAll(
 		weakens(len(was.Users) > 0 && len(is.Users) == 0, "Approval is no longer limited to a list of people."),
 		weakens(len(was.Users) > 0 && len(added) > 0, "More people can approve: %s.", clip(strings.Join(added, ", "))),
-		weakens(max(is.Count, 1) < was.Count, "A plan needs %d approval(s), not %d.", max(is.Count, 1), was.Count),
+		weakens(max(is.Count, 1) < was.Count, "A plan no longer needs %d approvals, but only %d.", was.Count, max(is.Count, 1)),
 		weakens(was.NotAuthor && !is.NotAuthor, "Authors can approve their own changes."),
 		weakens(!was.FromPullRequest && is.FromPullRequest, "Approving a pull request can release its deploy."))
 }

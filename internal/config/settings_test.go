@@ -122,7 +122,7 @@ func TestChangesAreNamedWithTheHarmThatTheyCanDo(t *testing.T) {
 		{"approval: destructive", "approval: always", "approval (from destructive to always)"},
 		{"approval: always", "approval: destructive", "approval (from always to destructive) WEAKENS Only plans that delete or replace wait for approval."},
 		{"approvers: {users: [a, b], count: 2, notAuthor: true}", "approvers: [a, c]",
-			"approvers WEAKENS More people can approve: c. A plan needs 1 approval(s), not 2. Authors can approve their own changes."},
+			"approvers WEAKENS More people can approve: c. A plan no longer needs 2 approvals, but only 1. Authors can approve their own changes."},
 		{"policy: {neverDelete: [a, b]}", "policy: {neverDelete: [b]}", "policy WEAKENS neverDelete no longer lists a."},
 		{"stack: prod, branch: a", "stack: acme/prod, tag: v*", "stack (from prod to acme/prod); branch (from a to unset); tag (from unset to v*)"},
 		{"config: {a: 1, b: 1}, env: {A: x}", "config: {a: hunter2, c: ''}, env: {A: hunter2}, passphrase: {secret: p}, hooks: {afterApply: echo hunter2}",

@@ -137,7 +137,7 @@ func TestProblemsNameTheLineTheCauseAndTheRemedy(t *testing.T) {
 		{head + "    env: {PULUMI_CONFIG_PASSPHRASE: hunter2}", ":4: PULUMI_CONFIG_PASSPHRASE must be {secret: NAME}"},
 		{head + "    config: {a: {secure: v1:abc}}", ":4: encrypted values belong in Pulumi.<stack>.yaml"},
 		{head + "    approval: sometimes", `:4: approval is "sometimes"; write one of never, destructive, always`},
-		{head + "    approvers: {users: [a], count: 2}", ":4: approvers asks for 2 approvals from 1 user(s)"},
+		{head + "    approvers: {users: [a], count: 2}", ":4: approvers asks for 2 approvals, but users lists 1"},
 		{head + "    approvers: ['@acme/ops']", `:4: "acme/ops" is not one user`},
 		{head + "    policy: {packs: [/etc/pack]}", ":4: this pack needs a path from the root of the repository"},
 		{head + "    policy: {packs: [{path: a, repository: b/c}]}", `:4: unknown key "repository"`},

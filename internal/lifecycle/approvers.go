@@ -154,7 +154,7 @@ func (p panel) deadlock(a *Approval) string {
 		switch lacking := list.Needs() - len(given); {
 		case len(left) >= lacking:
 		case len(left)+len(authors) >= lacking:
-			return fmt.Sprintf("it needs %s, and %d approver(s) are left without its authors, %s", Count(lacking, "more approval"), len(left), Clip(joinWords(authors), maxEventText/2))
+			return fmt.Sprintf("it needs %s, and %s left without its authors, %s", Count(lacking, "more approval"), Counted(len(left), "approver", "is", "are"), Clip(joinWords(authors), maxEventText/2))
 		default:
 			return fmt.Sprintf("it needs %s, and `people` in the installation file lists %d who could give one", Count(lacking, "more approval"), len(left))
 		}

@@ -104,7 +104,7 @@ func attentionGate(s *State, r *Run) *Wait {
 		return nil
 	}
 	return &Wait{Gate: GateAttention, Reason: fmt.Sprintf(
-		"%d interrupted create(s) may or may not exist; `stackrun explain %s` says how to settle them", len(s.Stack.Interrupted), s.Stack.Name)}
+		"%s may or may not exist; `stackrun explain %s` says what to do", Count(len(s.Stack.Interrupted), "interrupted create"), s.Stack.Name)}
 }
 
 // capacityGate is the last, so that a run which gets a place starts at once.

@@ -104,7 +104,7 @@ func TestAHotfixGoesAloneAndStaysUntilItsBranchHasIt(t *testing.T) {
 	dev.set("v2")
 	w.deploy("dev")
 	r := w.hotfix(prod, "fix", false)
-	require.Equal(t, "it carries 1 commit(s) that staging has not deployed", r.Unpromoted.String())
+	require.Equal(t, "it carries 1 commit that staging has not deployed", r.Unpromoted.String())
 	require.Contains(t, prod.topics(), TopicUnpromoted)
 	w.all()
 	require.Equal(t, "fix v1", prod.live())
@@ -134,7 +134,7 @@ func TestAHotfixDoesNotEndARollback(t *testing.T) {
 
 	rejected := w.hotfix(prod, "wrong", false)
 	prod.finish(prod.claim(rejected), VerdictPlanned)
-	require.Contains(t, rejected.Wait.Reason, "and it carries 1 commit(s)")
+	require.Contains(t, rejected.Wait.Reason, "and it carries 1 commit")
 	require.NoError(t, prod.Reject(rejected.ID, Approver{Name: "bob"}))
 	require.Equal(t, rollback.ID, prod.Stack.Pin.Run)
 

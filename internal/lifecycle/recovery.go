@@ -248,7 +248,7 @@ func (s *State) Recover(ids map[string]string, forget []string, by string) (*Run
 	s.audit(by, "recover", nil, "%s", strings.Join(decided, "; "))
 	var r *Run
 	if !slices.ContainsFunc(stack.Interrupted, func(c Create) bool { return !c.Decided() }) {
-		r = s.newRun(Mend, *stack.Desired, Cause{Kind: CausePerson}, by, fmt.Sprintf("%s settled %d interrupted create(s)", by, len(stack.Interrupted)))
+		r = s.newRun(Mend, *stack.Desired, Cause{Kind: CausePerson}, by, fmt.Sprintf("%s settled %s", by, Count(len(stack.Interrupted), "interrupted create")))
 		r.Repair.Settle = true
 	}
 	s.Advance()

@@ -69,3 +69,11 @@ func Count(n int, thing string) string {
 	}
 	return fmt.Sprintf("%d %ss", n, thing)
 }
+
+// Counted is [Count] with words that have to agree with it, as in "1 run is" and "2 runs are".
+func Counted(n int, thing, singular, plural string) string {
+	if n == 1 {
+		return Count(n, thing) + " " + singular
+	}
+	return Count(n, thing) + " " + plural
+}

@@ -43,9 +43,9 @@ func (u Unpromoted) String() string {
 	var what []string
 	switch n := len(u.Commits); {
 	case u.More && n > 0:
-		what = append(what, fmt.Sprintf("at least %d commit(s)", n))
+		what = append(what, "at least "+Count(n, "commit"))
 	case n > 0:
-		what = append(what, fmt.Sprintf("%d commit(s)", n))
+		what = append(what, Count(n, "commit"))
 	case u.Code:
 		what = append(what, "code")
 	}

@@ -32,6 +32,7 @@ import (
 	"github.com/stackrun/stackrun/internal/gitrepo"
 	"github.com/stackrun/stackrun/internal/ingest"
 	"github.com/stackrun/stackrun/internal/launch/process"
+	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/local/remote"
 	"github.com/stackrun/stackrun/internal/objects"
 	"github.com/stackrun/stackrun/internal/protocol"
@@ -295,7 +296,7 @@ func (i *instance) drain(abandon <-chan struct{}) {
 		return
 	case <-time.After(time.Second):
 	}
-	_, _ = fmt.Fprintf(i.Messages, "Waiting for %d run(s) to finish what is in flight. Interrupt again to leave them; they are recovered at the next start.\n", tasks)
+	_, _ = fmt.Fprintf(i.Messages, "Waiting for %s to finish what is in flight. Interrupt again to stop waiting; the next start recovers what is left.\n", lifecycle.Count(tasks, "run"))
 	select {
 	case <-gone:
 	case <-abandon:

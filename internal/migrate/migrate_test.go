@@ -132,7 +132,7 @@ func TestImport(t *testing.T) {
 
 func TestRepositories(t *testing.T) {
 	manifests := operator("") + stack("b", "stack: prod, projectRepo: 'https://u:hush/x@git.test/other/a.git?token=hush'")
-	require.Contains(t, transcript(t, manifests), "--repository:\n  git.test/acme/a: 1 stack(s)\n  git.test/other/a: 1 stack(s)")
+	require.Contains(t, transcript(t, manifests), "--repository:\n  git.test/acme/a: 1 stack\n  git.test/other/a: 1 stack")
 	require.Contains(t, transcript(t, manifests, "a"), "matches 2")
 	require.NotContains(t, transcript(t, manifests, "git@git.test:acme/a.git"), "prod")
 	require.Contains(t, transcript(t, manifests, "other/a"), "stack: prod")

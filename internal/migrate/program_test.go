@@ -101,7 +101,7 @@ func TestEveryFieldOfAProgramIsWritten(t *testing.T) {
 
 func TestStacksOutsideGitGoToOneImport(t *testing.T) {
 	manifests := deployed("outputs: {o: 1}") + stack("b", "stack: dev, projectRepo: git.test/b") + stack("c", "stack: dev, projectRepo: git.test/c")
-	require.Regexp(t, `name 2; choose(?s:.*)none: 1 stack\(s\) whose source is not in Git`, transcript(t, manifests))
+	require.Regexp(t, `name 2; choose(?s:.*)none: 1 stack whose source is not in Git`, transcript(t, manifests))
 	require.NotContains(t, transcript(t, manifests, "b"), "programs/")
 	require.Contains(t, transcript(t, manifests, "b"), "Stack a: left out: its source is not in Git; add --repository none")
 	require.Regexp(t, `"Stack a"(?s:.*)"Stack b"`, transcript(t, manifests, "b", "none"))

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/stackrun/stackrun/internal/lifecycle"
 )
 
 var (
@@ -62,7 +64,7 @@ func choose(entries []*entry, wanted []string) ([]*entry, []string, error) {
 	all := slices.Sorted(maps.Keys(counts))
 	var list strings.Builder
 	for _, name := range all {
-		fmt.Fprintf(&list, "\n  %s: %d stack(s)", name, counts[name])
+		fmt.Fprintf(&list, "\n  %s: %s", name, lifecycle.Count(counts[name], "stack"))
 		if name == noRepository {
 			list.WriteString(" whose source is not in Git; add --repository none to one of your imports")
 		}

@@ -260,18 +260,18 @@ func (p *Pull) Summary() lifecycle.CommitStatus {
 	case p.Barred() && all > 0:
 		return summary(lifecycle.StatusPending, "From a fork: someone with write access has to comment /stackrun preview")
 	case open > 0:
-		return summary(lifecycle.StatusRunning, "Previewing %d stack(s)", all)
+		return summary(lifecycle.StatusRunning, "Previewing %s", lifecycle.Count(all, "stack"))
 	case outdated > 0:
 		// The same words until the new result, which spares the host a call.
 		return summary(lifecycle.StatusPending, "Out of date: stackrun will preview it again, or at once if you comment /stackrun preview")
 	case len(failed) > 0:
-		return summary(lifecycle.StatusFailure, "%d of %d preview(s) failed, first that of %s", len(failed), all, failed[0])
+		return summary(lifecycle.StatusFailure, "%d of %s failed, first that of %s", len(failed), lifecycle.Count(all, "preview"), failed[0])
 	case cancelled > 0:
-		return summary(lifecycle.StatusCancelled, "%d of %d preview(s) were cancelled; comment /stackrun preview", cancelled, all)
+		return summary(lifecycle.StatusCancelled, "%s cancelled; comment /stackrun preview", lifecycle.Counted(cancelled, "preview", "was", "were"))
 	case p.More > 0:
 		return summary(lifecycle.StatusSuccess, "Previewed %d stacks; %d more were left out", all, p.More)
 	case all > 0:
-		return summary(lifecycle.StatusSuccess, "Previewed %d stack(s)", all)
+		return summary(lifecycle.StatusSuccess, "Previewed %s", lifecycle.Count(all, "stack"))
 	case len(p.Notes) > 0:
 		return summary(lifecycle.StatusSuccess, "Nothing was previewed. %s", p.Notes[0])
 	case len(p.Settings) > 0:

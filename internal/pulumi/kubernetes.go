@@ -10,6 +10,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 
 	"github.com/stackrun/stackrun/internal/change"
+	"github.com/stackrun/stackrun/internal/lifecycle"
 )
 
 // lastApplied is the annotation in which `kubectl apply` keeps all that it sent, in the clear.
@@ -109,8 +110,8 @@ func (r *recorder) unreached() string {
 		return ""
 	}
 	first := slices.Min(slices.Collect(maps.Keys(r.unreachable)))
-	return r.redactor.String(fmt.Sprintf("the provider could not reach the cluster of %d resource(s), such as %s: %s",
-		len(r.unreachable), change.Resource{URN: first}.Name(), r.unreachable[first]))
+	return r.redactor.String(fmt.Sprintf("the provider could not reach the cluster of %s, such as %s: %s",
+		lifecycle.Count(len(r.unreachable), "resource"), change.Resource{URN: first}.Name(), r.unreachable[first]))
 }
 
 // checkReached fails a look for drift that has not seen the cluster. It would report none, or

@@ -106,7 +106,7 @@ func TestAClusterThatWasNotSeenIsNotFreeOfDrift(t *testing.T) {
 		r.diagnostic(apitype.DiagnosticEvent{Severity: "warning", URN: "web", Message: "configured Kubernetes cluster is unreachable: unable to load schema information from the API server\n"})
 		r.step(apitype.StepEventMetadata{Op: c.op, URN: "web", Type: "kubernetes:apps/v1:Deployment"})
 		assert.Equal(t, c.fail, r.checkReached(c.writes) != nil, "%+v", c)
-		assert.Contains(t, r.report().Unreached, "1 resource(s), such as web")
+		assert.Contains(t, r.report().Unreached, "1 resource, such as web")
 	}
 }
 

@@ -183,7 +183,7 @@ func TestEveryPageFitsADesktopAndAPhone(t *testing.T) {
 	fill("#hotfix input[name=commit]", "experiment")
 	b.follow("#hotfix button")
 	b.await("#verdict", "Move the first subnet")
-	require.Contains(t, b.text(".unpromoted"), "1 commit(s) that app/staging has not deployed")
+	require.Contains(t, b.text(".unpromoted"), "1 commit that app/staging has not deployed")
 	b.tour(map[string]string{"run-hotfix": protocol.RunPage(l.Runs("app/prod")[0].ID), "stack-held": "/stack?stack=app/prod"})
 	b.open("/stack?stack=app/prod")
 	b.follow("#resume")

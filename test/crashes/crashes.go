@@ -75,7 +75,7 @@ func (s Stack) shipAndKill(n int) (commit string) {
 	// This is before, during or after the recovery. The command checks that the state is valid.
 	s.Stock.Run("pulumi", "stack", "--stack", "dev")
 	s.Wait()
-	s.T.Logf("round %d: killed %q after %d lines; the run %s, and %d create(s) were named", n, who, lines, s.Show(run).State, len(s.Stacks()[app].Interrupted))
+	s.T.Logf("round %d: killed %q after %d lines; the run %s, and the creates named were %d", n, who, lines, s.Show(run).State, len(s.Stacks()[app].Interrupted))
 	return commit
 }
 

@@ -95,7 +95,7 @@ func TestSeveralPlansAreShownAndAnsweredTogether(t *testing.T) {
 	l.Cloud.Edit("dns", "by hand")
 	drift := l.Try("stackrun", "run", "dns/prod", "drift", "--detailed-exit-code")
 	require.Equal(t, 3, drift.Code)
-	require.Contains(t, drift.Stdout, ") found drift: 1 resource(s) have drifted")
+	require.Contains(t, drift.Stdout, ") found drift: 1 resource has drifted")
 	require.Contains(t, l.Stackrun("explain", "dns/prod"), "dns/prod has drifted.")
 
 	l.Stackrun("run", "tip/prod", "destroy", "--yes", "--target", "**::file0")

@@ -110,7 +110,7 @@ func TestTheOperatorsRulesHoldWhateverTheRepositorySays(t *testing.T) {
 	require.Contains(t, l.Try("stackrun", "run", app, "destroy", "--yes", "--wait").Stdout, "on file0: it would be deleted")
 	program(repo, "name: a, content: dubious")
 	repo.Ship()
-	require.Contains(t, l.Ended(app, lifecycle.AwaitingApproval).Waiting, "it deletes or replaces 1 resource(s)")
+	require.Contains(t, l.Ended(app, lifecycle.AwaitingApproval).Waiting, "it deletes or replaces 1 resource")
 	require.Equal(t, journal, l.Cloud.Journal())
 }
 

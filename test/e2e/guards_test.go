@@ -60,7 +60,7 @@ func TestPlansShowWhatOptionsDoAndHowTheyChange(t *testing.T) {
 	resources(repo, append(others, "kept options: {retainOnDelete: true}", "owner", "owned options: {deletedWith: '${owner}'}", "first options: {deleteBeforeReplace: true}")...)
 	repo.Ship()
 	run := l.Ended(app, lifecycle.AwaitingApproval)
-	require.Contains(t, run.Waiting, "it takes protect or retainOnDelete off 1 resource(s)")
+	require.Contains(t, run.Waiting, "it takes protect or retainOnDelete off 1 resource")
 	const options = `(?s)~ options before-renamed .*~ option alias: ".*::before" => ".*::before-renamed".*~ options guarded .*~ option protect: true => false.*~ options tuned .*\+ option ignoreChanges: \["content"\]`
 	require.Regexp(t, options, l.Stackrun("show", run.ID))
 	l.Stackrun("run", app, "preview", "--target", urn("owner"), "--expect-no-changes", "--wait")
@@ -92,7 +92,7 @@ func TestAPlanThatNobodyApprovedBindsOnlyItsSteps(t *testing.T) {
 	program(repo, "name: a, content: last", "name: b", "name: c, content: applied")
 	repo.Write("app/late/Pulumi.yaml", harness.Program("app", "name: a, content: last", "name: b"))
 	repo.Ship()
-	require.Contains(t, l.Ended(app, lifecycle.AwaitingApproval).Waiting, "it deletes or replaces 1 resource(s)")
+	require.Contains(t, l.Ended(app, lifecycle.AwaitingApproval).Waiting, "it deletes or replaces 1 resource")
 	require.Len(t, l.Cloud.Paths("c"), 1)
 }
 

@@ -42,7 +42,7 @@ func TestARequestFromItsOpeningToItsApproval(t *testing.T) {
 			head := s.ship()
 			require.Regexp(t, `(?s)\| previewed \| \*\*1\*\* \| 0 \| 1 \| 0 \|.*- delete file1.*~ update file0`, s.report(number))
 			require.Len(t, s.ours(number), 2, "the report and the one reply")
-			require.Equal(t, "success: Previewed 1 stack(s)", s.summary(head))
+			require.Equal(t, "success: Previewed 1 stack", s.summary(head))
 			require.Equal(t, []string{"one"}, s.Cloud.Contents("a"))
 
 			early := s.host.SayLate(number, "alice", "/stackrun approve")
@@ -101,7 +101,7 @@ func TestARequestCannotTakeMoreThanItsStackHas(t *testing.T) {
 	require.Contains(t, report, "**Weakens a guard:** `approval` (`from destructive to never`)")
 	require.Contains(t, report, "words/forbidden (mandatory) on file0: it says forbidden", "its plain config is previewed, under the default branch's pack")
 	require.Contains(t, report, "profile production does not allow stack app/dev", "its copy is validated")
-	require.Contains(t, report, "goes without the secret(s) private")
+	require.Contains(t, report, "goes without 1 secret (private)")
 	require.Contains(t, s.summary(s.repo.Head()), "failure")
 
 	listed, added := s.Stackrun("show", s.Runs(app)[0].ID), ""
@@ -182,13 +182,13 @@ func TestARequestIsPreviewedAsMerged(t *testing.T) {
 	program(s.repo, "name: a, content: one", "name: b", "name: other")
 	require.Contains(t, s.report(s.open(false)), "the pull request conflicts with main in app/Pulumi.yaml")
 	conflicting := s.repo.Head()
-	require.Contains(t, s.summary(conflicting), "failure: 1 of 1 preview(s) failed")
+	require.Contains(t, s.summary(conflicting), "failure: 1 of 1 preview failed")
 
 	// Main takes its c back, which ends the conflict, and nobody has to ask for a preview.
 	s.repo.Git("switch", "--quiet", "main")
 	program(s.repo, "name: a, content: one", "name: b")
 	s.ship()
-	require.Equal(t, "success: Previewed 1 stack(s)", s.summary(conflicting))
+	require.Equal(t, "success: Previewed 1 stack", s.summary(conflicting))
 }
 
 func TestSettingsArePreviewedOnTheCodeThatAStackFollows(t *testing.T) {
@@ -297,7 +297,7 @@ func TestCheckRunsAndTheMergeQueue(t *testing.T) {
 	click(s.repo.Head(), pull.Context, "Re-run", "alice")
 	require.Len(t, s.Runs(), 4)
 	queued := s.host.Enqueue(number)
-	require.Equal(t, "success: Previewed 1 stack(s)", s.summary(queued))
+	require.Equal(t, "success: Previewed 1 stack", s.summary(queued))
 	run := s.Runs()[0]
 	require.Equal(t, []any{lifecycle.Preview, queued, 1}, []any{run.Operation, run.Commit, run.Changes.Update})
 }

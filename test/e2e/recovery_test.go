@@ -42,7 +42,7 @@ func TestAnInterruptedCreateWaitsForAPerson(t *testing.T) {
 			l.Cloud.Await("begin create b")
 			require.Contains(t, crash(t, l, who).Error, message)
 			l.Cloud.Release("go")
-			require.Contains(t, l.Ended(app, lifecycle.Queued).Waiting, "2 interrupted create(s)")
+			require.Contains(t, l.Ended(app, lifecycle.Queued).Waiting, "2 interrupted creates")
 			require.Equal(t, lifecycle.HealthNeedsAttention, l.Stacks()[app].State)
 			require.Equal(t, lifecycle.StatusFailure, l.Statuses("local/infra", commit)["stackrun/app/dev"].State)
 			require.Zero(t, l.Locks())

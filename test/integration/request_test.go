@@ -74,7 +74,7 @@ func (j journey) requestToApproval(t *testing.T) {
 	head := j.repo.Ship()
 	awaitComment(number, 0, `"shared" => "second"`)
 	require.Len(t, j.gitea.comments(number), 1)
-	require.Equal(t, "success: Changes approval, approvers. Previewed 1 stack(s)", j.gitea.final(head, pull.Context))
+	require.Equal(t, "success: Changes approval, approvers. Previewed 1 stack", j.gitea.final(head, pull.Context))
 	require.Equal(t, j.role("production", "preview"), text(j.ecs.started(j.cli.Runs(shop)[0].ID)[0], "overrides", "taskRoleArn"))
 
 	merged := j.gitea.merge(number)

@@ -171,7 +171,7 @@ func TestAnEmergencyListsTheCommitsThatChangeTheStacksCode(t *testing.T) {
 	c.Push()
 	w.hear()
 	w.start(prod, lifecycle.Up, "again").settle(prod)
-	require.Equal(t, "it carries at least 30 commit(s) that app/staging has not deployed", w.last(prod).Unpromoted.String())
+	require.Equal(t, "it carries at least 30 commits that app/staging has not deployed", w.last(prod).Unpromoted.String())
 }
 
 func TestABranchThatTheProfileRefusesLeavesTheLastGoodSettings(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	green     = "success: Previewed 1 stack(s)"
+	green     = "success: Previewed 1 stack"
 	outOfDate = "pending: Out of date: stackrun will preview it again, or at once if you comment /stackrun preview"
 )
 
@@ -122,7 +122,7 @@ func TestADeployAlonePutsAPreviewOutOfDate(t *testing.T) {
 	s.work(deploy...)
 	s.pass(time.Minute)
 	require.Equal(t, []string{"app1/dev 1"}, s.previewed())
-	require.Contains(t, s.check(number), "failure: 1 of 2 preview(s) failed")
+	require.Contains(t, s.check(number), "failure: 1 of 2 previews failed")
 	require.NotContains(t, s.report(number).Body, "out of date")
 }
 
@@ -168,7 +168,7 @@ func TestWhatIsNotPreviewedAgain(t *testing.T) {
 	s.pass(2 * time.Minute)
 	require.ElementsMatch(t, []string{"app0/dev 2", "app0/dev 3"}, s.previewed())
 	require.Contains(t, s.check(barred), "pending: From a fork")
-	require.Contains(t, s.check(cancelled), "were cancelled")
+	require.Contains(t, s.check(cancelled), "1 preview was cancelled")
 	require.Equal(t, green, s.check(merged))
 	runs, err := s.Store.Runs(t.Context(), fmt.Sprint("app0/dev-pr-", reviewed), "", 10)
 	require.NoError(t, err)

@@ -78,7 +78,7 @@ func anInterruptedCreateWaitsForAPerson(t *testing.T, p place) {
 	crashed := harness.Crash(t, s.Local, harness.Everything)
 	s.Cloud.Release("go")
 	retry := s.Ended(app, lifecycle.Queued)
-	require.Contains(t, retry.Waiting, "1 interrupted create(s)")
+	require.Contains(t, retry.Waiting, "1 interrupted create")
 	require.NotRegexp(t, released, s.Stackrun("logs", crashed.ID))
 	require.Regexp(t, released, s.Stackrun("logs", retry.ID))
 	require.Zero(t, s.Locks())

@@ -9,6 +9,7 @@ import (
 	"github.com/stackrun/stackrun/internal/change"
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/job/attempt"
+	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 )
 
@@ -66,13 +67,13 @@ func approvalReason(consent protocol.Consent, foreign, outside bool, diff change
 	case foreign && !diff.Empty():
 		return "the stack was deployed by something else, and this first run would change it"
 	case outside && destructive > 0:
-		return fmt.Sprintf("the state was changed outside stackrun, and this plan deletes or replaces %d resource(s) that may have been moved or imported into it", destructive)
+		return fmt.Sprintf("the state was changed outside stackrun, and this plan deletes or replaces %s that may have been moved or imported into it", lifecycle.Count(destructive, "resource"))
 	case consent.Demands != "":
 		return consent.Demands
 	case rule.When != config.Never && destructive > 0:
-		return fmt.Sprintf("it deletes or replaces %d resource(s)", destructive)
+		return "it deletes or replaces " + lifecycle.Count(destructive, "resource")
 	case rule.When != config.Never && len(diff.Unguarded()) > 0:
-		return fmt.Sprintf("it takes protect or retainOnDelete off %d resource(s)", len(diff.Unguarded()))
+		return "it takes protect or retainOnDelete off " + lifecycle.Count(len(diff.Unguarded()), "resource")
 	case rule.When == config.Always:
 		return "every deploy of the stack needs approval"
 	default:

@@ -55,7 +55,7 @@ func checkJournals(w *workspace.Workspace, state pulumi.State, others []lifecycl
 		return nil
 	}
 	reason := fmt.Sprintf("someone wrote the state after a run died and before its journal was folded, so nothing was overwritten; "+
-		"only the journal knows of %d resource(s); see `stackrun explain %s`", len(creates)+more, w.Job.Stack)
+		"only the journal knows of %s; see `stackrun explain %s`", lifecycle.Count(len(creates)+more, "resource"), w.Job.Stack)
 	for i, create := range creates {
 		if w.Redactor.String(create.Journaled) != create.Journaled {
 			creates[i].Journaled = ""

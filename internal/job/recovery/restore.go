@@ -37,7 +37,7 @@ func PlanRestore(ctx context.Context, w *workspace.Workspace, state pulumi.State
 	}
 	orphans := showRestore(w, state, older)
 	if digest := state.Digest(); digest != w.Job.Approved {
-		return nil, attempt.NeedsApproval(fmt.Sprintf("restoring the state would orphan %d resource(s)", orphans), digest)
+		return nil, attempt.NeedsApproval("restoring the state would orphan "+lifecycle.Count(orphans, "resource"), digest)
 	}
 	return func() error { return w.Pulumi.Import(ctx, older.Exported) }, nil
 }
@@ -59,8 +59,8 @@ func PlanReplacement(ctx context.Context, w *workspace.Workspace, damage *pulumi
 	}
 	showRestore(w, pulumi.State{}, whole)
 	if digest := damage.Digest + whole.Digest(); digest != w.Job.Approved {
-		return nil, attempt.NeedsApproval(fmt.Sprintf("the state is %s, and its copy from %s has %d resource(s); any that were made since would be orphaned",
-			describeDamage(damage), whole.Written().UTC().Format("2006-01-02 15:04:05 UTC"), whole.Resources()), digest)
+		return nil, attempt.NeedsApproval(fmt.Sprintf("the state is %s, and its copy from %s has %s; any that were made since would be orphaned",
+			describeDamage(damage), whole.Written().UTC().Format("2006-01-02 15:04:05 UTC"), lifecycle.Count(whole.Resources(), "resource")), digest)
 	}
 	return func() error {
 		kept, err := w.Pulumi.Overwrite(ctx, w.API.Attempt, w.Job.Project, whole)

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/standin"
 )
 
@@ -32,8 +33,8 @@ func (s *Stack) Configure(ctx context.Context) error {
 		missed.Config = nil
 	}
 	if names := slices.DeleteFunc(slices.Clone(s.Job.Withheld), func(name string) bool { return !missed.Uses(name) }); len(names) > 0 {
-		s.Warn("this preview goes without the secret(s) %s, so what depends on them may show a false change or fail; "+
-			"the operator can list them under previewSecrets", strings.Join(names, ", "))
+		s.Warn("this preview goes without %s (%s), and may therefore show a false change or fail; "+
+			"the operator can list secrets under previewSecrets", lifecycle.Count(len(names), "secret"), strings.Join(names, ", "))
 	}
 	if err := errors.Join(s.addEnvironments(), s.Pulumi.Configure(ctx, s.Source.ConfigFile(), s.Job.Settings.Config, values)); err != nil {
 		return fmt.Errorf("setting config: %w", err)

@@ -280,8 +280,8 @@ func anUnreachableCluster(t *testing.T, c *cluster) {
 	s.repo.Write("Pulumi.yaml", program("away", "web:1", "web:2"))
 	comment := s.comment(s.propose())
 	require.Contains(t, comment, `image: "web:1" => "web:2"`)
-	require.Contains(t, comment, "goes without the secret(s) deploy")
+	require.Contains(t, comment, "goes without 1 secret (deploy)")
 
 	destroy := s.run(app, "destroy", lifecycle.Succeeded)
-	require.Contains(t, strings.Join(destroy.Warnings, "\n"), "could not reach the cluster of 3 resource(s)")
+	require.Contains(t, strings.Join(destroy.Warnings, "\n"), "could not reach the cluster of 3 resources")
 }
