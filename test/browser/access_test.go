@@ -34,7 +34,7 @@ func TestTokensTheGraphAndTheAuditTrailOnAPhone(t *testing.T) {
 	b := newTab(t, l.Info.URL)
 	b.open(printedLink(l))
 	b.tour(map[string]string{"graph-held": "/graph", "revoke": "/tokens/revoke?person=admin", "audit-search": "/audit?q=app", "missing": "/nowhere"})
-	run(b, chromedp.EmulateViewport(375, 800))
+	b.resize(phoneWidth)
 	fill := func(selector, text string) { run(b, chromedp.SetValue(chromedp.CSS(selector), text)) }
 	b.open("/nowhere")
 	b.follow("header a[href='/graph']")
@@ -56,7 +56,7 @@ func TestTokensTheGraphAndTheAuditTrailOnAPhone(t *testing.T) {
 	require.Contains(t, b.text("tr:focus"), "dev@example.test")
 
 	viewer := newTab(t, l.Info.URL)
-	run(viewer, chromedp.EmulateViewport(375, 800))
+	viewer.resize(phoneWidth)
 	viewer.open("/audit")
 	viewer.signIn(secret)
 	require.NotContains(t, viewer.text("tbody"), root)

@@ -34,7 +34,7 @@ func TestDriftIsPutRightFromPagesThatStayLive(t *testing.T) {
 	}
 	b := newTab(t, l.Info.URL)
 	b.open(printedLink(l))
-	run(b, chromedp.EmulateViewport(375, 800))
+	b.resize(phoneWidth)
 	states := func() []string { return strings.Split(b.text(".states .badge, h1 .badge"), "\n") }
 	ship("", "one, waitFor: go")
 	b.open("/")
@@ -63,7 +63,7 @@ func TestDriftIsPutRightFromPagesThatStayLive(t *testing.T) {
 	require.Equal(t, []string{"rejected", "drifted", "paused"}, states())
 	require.Contains(t, b.text("tbody"), "the audit")
 	b.tour(map[string]string{"stacks-states": "/", "stack-states": "/stack?stack=" + app, "run-drift": protocol.RunPage(l.Runs()[0].ID)})
-	run(b, chromedp.EmulateViewport(375, 800))
+	b.resize(phoneWidth)
 	b.open(protocol.RunPage(l.Runs()[0].ID))
 	require.Contains(t, b.text("ins"), "\"by\nhand\"")
 	b.follow("#revert")

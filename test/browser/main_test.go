@@ -1,10 +1,15 @@
-// Package browser tests the dashboard in real Chromium, against a real `stackrun local`.
+// Package browser tests the dashboard in real Chromium, against a real `stackrun local`, or
+// in a scene where Pulumi is not the point.
 package browser
 
 import (
 	"context"
 	"encoding/json"
+	"flag"
+	"fmt"
+	"log/slog"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
@@ -16,23 +21,32 @@ import (
 	"github.com/stackrun/stackrun/test/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) {
+	// A scene's handlers log in this process.
+	slog.SetLogLoggerLevel(slog.LevelWarn)
+	harness.Main(m)
+}
 
 // tab is a browser of its own, with its own cookies.
 type tab struct {
 	t   *testing.T
 	ctx context.Context
 	url string
+	// width is its window's, which no page that it opens may exceed.
+	width int64
 
 	mu sync.Mutex
 	// complaints are the browser's: errors of scripts, and whatever the CSP refused.
 	complaints []string
 }
 
-func newTab(t *testing.T, url string) *tab {
+const desktopWidth, phoneWidth = 1280, 375
+
+// startChromium returns the context of a browser's first tab.
+func startChromium(t *testing.T, flags ...chromedp.ExecAllocatorOption) context.Context {
 	t.Helper()
 	options := []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(harness.Tool(t, "chromium")), chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun, chromedp.WindowSize(1280, 900),
+		chromedp.ExecPath(harness.Tool(t, "chromium")), chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun, chromedp.WindowSize(desktopWidth, 900),
 		chromedp.WSURLReadTimeout(harness.Patience),
 		// Nothing but the servers of the test can be reached.
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
@@ -43,12 +57,25 @@ func newTab(t *testing.T, url string) *tab {
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)
 	}
-	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), append(options, flags...)...)
+	t.Cleanup(stopBrowser)
 	ctx, stopTab := chromedp.NewContext(ctx)
-	b := &tab{t: t, ctx: ctx, url: url}
+	t.Cleanup(stopTab)
+	require.NoError(t, chromedp.Do(ctx))
+	return ctx
+}
+
+func newTab(t *testing.T, url string) *tab {
+	t.Helper()
+	return openTab(startChromium(t), t, url)
+}
+
+func openTab(chromium context.Context, t *testing.T, url string, options ...chromedp.ContextOption) *tab {
+	t.Helper()
+	ctx, stopTab := chromedp.NewContext(chromium, options...)
+	b := &tab{t: t, ctx: ctx, url: url, width: desktopWidth}
 	t.Cleanup(func() {
 		stopTab()
-		stopBrowser()
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		require.Empty(t, b.complaints)
@@ -80,6 +107,35 @@ func run[T any](b *tab, action chromedp.Action[T]) T {
 func (b *tab) open(path string) {
 	b.t.Helper()
 	run(b, chromedp.Navigate(b.url+strings.TrimPrefix(path, b.url)))
+	b.checkWidth()
+}
+
+func (b *tab) resize(width int64) {
+	b.t.Helper()
+	run(b, chromedp.EmulateViewport(width, 800))
+	b.width = width
+}
+
+func (b *tab) checkWidth() {
+	b.t.Helper()
+	require.LessOrEqual(b.t, run(b, chromedp.Evaluate[int64]("document.documentElement.scrollWidth")), b.width, "%s is wider than its window", run(b, chromedp.Location()))
+}
+
+var shots = flag.String("shots", "", "a folder for a screenshot of each page")
+
+// shoot saves a picture of the page, if pictures are wanted.
+func (b *tab) shoot(name string) {
+	b.t.Helper()
+	if *shots != "" {
+		require.NoError(b.t, os.WriteFile(filepath.Join(*shots, fmt.Sprintf("%s-%d.png", name, b.width)), run(b, chromedp.FullScreenshot(100)), 0o600))
+	}
+}
+
+// fill gives a field a value.
+func (b *tab) fill(selector, value string) {
+	b.t.Helper()
+	require.Positive(b.t, b.count(selector), "%s in:\n%s", selector, b.text("body"))
+	run(b, chromedp.SetValue(chromedp.CSS(selector), value))
 }
 
 // follow clicks something that leads to another page, and returns that page's status.
@@ -90,7 +146,18 @@ func (b *tab) follow(selector string) int {
 	require.Positive(b.t, b.count(selector), "%s in:\n%s", selector, b.text("body"))
 	response, err := chromedp.RunResponse(ctx, chromedp.Click(chromedp.CSS(selector)))
 	require.NoError(b.t, err)
+	b.checkWidth()
 	return int(response.Status)
+}
+
+// menu unfolds one of a stack's, fills in its fields from names and values, and sends it.
+func (b *tab) menu(id string, fields ...string) int {
+	b.t.Helper()
+	run(b, chromedp.Click(chromedp.CSS("#"+id+" summary")))
+	for i := 0; i < len(fields); i += 2 {
+		b.fill("#"+id+" input[name="+fields[i]+"]", fields[i+1])
+	}
+	return b.follow("#" + id + " button")
 }
 
 func quote(text string) string {
@@ -117,7 +184,7 @@ func (b *tab) await(selector, text string) {
 
 func (b *tab) signIn(token string) {
 	b.t.Helper()
-	run(b, chromedp.SendKeys(chromedp.CSS("input[name=token]"), token))
+	b.fill("input[name=token]", token)
 	require.Equal(b.t, 200, b.follow(".signin form button"))
 }
 

@@ -2,12 +2,10 @@ package browser
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"maps"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -23,31 +21,25 @@ import (
 	"github.com/stackrun/stackrun/test/harness"
 )
 
-var shots = flag.String("shots", "", "a folder for a screenshot of each page")
-
 // tour opens pages at a desktop's width in light colours and at a phone's in dark ones.
-// None may be wider than its window.
 func (b *tab) tour(pages map[string]string) {
 	b.t.Helper()
-	backgrounds := map[string]bool{}
-	for width, scheme := range map[int64]string{1280: "light", 375: "dark"} {
-		run(b, chromedp.EmulateViewport(width, 800))
+	before, backgrounds := b.width, map[string]bool{}
+	for width, scheme := range map[int64]string{desktopWidth: "light", phoneWidth: "dark"} {
+		b.resize(width)
 		run(b, chromedp.Func(func(ctx context.Context, t *chromedp.Target) error {
 			_, err := cdp.Call(ctx, t, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
 			return err
 		}))
 		for _, name := range slices.Sorted(maps.Keys(pages)) {
 			b.open(pages[name])
-			if *shots != "" {
-				require.NoError(b.t, os.WriteFile(filepath.Join(*shots, fmt.Sprintf("%s-%d.png", name, width)), run(b, chromedp.FullScreenshot(100)), 0o600))
-			}
+			b.shoot(name)
 			require.Equal(b.t, name == "missing", strings.Contains(b.text("h1"), "Not found"), name)
-			require.LessOrEqual(b.t, run(b, chromedp.Evaluate[int64]("document.documentElement.scrollWidth")), width, name)
 		}
 		backgrounds[run(b, chromedp.Evaluate[string]("getComputedStyle(document.body).backgroundColor"))] = true
 	}
 	require.Len(b.t, backgrounds, 2)
-	run(b, chromedp.EmulateViewport(1280, 800))
+	b.resize(before)
 }
 
 const network = `name: network
