@@ -16,11 +16,11 @@ const module = "github.com/stackrun/stackrun/"
 // order lists the packages from the bottom up. Each may import those before it. A subpackage
 // that is not listed has its parent's place, so those of one parent may import each other.
 var order = strings.Fields(`
-	safefile terminal proc config schema change redact standin lfs
+	safefile terminal proc config schema change redact inventory standin lfs
 	selection workspace lifecycle capacity pull comment migrate telemetry
 	table forge protocol
 	store gitrepo artifact launch identity objects cache secrets backend pulumi
-	control/repos control/source control/approvals control/pushes control/pulls control/tasks control/runners control/activity control/setup
+	control/repos control/source control/approvals control/pushes control/pulls control/tasks control/runners control/activity control/estate control/setup
 	ingest control report wake api job
 	cloud account local cli
 `)

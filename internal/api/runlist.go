@@ -18,7 +18,7 @@ const (
 type runsQuery struct {
 	Stack      string   `query:"stack" maxLength:"300" doc:"Only this stack's runs."`
 	States     []string `query:"state" maxItems:"10" enum:"queued,starting,running,awaiting_approval,succeeded,failed,crashed,cancelled,rejected,superseded" doc:"Only runs in one of these states."`
-	Operations []string `query:"operation" maxItems:"10" enum:"preview,up,refresh,destroy,drift,state" doc:"Only runs of one of these operations."`
+	Operations []string `query:"operation" maxItems:"10" enum:"preview,up,refresh,destroy,drift,inventory,state" doc:"Only runs of one of these operations."`
 	Commit     string   `query:"commit" pattern:"^[0-9a-fA-F]{4,40}$" patternDescription:"the first 4 to 40 characters of a SHA" doc:"Only runs whose commit begins with this."`
 	Before     string   `query:"before" maxLength:"100" doc:"Only runs older than the one with this ID."`
 	Limit      int      `query:"limit" minimum:"1" maximum:"500" default:"100" doc:"The most runs to return."`

@@ -48,6 +48,8 @@ func (s *Server) upload(ctx context.Context, in *call[protocol.Upload]) (protoco
 		protocol.ArtifactDiff:      objects.DiffKey(attempt),
 		protocol.ArtifactOutputs:   objects.OutputsKey(attempt),
 		protocol.ArtifactResources: objects.ResourcesKey(attempt),
+		protocol.ArtifactInventory: objects.InventoryKey(attempt),
+		protocol.ArtifactDetails:   objects.DetailsKey(attempt),
 		protocol.ArtifactPlan:      objects.PlanKey(attempt),
 	}[in.Body.Kind]
 	if most := in.Body.Kind.MaxSize(); in.Body.Size > int64(most) {

@@ -93,6 +93,7 @@ func chooseOperation(context.Context, *app, *cobra.Command, []string) (choices [
 	about := map[lifecycle.Operation]string{
 		lifecycle.Preview: "show what an up would change", lifecycle.Up: "deploy", lifecycle.Refresh: "update the state to match the cloud",
 		lifecycle.Destroy: "delete every resource", lifecycle.Drift: "compare the state with the cloud",
+		lifecycle.Inventory: "read the state for find and compare",
 	}
 	for _, operation := range lifecycle.Operations {
 		choices = append(choices, choice{string(operation), about[operation]})

@@ -20,9 +20,10 @@ func (a *app) runCommand() *cobra.Command {
 	var urgent emergency
 	var fix hotfix
 	command := &cobra.Command{
-		Use: "run STACK OPERATION", Short: "Start a preview, up, refresh, destroy or drift check by hand", Args: arguments(2, 2),
-		Long: "Start a run without pushing a commit. OPERATION is preview, up, refresh, destroy or drift. The\n" +
-			"run follows the stack's rules like any other, so it may wait for an approval or a deploy window.\n\n" +
+		Use: "run STACK OPERATION", Short: "Start a preview, up, refresh, destroy, drift check or inventory by hand", Args: arguments(2, 2),
+		Long: "Start a run without pushing a commit. OPERATION is preview, up, refresh, destroy, drift or\n" +
+			"inventory, which only reads the state for `stackrun find` and `stackrun compare`. The run follows\n" +
+			"the stack's rules like any other, so it may wait for an approval or a deploy window.\n\n" +
 			"A flag overrides the stack's setting of the same meaning, for this run only. stackrun refuses a\n" +
 			"flag that does not apply to the operation.\n\n" +
 			"With --commit or --set, an up is a hotfix. It changes only that, skips promotion, and pins the\n" +

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"regexp"
+	"sync"
 	"time"
 
 	"github.com/stackrun/stackrun/internal/backend"
@@ -68,19 +69,31 @@ func (r *runner) deliver(result lifecycle.Result) error {
 		return fmt.Errorf("reporting the result: %w", err)
 	}
 	r.trail.Unlock(ctx, &result)
-	if report := r.Found.Shown(result.Verdict); report != nil {
-		result.Diff = r.Store(ctx, protocol.ArtifactDiff, attempt.EncodeDiff(report.Diff))
-	}
-	if r.Found.OutputValues != nil {
-		result.Outputs = r.Store(ctx, protocol.ArtifactOutputs, r.Found.OutputValues)
-	}
-	if r.Found.Resources != nil {
-		r.Store(ctx, protocol.ArtifactResources, r.Found.Resources)
-	}
+	r.storeArtifacts(ctx, &result)
 	r.Log.Say("%s", closingLine(result))
 	r.Log.Close(ctx)
 	slog.Info("runner finished", "verdict", result.Verdict)
 	return r.API.Finish(ctx, result)
+}
+
+// storeArtifacts uploads them side by side, and notes in the result which are there.
+func (r *runner) storeArtifacts(ctx context.Context, result *lifecycle.Result) {
+	var uploads sync.WaitGroup
+	var detailed bool
+	store := func(kind protocol.ArtifactKind, data []byte, stored *bool) {
+		if data != nil {
+			uploads.Go(func() { *stored = r.Store(ctx, kind, data) })
+		}
+	}
+	if report := r.Found.Shown(result.Verdict); report != nil {
+		store(protocol.ArtifactDiff, attempt.EncodeDiff(report.Diff), &result.Diff)
+	}
+	store(protocol.ArtifactOutputs, r.Found.OutputValues, &result.Outputs)
+	store(protocol.ArtifactResources, r.Found.Resources, new(bool))
+	store(protocol.ArtifactInventory, r.Found.StoredInventory, &result.Inventory)
+	store(protocol.ArtifactDetails, r.Found.StoredDetails, &detailed)
+	uploads.Wait()
+	result.Configured = result.Configured && detailed
 }
 
 func closingLine(result lifecycle.Result) string {

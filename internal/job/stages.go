@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/stackrun/stackrun/internal/cache"
+	"github.com/stackrun/stackrun/internal/inventory"
 	"github.com/stackrun/stackrun/internal/job/apply"
 	"github.com/stackrun/stackrun/internal/job/attempt"
 	"github.com/stackrun/stackrun/internal/job/install"
@@ -103,7 +104,7 @@ func (r *runner) pass(ctx context.Context, o source.Options) (err error) {
 	r.left = leftovers{cache: cache}
 	defer func() { cache.Close(gotThrough(err)) }()
 	// A warm task has something newer than a guess.
-	if !o.Warm && !r.Job.WithoutCode {
+	if !o.Warm && !r.Job.WithoutCode && r.Job.Operation != lifecycle.Inventory {
 		cache.Guess()
 	}
 
@@ -148,6 +149,9 @@ func (r *runner) operate(ctx context.Context, s *stack.Stack, cache *install.Cac
 	if err := s.Configure(ctx); err != nil {
 		return err
 	}
+	if err := r.takeInventory(ctx, s); err != nil || r.Job.Operation == lifecycle.Inventory {
+		return err
+	}
 	s.ExplainRegions()
 	if err := install.Run(ctx, s.Workspace, cache); err != nil {
 		return err
@@ -174,6 +178,27 @@ func (r *runner) operate(ctx context.Context, s *stack.Stack, cache *install.Cac
 	}
 	r.applying = true
 	return r.writer.Apply(ctx, planner, planned)
+}
+
+// takeInventory is the whole of an inventory run. Other runs that write nothing take one in passing, if it is owed.
+func (r *runner) takeInventory(ctx context.Context, s *stack.Stack) error {
+	asked := r.Job.Operation == lifecycle.Inventory
+	if r.Kind().Writes || (!asked && !s.OwesInventory()) {
+		return nil
+	}
+	taken, err := s.TakeInventory(ctx, false)
+	switch {
+	case !asked:
+		return nil
+	case err != nil:
+		return fmt.Errorf("reading the stack's secrets, to keep them out of its inventory: %w", err)
+	case r.Found.StoredInventory == nil:
+		return attempt.Stopped("its inventory is larger than %d MiB; split the stack", inventory.MaxSize>>20)
+	case taken.Partial:
+		r.Warn("its tags and inputs are left out until its next deploy, as they may hold a secret that has changed since or that a hook exports")
+	}
+	r.Log.Say("The inventory lists %s.", lifecycle.Count(len(taken.Resources), "resource"))
+	return nil
 }
 
 // prepareFolder empties the work folder, unless it has a checkout to update.

@@ -123,6 +123,7 @@ func (s *State) conclude(r *Run) {
 	}
 	if state == Succeeded {
 		stack.Dirty, stack.Strayed, stack.Deployed, stack.Unrotated = false, "", nil, nil
+		stack.Inventory.Config = ""
 		// An up that is limited to some resources has not brought the others in line with the code.
 		stack.Outside = stack.Outside && len(r.OptionsInForce().Targets) > 0
 		if r.Operation == Up {

@@ -53,7 +53,7 @@ func (s *State) noteFound(r *Run, digest string) {
 
 func (s *State) noteOutside(r *Run) {
 	if !s.Stack.Outside {
-		s.Stack.Outside = true
+		s.Stack.Outside, s.Stack.Inventory.Stale = true, true
 		s.record(r, "the state has been changed outside stackrun")
 		s.audit("", "outside change", r, "the state is not as the last run left it")
 	}

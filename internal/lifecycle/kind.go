@@ -61,6 +61,7 @@ var kinds = map[kindKey]Kind{
 		FindsDrift: true, Repeats: true,
 		Options: anyOptions | optionTargets, Inherits: anyOptions, again: runAgain,
 	},
+	{Inventory, ""}: {Repeats: true, again: runAgain},
 	{Refresh, ""}: {
 		Writes: true, FindsDrift: true, Repeats: true, Gates: []Gate{GateAttention},
 		Options: anyOptions | optionTargets, Inherits: anyOptions, again: runAgain,

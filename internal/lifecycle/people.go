@@ -25,7 +25,7 @@ func (s *State) Start(operation Operation, request RunRequest) (*Run, error) {
 	}
 	stack, revision := s.Stack, s.Stack.Desired
 	removes := operation == Destroy && stack.Held(Removed)
-	if operation == Drift || removes || (stack.Pin != nil && !KindOf(operation, "").RunsProgram) {
+	if operation == Drift || operation == Inventory || removes || (stack.Pin != nil && !KindOf(operation, "").RunsProgram) {
 		revision = s.deployedRevision()
 	}
 	var purpose Purpose
@@ -53,6 +53,8 @@ func (s Stack) refuseStart(operation Operation, request RunRequest) error {
 	switch {
 	case operation == Drift && s.Deployed == nil && !s.Settings.PreviewOnly:
 		return Refuse("stack %s is not deployed, so it cannot have drifted; deploy it with `stackrun run %[1]s up`", s.Name)
+	case operation == Inventory && !s.Exists() && !s.Settings.PreviewOnly:
+		return Refuse("stack %s is not deployed, so it has nothing to list; deploy it with `stackrun run %[1]s up`", s.Name)
 	case operation == Up && s.Pin != nil && request.Emergency == "":
 		return Refuse("stack %s takes no up of its latest commit, since %s", s.Name, s.pinned())
 	default:

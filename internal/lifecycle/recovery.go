@@ -124,6 +124,9 @@ func (s *State) closeClaimed(r *Run, a *Attempt) {
 	if a.Wrote && (!r.Kind().ByHand || setsOutputs.MatchString(r.Command)) {
 		s.Stack.Outputs = a.ID
 	}
+	if a.Wrote && r.outdates() {
+		s.Stack.Inventory.Stale = true
+	}
 	for i := range s.Stack.Writers {
 		if w := &s.Stack.Writers[i]; w.Attempt == a.ID {
 			w.Ended = s.Env.Now

@@ -37,6 +37,7 @@ func TestEachOptionIsHonouredOrRefused(t *testing.T) {
 	refused := map[Operation][]string{
 		Preview: {"ContinueOnError"}, Destroy: {"Replace", "ExpectNoChanges"},
 		Refresh: {"Replace", "ExpectNoChanges", "ContinueOnError"}, Drift: {"Replace", "ExpectNoChanges", "ContinueOnError"},
+		Inventory: {"Targets", "TargetDependents", "Replace", "ExpectNoChanges", "ContinueOnError", "RunProgram", "Verbosity", "Retries", "Backoff"},
 	}
 	require.Equal(t, reflect.TypeFor[config.Options]().NumField(), reflect.TypeFor[config.RunOptions]().NumField())
 	for _, operation := range Operations {

@@ -17,12 +17,14 @@ const (
 	Destroy Operation = "destroy"
 	// Drift is a refresh that writes nothing.
 	Drift Operation = "drift"
+	// Inventory reads the state, and stores what searches and comparisons need of it.
+	Inventory Operation = "inventory"
 	// Mend changes the state and nothing else. See [Repair].
 	Mend Operation = "state"
 )
 
 // Operations lists those that a person can start.
-var Operations = []Operation{Preview, Up, Refresh, Destroy, Drift}
+var Operations = []Operation{Preview, Up, Refresh, Destroy, Drift, Inventory}
 
 // Writes reports whether the operation changes the state, and so needs the slot.
 func (o Operation) Writes() bool { return KindOf(o, "").Writes }

@@ -195,10 +195,13 @@ type Result struct {
 	Total     bool `json:"total,omitempty"`
 	// Digest identifies the plan that needs approval.
 	Digest string `json:"digest,omitempty" maxLength:"200"`
-	// Diff, Outputs and Plan say which artifacts were stored.
-	Diff    bool `json:"diff,omitempty"`
-	Outputs bool `json:"outputs,omitempty"`
-	Plan    bool `json:"plan,omitempty"`
+	// Diff, Outputs, Plan and Inventory say which artifacts were stored.
+	Diff      bool `json:"diff,omitempty"`
+	Outputs   bool `json:"outputs,omitempty"`
+	Plan      bool `json:"plan,omitempty"`
+	Inventory bool `json:"inventory,omitempty"`
+	// Configured is true if the inventory's details were stored too, with the config.
+	Configured bool `json:"configured,omitempty"`
 	// KeptDiff names stackrun's own copy of the diff, if it has made one. No runner can set it.
 	KeptDiff string `json:"-"`
 	// Before and After identify the state as the attempt found and left it, and
@@ -280,6 +283,9 @@ func (s *State) Finish(attempt, tokenHash string, result Result) error {
 		s.end(r, Failed, "stackrun stopped the task because "+a.Stopping)
 	default:
 		s.repeat(r, cmp.Or(result.Message, "the task was told to stop"))
+	}
+	if !overlapped {
+		s.noteInventory(r, a, result)
 	}
 	s.Advance()
 	return nil

@@ -17,6 +17,7 @@ type Stack struct {
 	Settings config.Stack `json:"settings"`
 	// CacheKeys holds, by kind, the entries of the cache that it last deployed with.
 	CacheKeys map[string]string `json:"cacheKeys,omitempty"`
+	Inventory Stocktaking       `json:"inventory,omitzero"`
 
 	Observed
 	Reads

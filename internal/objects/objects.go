@@ -25,7 +25,7 @@ import (
 // ErrNotFound means that there is no such object.
 var ErrNotFound = errors.New("no such object")
 
-// RunsPrefix holds what may expire. Outputs and resources are elsewhere, since a stack's
+// RunsPrefix holds what may expire. Outputs, resources and inventories are elsewhere, since a stack's
 // current ones can be of any age.
 const RunsPrefix = "runs/"
 
@@ -47,6 +47,12 @@ func OutputsKey(attempt string) string { return "outputs/" + attempt + ".json" }
 
 // ResourcesKey names the stack's resources after an attempt.
 func ResourcesKey(attempt string) string { return "resources/" + attempt + ".json" }
+
+// InventoryKey names the inventory that an attempt took.
+func InventoryKey(attempt string) string { return "inventories/" + attempt + ".jsonl.zst" }
+
+// DetailsKey names the config, providers and inputs that go with it.
+func DetailsKey(attempt string) string { return "inventories/" + attempt + "-details.json.zst" }
 
 // Bucket is the artifact bucket.
 type Bucket struct {

@@ -248,7 +248,7 @@ type Activity struct {
 // NewRun asks for a run.
 type NewRun struct {
 	Stack     string              `json:"stack" minLength:"1" maxLength:"300"`
-	Operation lifecycle.Operation `json:"operation" enum:"preview,up,refresh,destroy,drift"`
+	Operation lifecycle.Operation `json:"operation" enum:"preview,up,refresh,destroy,drift,inventory"`
 	Options   config.RunOptions   `json:"options,omitzero" required:"false" doc:"Each that is given wins over the stack's, even as 0 or false. One that the operation cannot honour is refused."`
 	Emergency string              `json:"emergency,omitempty" maxLength:"1000" doc:"The reason why it may not wait."`
 	Commit    string              `json:"commit,omitempty" maxLength:"255" doc:"Makes an up a hotfix of this branch, tag or SHA."`

@@ -121,6 +121,8 @@ type StackHistory struct {
 	// if an earlier run has found another, and no up has succeeded since.
 	Left    string `json:"left,omitempty"`
 	Outside bool   `json:"outside,omitempty"`
+	// Inventoried is the digest of the state of which stackrun has an inventory.
+	Inventoried string `json:"inventoried,omitempty"`
 	// Applied is what the run has changed before this attempt.
 	Applied lifecycle.Applied `json:"applied,omitzero"`
 }

@@ -64,6 +64,9 @@ const (
 	ArtifactPlan    ArtifactKind = "plan"
 	// ArtifactResources is the stack's resources, without their properties.
 	ArtifactResources ArtifactKind = "resources"
+	// These are the two parts of package inventory.
+	ArtifactInventory ArtifactKind = "inventory"
+	ArtifactDetails   ArtifactKind = "details"
 )
 
 // MaxArtifactSize bounds an upload, so that it fits in a function's response.
@@ -79,7 +82,7 @@ func (k ArtifactKind) MaxSize() int {
 
 // Upload asks where to put an artifact.
 type Upload struct {
-	Kind ArtifactKind `json:"kind" enum:"log,diff,outputs,plan,resources"`
+	Kind ArtifactKind `json:"kind" enum:"log,diff,outputs,plan,resources,inventory,details"`
 	// Chunk numbers the parts of a log.
 	Chunk int   `json:"chunk,omitempty" minimum:"0" maximum:"999999"`
 	Size  int64 `json:"size" minimum:"1" maximum:"67108864"`

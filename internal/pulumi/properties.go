@@ -181,10 +181,14 @@ func (r *recorder) show(value any) json.RawMessage {
 		if unquoted, err := strconv.Unquote(text); err == nil {
 			text = unquoted
 		}
-		// The hash lets two plans differ in what is cut off.
-		encoded, _ = json.Marshal(fmt.Sprintf("%s (%d bytes, hash %.4X)", lifecycle.Clip(text, maxValueSize), len(text), sha256.Sum256([]byte(text))))
+		encoded, _ = json.Marshal(cut(text))
 	}
 	return encoded
+}
+
+// cut shortens a long text. The hash lets two differ in what is cut off.
+func cut(text string) string {
+	return fmt.Sprintf("%s (%d bytes, hash %.4X)", lifecycle.Clip(text, maxValueSize), len(text), sha256.Sum256([]byte(text)))
 }
 
 // readable replaces the engine's markers for secret and unknown values with words.

@@ -59,6 +59,31 @@ func (r *Redactor) Add(secrets ...string) {
 	}
 }
 
+func (r *Redactor) now() known {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.known
+}
+
+func ofForms(forms [][]byte) *Redactor {
+	r := &Redactor{known: known{forms: forms}}
+	for _, form := range forms {
+		r.longest = max(r.longest, len(form))
+	}
+	return r
+}
+
+// With returns a redactor of what either masks now. Nothing may be added to it.
+func (r *Redactor) With(other *Redactor) *Redactor {
+	return ofForms(slices.Concat(r.now().forms, other.now().forms))
+}
+
+// Within returns a redactor that does the same for the parts of one text, and is quicker
+// as it looks only for what the text has. Nothing may be added to it.
+func (r *Redactor) Within(text []byte) *Redactor {
+	return ofForms(slices.DeleteFunc(slices.Clone(r.now().forms), func(form []byte) bool { return !bytes.Contains(text, form) }))
+}
+
 // shortestTelling is the least length of a secret that does not turn up in others' code by chance.
 const shortestTelling = 8
 
@@ -135,6 +160,9 @@ func base64Forms(secret string) []string {
 
 // String returns text with every secret masked.
 func (r *Redactor) String(text string) string {
+	if r.now().longest == 0 {
+		return text
+	}
 	var out bytes.Buffer
 	w := r.Writer(&out)
 	_, _ = w.Write([]byte(text))

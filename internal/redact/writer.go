@@ -26,9 +26,7 @@ func (r *Redactor) Writer(out io.Writer) *Writer {
 }
 
 func (w *Writer) Write(p []byte) (int, error) {
-	w.redactor.mu.Lock()
-	w.known = w.redactor.known
-	w.redactor.mu.Unlock()
+	w.known = w.redactor.now()
 	w.held = append(w.held, p...)
 	w.secret = append(w.secret, make([]bool, len(p))...)
 	for _, form := range w.forms {

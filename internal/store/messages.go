@@ -94,7 +94,7 @@ func (t *tx) announce(a lifecycle.Announcement, others ...string) error {
 	if in := t.store.Limits; in != nil {
 		for _, name := range slices.Sorted(maps.Keys(in.Notifications)) {
 			wants := func(stack string) bool {
-				return in.Notifications[name].Wants(a.Topic, stack, a.Operation == lifecycle.Preview)
+				return in.Notifications[name].Wants(a.Topic, stack, a.Operation == lifecycle.Preview || a.Operation == lifecycle.Inventory)
 			}
 			if wants(a.Stack) || slices.ContainsFunc(others, wants) {
 				event.Sinks = append(event.Sinks, name)

@@ -62,6 +62,9 @@ func (c *Service) job(ctx context.Context, state *lifecycle.State, run *lifecycl
 	if stack.Pull == "" {
 		job.Left, job.Outside = stack.Digest, stack.Outside
 	}
+	if !stack.LacksInventory() {
+		job.Inventoried = stack.Inventory.Digest
+	}
 	if run.Purpose == lifecycle.Revert {
 		job.ExpectedDigest = cmp.Or(stack.Digest, "unknown")
 	}

@@ -62,17 +62,27 @@ func (w *Writer) noteState(ctx context.Context, s *stack.Stack, succeeded bool) 
 	if s.MayHoldEarlierSecrets() && !replaced {
 		found.OutputValues = nil
 	}
-	nodes := state.Graph()
-	for i, node := range nodes {
-		nodes[i].URN, nodes[i].ID = w.Redactor.String(node.URN), w.Redactor.String(node.ID)
-	}
-	found.Resources, _ = json.Marshal(nodes)
+	w.noteResources(ctx, s, replaced)
 	references := state.References(w.Job.Project)
 	found.References = references[:min(len(references), 20)]
 	if succeeded {
 		found.OutputsDigest, err = s.Pulumi.DigestOutputs(ctx, state, w.Job.Passphrase)
 	}
 	return err
+}
+
+// noteResources takes the inventory and the graph. Without the state's secrets, the graph has no IDs.
+func (w *Writer) noteResources(ctx context.Context, s *stack.Stack, replaced bool) {
+	taken, err := s.TakeInventory(ctx, replaced)
+	nodes := taken.Nodes()
+	if err != nil {
+		w.Log.Say("No inventory is stored, as the stack's secrets could not be read to mask them: %v", err)
+		nodes = s.State.Graph()
+		for i, node := range nodes {
+			nodes[i].URN, nodes[i].ID = w.Redactor.String(node.URN), ""
+		}
+	}
+	w.Found.Resources, _ = json.Marshal(nodes)
 }
 
 // fitOutputs gives up the largest outputs until the others can be stored.

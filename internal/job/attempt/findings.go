@@ -21,6 +21,8 @@ type Findings struct {
 	Applied *change.Report
 	// OutputValues and Resources are the stack's after a write, as JSON.
 	OutputValues, Resources json.RawMessage
+	// StoredInventory and StoredDetails are in the form of package inventory.
+	StoredInventory, StoredDetails []byte
 }
 
 // AddApplied adds an operation's changes to those before it.

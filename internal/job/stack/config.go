@@ -39,6 +39,7 @@ func (s *Stack) Configure(ctx context.Context) error {
 	if err := errors.Join(s.addEnvironments(), s.Pulumi.Configure(ctx, s.Source.ConfigFile(), s.Job.Settings.Config, values)); err != nil {
 		return fmt.Errorf("setting config: %w", err)
 	}
+	s.configured = true
 	return nil
 }
 

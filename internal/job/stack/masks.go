@@ -6,11 +6,9 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"sync"
 
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/redact"
-	"github.com/stackrun/stackrun/internal/standin"
 )
 
 // A program can put a secret into its state in the clear: one from a variable, a file or a
@@ -47,22 +45,20 @@ func (s *Stack) MayHoldEarlierSecrets() bool { return s.masks.unknown }
 // openCommitted begins to decrypt the config file's secrets, since deriving their key takes a while.
 func (s *Stack) openCommitted() func() []string {
 	_, data := s.Source.ReadConfig(s.Job.Settings.ShortName())
-	file, passphrase := config.ReadEncrypted(data), s.Getenv(config.PassphraseVariable)
-	lock := s.State.Lock()
-	open := sync.OnceValue(func() (secrets []string) {
-		salt := cmp.Or(file.Lock, lock).Salt
-		if len(file.Values) == 0 || salt == "" {
-			return nil
-		}
-		key, err := standin.OpenKey(passphrase, salt)
+	file := config.ReadEncrypted(data)
+	salt := cmp.Or(file.Lock, s.State.Lock()).Salt
+	if len(file.Values) == 0 || salt == "" {
+		return func() []string { return nil }
+	}
+	open := s.key(salt)
+	return func() (secrets []string) {
+		key, err := open()
 		for i := 0; err == nil && i < len(file.Values); i++ {
 			plaintext, _ := key.Decrypt(file.Values[i].Ciphertext)
 			secrets = append(secrets, plaintext)
 		}
 		return secrets
-	})
-	go open()
-	return open
+	}
 }
 
 func (s *Stack) recallMasks(ctx context.Context) {
@@ -75,6 +71,10 @@ func (s *Stack) recallMasks(ctx context.Context) {
 	if s.Files != nil && s.Job.Operation.Writes() {
 		s.masks.committed = s.openCommitted()
 	}
+	if salt := s.State.Lock().Salt; salt != "" && s.Job.Operation.Writes() && s.State.HasSecrets() {
+		// For the inventory.
+		s.key(salt)
+	}
 }
 
 // NoteSecrets updates the note after a write. replaced is true if the program has just run
@@ -84,7 +84,8 @@ func (s *Stack) NoteSecrets(ctx context.Context, replaced bool) error {
 		return nil
 	}
 	current := slices.AppendSeq(slices.Concat(s.Exported, s.masks.committed()), maps.Values(s.Job.Secrets))
-	if len(current) == 0 {
+	// An empty note says that the hooks export none.
+	if len(current) == 0 && (!replaced || !s.mayExport()) {
 		return nil
 	}
 	texts := s.State.Texts()

@@ -11,6 +11,7 @@ import (
 	"github.com/stackrun/stackrun/internal/job/workspace"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/pulumi"
+	"github.com/stackrun/stackrun/internal/standin"
 )
 
 // Stack is a workspace whose stack has been opened.
@@ -20,16 +21,24 @@ type Stack struct {
 	State pulumi.State
 
 	masks masks
+	// keys holds those of the passphrase, by their salts.
+	keys map[string]func() (*standin.Key, error)
+	// configured is true once the config file has the settings' values too.
+	configured bool
 	// scratch is nil when Pulumi works on the stack's own backend.
 	scratch  *scratch
 	standIns standIns
+}
+
+func newStack(w *workspace.Workspace) *Stack {
+	return &Stack{Workspace: w, keys: map[string]func() (*standin.Key, error){}}
 }
 
 // Select opens the stack, or creates it if that can surprise nobody. A preview of unmerged
 // code has been moved to a copy with stand-ins by the time it returns, so none of that code
 // may run before it.
 func Select(ctx context.Context, w *workspace.Workspace) (*Stack, error) {
-	s := &Stack{Workspace: w}
+	s := newStack(w)
 	w.Step(ctx, lifecycle.PhaseOpen, "opening stack %s with Pulumi %s", w.Job.PulumiStack, w.Pulumi.Version())
 	exists, err := s.read(ctx)
 	switch {
@@ -49,7 +58,7 @@ func Select(ctx context.Context, w *workspace.Workspace) (*Stack, error) {
 
 // Unreadable returns a stack whose state Pulumi cannot open, which only a restore can write.
 func Unreadable(ctx context.Context, w *workspace.Workspace) *Stack {
-	s := &Stack{Workspace: w}
+	s := newStack(w)
 	s.recallMasks(ctx)
 	return s
 }
