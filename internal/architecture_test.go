@@ -17,16 +17,16 @@ const module = "github.com/stackrun/stackrun/"
 // that is not listed has its parent's place, so those of one parent may import each other.
 var order = strings.Fields(`
 	safefile terminal proc config schema change redact inventory standin lfs
-	selection workspace lifecycle capacity pull comment migrate telemetry
-	table forge protocol
+	selection workspace lifecycle capacity pull comment migrate compare telemetry
+	table forge protocol overview
 	store gitrepo artifact launch identity objects cache secrets backend pulumi
-	control/repos control/source control/approvals control/pushes control/pulls control/tasks control/runners control/activity control/estate control/setup
+	control/repos control/source control/gaps control/approvals control/pushes control/pulls control/tasks control/runners control/activity control/estate control/setup
 	ingest control report wake api job
 	cloud account local cli
 `)
 
 // pure lists the packages that decide, and so do no I/O.
-var pure = strings.Fields("selection workspace lifecycle capacity pull comment migrate")
+var pure = strings.Fields("selection workspace lifecycle capacity pull comment migrate compare overview")
 
 // list returns, for each package, what the template's field of it holds.
 func list(t *testing.T, field string) map[string][]string {

@@ -83,16 +83,21 @@ func (s *Server) repository(ctx context.Context, name string) (protocol.Reposito
 // repositories names those that the caller can see: all that have a stack which they can.
 func (s *Server) repositories(ctx context.Context) (names []string, err error) {
 	var catalog []store.CatalogEntry
-	all := callerOf(ctx).Everywhere(config.Viewer)
-	if !all {
+	if !callerOf(ctx).Everywhere(config.Viewer) {
 		catalog, err = s.catalog(ctx)
 	}
+	return s.repositoriesIn(ctx, catalog), err
+}
+
+// repositoriesIn is [Server.repositories] for whoever has read the caller's catalog already.
+func (s *Server) repositoriesIn(ctx context.Context, catalog []store.CatalogEntry) (names []string) {
+	all := callerOf(ctx).Everywhere(config.Viewer)
 	for _, repository := range s.Installation.Current().Repositories {
 		if all || slices.ContainsFunc(catalog, func(entry store.CatalogEntry) bool { return entry.Repository == repository.Name }) {
 			names = append(names, repository.Name)
 		}
 	}
-	return names, err
+	return names
 }
 
 func findRepository(names []string, name string) (string, error) {
@@ -119,6 +124,10 @@ func (s *Server) listRepositories(ctx context.Context, _ *struct{}) ([]protocol.
 	if err != nil {
 		return nil, err
 	}
+	return s.repositoryViews(ctx, names)
+}
+
+func (s *Server) repositoryViews(ctx context.Context, names []string) ([]protocol.Repository, error) {
 	views := make([]protocol.Repository, len(names))
 	return views, s.Store.Each(len(names), func(i int) (err error) {
 		views[i], err = s.repository(ctx, names[i])

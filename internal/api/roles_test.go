@@ -75,7 +75,7 @@ var needs = map[string]map[string]string{
 		"GET /deliveries": "", "GET /repositories": "", "GET /activity": "", "GET /statuses?repository=a/b&commit=SHA": "",
 		"GET /progress?repository=a/b&commit=SHA": "", "GET /caller": "", "GET /tokens": "", "POST /links": "",
 		"DELETE /tokens/ID": "", "POST /revocations": `{"person":"nobody"}`,
-		"GET /waiting": "", "GET /plans?stacks=**&pending=true": "", "GET /runs?state=awaiting_approval": "", "GET /freezes": "",
+		"GET /overview": "", "GET /overview?view=projects": "", "GET /waiting": "", "GET /plans?stacks=**&pending=true": "", "GET /runs?state=awaiting_approval": "", "GET /freezes": "",
 	},
 	"operator": {
 		"POST /runs": `{"stack":"STACK","operation":"drift"}`, "POST /runs/RUN/cancel": "", "POST /runs/RUN/rerun": "",

@@ -26,6 +26,7 @@ type stackQuery struct {
 
 func (s *Server) stackRoutes(g group) {
 	register(g, route{"list-stacks", "GET /stacks", "List the stacks", viewers}, s.listStacks)
+	register(g, route{"get-overview", "GET /overview", "Count the stacks by state, and list a page of them", viewers}, s.getOverview)
 	register(g, route{"explain-stack", "GET /explanation", "Say why the last push did or did not run a stack", viewers}, s.explain)
 	register(g, route{"get-outputs", "GET /outputs", "Get a stack's outputs, with secrets masked", viewers}, s.outputs)
 	register(g, route{"list-resources", "GET /resources", "List the resources that a stack's last write left, with their dependencies", viewers}, s.resources)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/overview"
 	"github.com/stackrun/stackrun/internal/protocol"
 )
 
@@ -63,12 +64,12 @@ func inputViews(stack lifecycle.Stack) (views []protocol.Input) {
 // fullView is [stackView] with what only the stack's open runs, the freezes and the secrets can tell.
 func (s *Server) fullView(ctx context.Context, stack lifecycle.Stack, open []*lifecycle.Run, freezes lifecycle.Freezes) protocol.Stack {
 	view := stackView(stack)
-	view.Needs, view.Frozen = needsOf(stack, open), freezes.On(stack.Name, s.Store.Now())
+	view.Needs, view.Frozen = overview.Needs(stack, open), freezes.On(stack.Name, s.Store.Now())
 	if len(view.Needs) > 0 {
 		view.Need = &view.Needs[0]
 	}
-	if i := slices.IndexFunc(open, func(r *lifecycle.Run) bool { return r.State.Active() }); len(open) > 0 {
-		view.Current = new(runView(open[max(i, 0)]))
+	if current := overview.Current(open); current != nil {
+		view.Current = new(runView(current))
 	}
 	// People have to see their stacks in an incident, which may be that secrets cannot be read.
 	uses, err := s.survey().Uses(ctx, stack)

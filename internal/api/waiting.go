@@ -9,6 +9,7 @@ import (
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/control/activity"
 	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/overview"
 	"github.com/stackrun/stackrun/internal/protocol"
 )
 
@@ -54,7 +55,7 @@ func (s *Server) needsOfCaller(ctx context.Context, stack lifecycle.Stack) (need
 	if !caller.On(config.Admin, stack.Name) {
 		stack.Interrupted = nil
 	}
-	if others := needsOf(stack, nil); len(others) > 0 && caller.On(config.Operator, stack.Name) {
+	if others := overview.Needs(stack, nil); len(others) > 0 && caller.On(config.Operator, stack.Name) {
 		needs = append(needs, others[0])
 	}
 	if !caller.On(config.Approver, stack.Name) {
@@ -70,7 +71,7 @@ func (s *Server) needsOfCaller(ctx context.Context, stack lifecycle.Stack) (need
 			return nil, err
 		}
 		if awaits {
-			needs = append(needs, approvalNeed(run))
+			needs = append(needs, overview.ApprovalNeed(run))
 		}
 	}
 	return needs, nil

@@ -7,8 +7,8 @@
 //   - approvals finds out who wrote a plan's changes, and who approved them on a pull request;
 //   - activity says what has come of all this, and what is still going on.
 //
-// Beside them, setup connects repositories and checks the installation, and rotation says
-// which stacks have an old version of a secret.
+// Beside them, setup connects repositories and checks the installation, rotation says which
+// stacks have an old version of a secret, and gaps lists the commits that a stack is behind by.
 //
 // None of them decides anything about a stack: they gather facts, and carry out what is
 // stored. Any call may be repeated, run beside itself, or be cut off at any point.
@@ -23,6 +23,7 @@ import (
 
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/control/approvals"
+	"github.com/stackrun/stackrun/internal/control/gaps"
 	"github.com/stackrun/stackrun/internal/control/pulls"
 	"github.com/stackrun/stackrun/internal/control/pushes"
 	"github.com/stackrun/stackrun/internal/control/source"
@@ -87,6 +88,8 @@ func (d *Dispatcher) Serve(ctx context.Context, key table.Key) error {
 		return d.Store.ServeSignal(ctx, name)
 	case store.KindFreezes:
 		return d.Store.ServeFreezes(ctx)
+	case store.KindGaps:
+		return gaps.Counter{Store: d.Store, Hosts: d.Hosts, Git: d.Git}.Serve(ctx, name)
 	default:
 		return fmt.Errorf("nothing serves a record of the kind %q", kind)
 	}

@@ -30,8 +30,9 @@ func (Reader) History(ctx context.Context, remote forge.Remote, heads []string, 
 		return nil, fmt.Errorf("reading the history of %s: %w", remote.URL, err)
 	}
 	history := &selection.History{
-		Commits: map[string]selection.Commit{},
-		Changed: func(commit string) (map[string]string, error) { return f.changed(plumbing.NewHash(commit)) },
+		Commits:   map[string]selection.Commit{},
+		Changed:   func(commit string) (map[string]string, error) { return f.changed(plumbing.NewHash(commit)) },
+		Differing: f.differing,
 	}
 	for hash := range f.storage.Commits {
 		commit, err := object.GetCommit(f.storage, hash)
@@ -82,6 +83,20 @@ func (f *fetcher) changed(hash plumbing.Hash) (map[string]string, error) {
 	}
 	files := map[string]string{}
 	return files, f.compare(before, commit.TreeHash, "", 0, files)
+}
+
+// differing compares any two commits.
+func (f *fetcher) differing(before, after string) (map[string]string, error) {
+	var trees [2]plumbing.Hash
+	for i, id := range []string{before, after} {
+		commit, err := object.GetCommit(f.storage, plumbing.NewHash(id))
+		if err != nil {
+			return nil, fmt.Errorf("commit %s: %w", id, err)
+		}
+		trees[i] = commit.TreeHash
+	}
+	files := map[string]string{}
+	return files, f.compare(trees[0], trees[1], "", 0, files)
 }
 
 // compare adds the files in which two trees differ. A zero hash is an empty tree. Unlike

@@ -29,6 +29,8 @@ type History struct {
 	// Changed returns the files that a commit changed, each with the hash of its new content,
 	// or "" if it was deleted. It is asked only about a commit whose parent is here, or that has none.
 	Changed func(commit string) (map[string]string, error)
+	// Differing is Changed for what two commits, which are both here, do not have alike.
+	Differing func(before, after string) (map[string]string, error)
 }
 
 // Only returns the commits that lead to a head and to none of some others, newest first.

@@ -34,6 +34,8 @@ func TestEachRecordKeepsItsFormat(t *testing.T) {
 	golden.Unreleased[envelope[pull.Changes]](t, "changes")
 	golden.Unreleased[envelope[pull.Head]](t, "head")
 	golden.Unreleased[envelope[pull.Pace]](t, "pace")
+	golden.Unreleased[envelope[questionList]](t, "questions")
+	golden.Unreleased[envelope[gapAnswer]](t, "gap")
 	golden.Format[envelope[time.Time]](t, "quiet")
 	golden.Format[envelope[string]](t, "name")
 }

@@ -16,6 +16,7 @@ type Roster struct {
 
 	store      *Store
 	repository string
+	catalog    []CatalogEntry
 	records    []table.Record
 }
 
@@ -26,7 +27,7 @@ func (s *Store) Roster(ctx context.Context, repository string) (*Roster, error) 
 		return nil, err
 	}
 	slices.SortFunc(catalog, func(a, b CatalogEntry) int { return strings.Compare(a.Stack, b.Stack) })
-	r := &Roster{make([]lifecycle.Stack, len(catalog)), s, repository, make([]table.Record, len(catalog))}
+	r := &Roster{make([]lifecycle.Stack, len(catalog)), s, repository, catalog, make([]table.Record, len(catalog))}
 	return r, s.Each(len(catalog), func(i int) (err error) {
 		if r.records[i], err = s.Table.Get(ctx, stackKey(catalog[i].Stack)); err == nil {
 			r.Stacks[i], err = decode[lifecycle.Stack](r.records[i])
@@ -59,6 +60,7 @@ func (r *Roster) ObserveWith(
 		if reuse {
 			reuse, t.loaded[stackKey(name)] = false, r.records[i]
 			state, err = t.stateOf(ctx, r.Stacks[i])
+			t.listed.doubtUnless(r.catalog[i])
 		} else {
 			state, err = t.loadState(ctx, name)
 		}

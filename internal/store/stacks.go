@@ -13,12 +13,6 @@ import (
 	"github.com/stackrun/stackrun/internal/telemetry"
 )
 
-// CatalogEntry says which repository a stack belongs to.
-type CatalogEntry struct {
-	Repository string `json:"repository"`
-	Stack      string `json:"stack"`
-}
-
 // ErrOvertaken means that the repository has been read again meanwhile.
 var ErrOvertaken = errors.New("a newer reading of the repository has begun")
 
@@ -71,31 +65,6 @@ func (t *tx) enrol(ctx context.Context, stack *lifecycle.Stack, repository strin
 	return nil
 }
 
-// listing returns the repository under which the catalog should have a stack, if any.
-func listing(stack lifecycle.Stack) string {
-	if stack.Gone || stack.Record().Previews() {
-		return ""
-	}
-	return stack.Repository
-}
-
-func (t *tx) saveListing(ctx context.Context, stack lifecycle.Stack) error {
-	repository := listing(stack)
-	if repository == t.listed {
-		return nil
-	}
-	if old := catalogKey(t.listed, stack.Name); t.listed != "" {
-		if _, _, err := load[CatalogEntry](ctx, t, old); err != nil {
-			return err
-		}
-		t.delete(old)
-	}
-	if repository == "" {
-		return nil
-	}
-	return put(t, catalogKey(repository, stack.Name), CatalogEntry{repository, stack.Name}, schedule{})
-}
-
 func (t *tx) loadState(ctx context.Context, name string) (*lifecycle.State, error) {
 	stack, _, err := load[lifecycle.Stack](ctx, t, stackKey(name))
 	if err != nil {
@@ -110,7 +79,6 @@ func (t *tx) stateOf(ctx context.Context, stack lifecycle.Stack) (*lifecycle.Sta
 	state := &lifecycle.State{Stack: stack, Env: lifecycle.Env{
 		Now: t.now, NewCode: rand.Text, NewRunID: t.nextID, Installation: t.store.Limits,
 	}}
-	t.listed = listing(stack)
 	t.meet(ctx, state)
 	for _, id := range stack.Open {
 		run, found, err := load[*lifecycle.Run](ctx, t, runKey(id))
@@ -122,6 +90,7 @@ func (t *tx) stateOf(ctx context.Context, stack lifecycle.Stack) (*lifecycle.Sta
 		}
 		state.Runs = append(state.Runs, run)
 	}
+	t.listed = listingOf(state)
 	if t.store.Limits != nil {
 		t.places = newPlaces(t, state)
 		state.Env.Admit = func(run *lifecycle.Run) string { return t.places.admit(ctx, run) }
@@ -164,7 +133,7 @@ func (t *tx) saveState(ctx context.Context, state *lifecycle.State) error {
 			return err
 		}
 	}
-	if err := errors.Join(t.saveListing(ctx, stack), t.saveMoves(ctx, state), t.saveLinks(ctx, state), t.saveReread(ctx, stack), t.saveWritten(ctx, stack)); err != nil {
+	if err := errors.Join(t.saveListing(ctx, state), t.saveMoves(ctx, state), t.saveLinks(ctx, state), t.saveReread(ctx, stack), t.saveWritten(ctx, stack)); err != nil {
 		return err
 	}
 	key := stackKey(stack.Name)
@@ -228,15 +197,6 @@ func (s *Store) advanceAll(ctx context.Context, names []string) error {
 // Stack returns a stack.
 func (s *Store) Stack(ctx context.Context, name string) (lifecycle.Stack, error) {
 	return get[lifecycle.Stack](ctx, s, stackKey(name))
-}
-
-// Catalog lists the stacks of a repository, or of all if it is "".
-func (s *Store) Catalog(ctx context.Context, repository string) ([]CatalogEntry, error) {
-	query := table.Query{Partition: catalogPartition}
-	if repository != "" {
-		query.Prefix = catalogKey(repository, "").Sort
-	}
-	return list[CatalogEntry](ctx, s, query)
 }
 
 // Stacks returns the stacks of a repository, or of all if it is "", by name.

@@ -112,11 +112,10 @@ type tx struct {
 	writes []table.Write
 	// committed is what to log once the writes have been made.
 	committed []func()
-	// These are set in a round that has loaded a stack. listed is the repository
-	// under which the catalog has it, if any.
+	// These are set in a round that has loaded a stack. listed is what the catalog has of it.
 	places     *places
 	neighbours *neighbours
-	listed     string
+	listed     listing
 	// ids grows with each ID that the commit makes.
 	ids time.Duration
 }

@@ -88,7 +88,8 @@ func TestANameMovesToAnotherRepositoryOnlyOnceItIsGivenUp(t *testing.T) {
 	require.NoError(t, observe(t, s, "new", "app/dev", "", nil))
 	catalog, err := s.Catalog(t.Context(), "")
 	require.NoError(t, err)
-	require.Equal(t, []CatalogEntry{{"new", "app/dev"}}, catalog)
+	require.Len(t, catalog, 1)
+	require.Equal(t, "new", catalog[0].Repository)
 	_, late := s.ObserveStack(t.Context(), "old", "late/dev", lifecycle.Observation{Number: 1}, func(string) bool { return false })
 	require.ErrorIs(t, late, ErrOvertaken)
 }

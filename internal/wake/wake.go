@@ -54,7 +54,7 @@ func (r *Router) Serve(ctx context.Context, key table.Key) error {
 // subject returns what a record's key says that it is about.
 func subject(key table.Key) telemetry.IDs {
 	switch kind, name := store.Parse(key); kind {
-	case store.KindRequest, store.KindRepository, store.KindCommand, store.KindOpen:
+	case store.KindRequest, store.KindRepository, store.KindCommand, store.KindOpen, store.KindGaps:
 		return telemetry.IDs{Repository: name}
 	case store.KindPull:
 		repository, _ := store.ParsePull(key)

@@ -17,6 +17,8 @@ type Usage struct {
 	// Items were written, with Bytes in all.
 	Items, Bytes          int
 	ReadUnits, WriteUnits int
+	// BytesRead is the size of what the Reads returned.
+	BytesRead int
 	// Wakes are the stream records that invoke a function.
 	Wakes int
 }
@@ -74,7 +76,9 @@ func (m *Meter) read(ctx context.Context, records ...table.Record) {
 	for _, record := range records {
 		bytes += size(record)
 	}
-	m.count(ctx, func(u *Usage) { u.Reads, u.ReadUnits = u.Reads+1, u.ReadUnits+units(bytes, 4096) })
+	m.count(ctx, func(u *Usage) {
+		u.Reads, u.ReadUnits, u.BytesRead = u.Reads+1, u.ReadUnits+units(bytes, 4096), u.BytesRead+bytes
+	})
 }
 
 // Get implements [table.Table].

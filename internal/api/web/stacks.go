@@ -1,60 +1,66 @@
 package web
 
 import (
-	"cmp"
+	"fmt"
 	"slices"
-	"strings"
+	"strconv"
 
+	"github.com/stackrun/stackrun/internal/compare"
 	"github.com/stackrun/stackrun/internal/lifecycle"
+	front "github.com/stackrun/stackrun/internal/overview"
 	"github.com/stackrun/stackrun/internal/protocol"
 )
 
-// stackList is the first page.
-type stackList struct {
-	all, shown   []protocol.Stack
-	pager        pager
-	repositories []protocol.Repository
+// byProject is the view that shows projects against environments.
+const byProject = "projects"
+
+var filterLabels = map[string]string{
+	"": "All", "person": "Need a person", "approval": "Awaiting approval", "failed": "Failed", "stopped": "Rejected or cancelled",
+	"drifted": "Drifted", "paused": "Paused", "frozen": "Frozen", "stale": "Old secret", "busy": "Under way",
 }
 
-// filter is a choice of stacks. The one without a name takes all.
-type filter struct {
-	name, label string
-	takes       func(protocol.Stack) bool
-}
-
-func inState(states ...string) func(protocol.Stack) bool {
-	return func(s protocol.Stack) bool {
-		return slices.ContainsFunc(s.Needs, func(need protocol.Need) bool { return slices.Contains(states, need.State) })
+func stacksPage(v *visit) error {
+	page, _ := strconv.Atoi(v.query("page"))
+	o, err := get[protocol.Overview](v, "/overview",
+		"q", v.query("q"), "repository", v.query("repository"), "show", v.query("show"), "view", v.query("view"), "page", strconv.Itoa(max(page, 1)))
+	if err != nil {
+		return err
 	}
+	return v.show(stacksView(v, o))
 }
 
-var filters = []filter{
-	{"", "All", func(protocol.Stack) bool { return true }},
-	{"person", "Need a person", func(s protocol.Stack) bool { return s.Need != nil }},
-	{"approval", "Awaiting approval", inState(string(lifecycle.AwaitingApproval))},
-	{"failed", "Failed", inState(string(lifecycle.Failed), string(lifecycle.Crashed))},
-	{"stopped", "Rejected or cancelled", inState(string(lifecycle.Rejected), string(lifecycle.Cancelled))},
-	{"drifted", "Drifted", inState(string(lifecycle.HealthDrifted))},
-	{"paused", "Paused", inState(string(lifecycle.HealthPaused), protocol.Pinned)},
-	{"frozen", "Frozen", func(s protocol.Stack) bool { return s.Frozen != nil }},
-	{"stale", "Old secret", func(s protocol.Stack) bool { return len(s.StaleSecrets) > 0 }},
-	{"busy", "Under way", func(s protocol.Stack) bool { return s.Current != nil && s.Current.State != lifecycle.AwaitingApproval }},
-}
-
-func (f filter) of(stacks []protocol.Stack) []protocol.Stack {
-	return slices.DeleteFunc(slices.Clone(stacks), func(s protocol.Stack) bool { return !f.takes(s) })
-}
-
-// urgency puts what needs a person first, and then what is under way.
-func urgency(s protocol.Stack) int {
-	switch {
-	case s.Need != nil:
-		return slices.Index(protocol.Needs, s.Need.Kind)
-	case s.Current != nil:
-		return len(protocol.Needs)
-	default:
-		return len(protocol.Needs) + 1
+// frontLink returns the first page of the front page, with one of its choices changed.
+func frontLink(v *visit, name, value string) string {
+	var query []string
+	for _, kept := range []string{"view", "show", "q", "repository"} {
+		if kept != name {
+			query = append(query, kept, v.query(kept))
+		}
 	}
+	return link("/", append(query, name, value)...)
+}
+
+func overviewPager(v *visit, o protocol.Overview) pager {
+	p := pager{backText: "Previous", nextText: "Next", where: fmt.Sprintf("%d to %d of %d", o.Skipped+1, o.Skipped+len(o.Stacks), o.Total)}
+	if o.Page > 1 {
+		p.back = v.with("page", strconv.Itoa(o.Page-1))
+	}
+	if o.Page < o.Pages {
+		p.next = v.with("page", strconv.Itoa(o.Page+1))
+	}
+	return p
+}
+
+// overviewPoll is [pollSeconds] for all of a person's stacks, and for commits that are being counted.
+func overviewPoll(o protocol.Overview) string {
+	return pollEvery(o.Active || slices.ContainsFunc(o.Stacks, func(s protocol.PlacedStack) bool { return s.Gap != nil && s.Gap.State == compare.Counting }))
+}
+
+func pollEvery(soon bool) string {
+	if soon {
+		return "2"
+	}
+	return "30"
 }
 
 // held is said of a stack whose run cannot go on by itself.
@@ -84,35 +90,10 @@ func statesOf(s protocol.Stack) (states []string) {
 
 // pollSeconds is how often a page that shows some stacks asks for news.
 func pollSeconds(stacks ...protocol.Stack) string {
-	if slices.ContainsFunc(stacks, func(s protocol.Stack) bool { return s.Current != nil && s.Current.State.Active() }) {
-		return "2"
-	}
-	return "30"
+	return pollEvery(slices.ContainsFunc(stacks, func(s protocol.Stack) bool { return s.Current != nil && s.Current.State.Active() }))
 }
 
-// matches reports whether each word of a search is in one of some texts.
-func matches(search string, texts ...string) bool {
-	all := strings.ToLower(strings.Join(texts, " "))
-	return !slices.ContainsFunc(strings.Fields(strings.ToLower(search)), func(word string) bool { return !strings.Contains(all, word) })
-}
-
-func stacksPage(v *visit) (err error) {
-	var list stackList
-	if list.repositories, err = get[[]protocol.Repository](v, "/repositories"); err != nil {
-		return err
-	}
-	if list.all, err = get[[]protocol.Stack](v, "/stacks"); err != nil {
-		return err
-	}
-	search, repository := v.query("q"), v.query("repository")
-	list.all = slices.DeleteFunc(list.all, func(s protocol.Stack) bool {
-		return cmp.Or(repository, s.Repository) != s.Repository || !matches(search, s.Name, s.Dir, s.Profile, s.Repository)
-	})
-	slices.SortStableFunc(list.all, func(a, b protocol.Stack) int { return urgency(a) - urgency(b) })
-	chosen := filters[max(0, slices.IndexFunc(filters, func(f filter) bool { return f.name == v.query("show") }))]
-	list.shown, list.pager = numbered(v, chosen.of(list.all), 50)
-	return v.show(stacksView(v, list))
-}
+var matches = front.Matches
 
 var needActions = map[protocol.NeedKind]string{
 	protocol.NeedRecovery: "Recover", protocol.NeedApproval: "Review the plan", protocol.NeedFix: "See why",

@@ -79,7 +79,7 @@ func (s Survey) Uses(ctx context.Context, stack lifecycle.Stack) ([]Use, error) 
 	// A stack that cannot be deployed is never stale. It still needs its secrets to be destroyed.
 	profile, known := s.Installation.Profiles[stack.Settings.Profile]
 	deployable := known && !stack.Held(lifecycle.Removed)
-	deployed, since, err := s.deployed(ctx, stack)
+	deployed, err := s.Store.DeployedSecrets(ctx, stack)
 	if err != nil {
 		return nil, err
 	}
@@ -88,30 +88,13 @@ func (s Survey) Uses(ctx context.Context, stack lifecycle.Stack) ([]Use, error) 
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		use := Use{Stack: stack.Name, Secret: name, Deployed: deployed[name]}
 		if use.Deployed != "" && deployable {
-			if use.Current, err = s.version(ctx, profile, name, since); err != nil {
+			if use.Current, err = s.version(ctx, profile, name, stack.Deployed.At); err != nil {
 				return nil, err
 			}
 		}
 		uses = append(uses, use)
 	}
 	return uses, nil
-}
-
-// deployed returns the versions that a stack was last deployed with, and when that was.
-func (s Survey) deployed(ctx context.Context, stack lifecycle.Stack) (map[string]string, time.Time, error) {
-	outcome := stack.Deployed
-	switch {
-	case outcome == nil:
-		return nil, time.Time{}, nil
-	case outcome.Secrets != nil || len(stack.Settings.Secrets()) == 0:
-		return outcome.Secrets, outcome.At, nil
-	}
-	// A record in format 1 has them only on the run.
-	run, err := s.Store.Run(ctx, outcome.Run)
-	if err != nil {
-		return nil, outcome.At, err
-	}
-	return run.Secrets, outcome.At, nil
 }
 
 // version returns a secret's version under a profile, or "" if it has no usable value.

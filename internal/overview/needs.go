@@ -1,4 +1,4 @@
-package api
+package overview
 
 import (
 	"cmp"
@@ -9,8 +9,8 @@ import (
 	"github.com/stackrun/stackrun/internal/protocol"
 )
 
-// needsOf returns each thing for which a stack waits for a person, the most pressing first.
-func needsOf(stack lifecycle.Stack, open []*lifecycle.Run) (all []protocol.Need) {
+// Needs returns each thing for which a stack waits for a person, the most pressing first.
+func Needs(stack lifecycle.Stack, open []*lifecycle.Run) (all []protocol.Need) {
 	add := func(kind protocol.NeedKind, state lifecycle.Health, run, text string) {
 		all = append(all, protocol.Need{Kind: kind, State: string(state), Run: run, Text: text})
 	}
@@ -18,7 +18,7 @@ func needsOf(stack lifecycle.Stack, open []*lifecycle.Run) (all []protocol.Need)
 		add(protocol.NeedRecovery, lifecycle.HealthNeedsAttention, "", lifecycle.Count(n, "interrupted create")+" may or may not exist")
 	}
 	if i := slices.IndexFunc(open, func(r *lifecycle.Run) bool { return r.State == lifecycle.AwaitingApproval }); i >= 0 {
-		all = append(all, approvalNeed(open[i]))
+		all = append(all, ApprovalNeed(open[i]))
 	}
 	removed := stack.Held(lifecycle.Removed)
 	switch last := stack.Attempted; {
@@ -41,6 +41,7 @@ func needsOf(stack lifecycle.Stack, open []*lifecycle.Run) (all []protocol.Need)
 	return all
 }
 
-func approvalNeed(run *lifecycle.Run) protocol.Need {
+// ApprovalNeed is the need of a run that awaits approval.
+func ApprovalNeed(run *lifecycle.Run) protocol.Need {
 	return protocol.Need{Kind: protocol.NeedApproval, State: string(run.State), Run: run.ID, Text: fmt.Sprintf("%s (%s)", run.Approval.Reason, run.Changes)}
 }
