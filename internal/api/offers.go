@@ -39,17 +39,19 @@ func (s *Server) offer(ctx context.Context, run *lifecycle.Run, detail *protocol
 
 func (s *Server) offerAnswers(ctx context.Context, run *lifecycle.Run, detail *protocol.RunDetail) (err error) {
 	caller, stack := callerOf(ctx), run.Record().Stack
-	stranger, err := s.refusal(ctx, run.Stack, func(state *lifecycle.State) error {
-		detail.Hold = state.HoldOn(run)
-		return state.Reject(run.ID, lifecycle.Approver{Name: caller.Name})
-	})
-	if err != nil || !caller.On(config.Approver, stack) {
-		return err
+	if !caller.On(config.Approver, stack) {
+		return nil
 	}
-	if detail.Unable, err = s.refusal(ctx, run.Stack, approving(ctx, run)); detail.Unable == "" {
+	var rejects bool
+	detail.Unable, err = s.refusal(ctx, run.Stack, func(state *lifecycle.State) error {
+		detail.Hold, rejects = state.HoldOn(run), state.RefuseRejection(run.ID, lifecycle.Approver{Name: caller.Name}) == nil
+		// It comes last, as it changes the state.
+		return approving(ctx, run)(state)
+	})
+	if detail.Unable == "" {
 		detail.Actions = append(detail.Actions, protocol.Approve)
 	}
-	if stranger == "" {
+	if rejects {
 		detail.Actions = append(detail.Actions, protocol.Reject)
 	}
 	if run.Approval.Deadlock != "" && caller.On(config.Admin, stack) {

@@ -87,7 +87,8 @@ func (s *Server) explain(ctx context.Context, in *stackQuery) (protocol.Explanat
 		return protocol.Explanation{}, err
 	}
 	decision := stack.Decision
-	e := protocol.Explanation{Commit: decision.Commit, At: decision.At, Reason: decision.Reason}
+	e := protocol.Explanation{Commit: decision.Commit, At: decision.At, Reason: stack.LastReason()}
+	e.Starts = slices.DeleteFunc([]lifecycle.Operation{lifecycle.Preview, lifecycle.Drift}, func(o lifecycle.Operation) bool { return !stack.Starts(o) })
 	if decision.Run != "" {
 		run, err := s.Store.Run(ctx, decision.Run)
 		if err != nil {

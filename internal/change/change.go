@@ -46,10 +46,25 @@ type Counts struct {
 
 	Retained int `json:"retained,omitempty" doc:"How many of the deleted ones stay in the cloud."`
 	Options  int `json:"options,omitempty" doc:"How many of the same ones change their options."`
+	Root     Op  `json:"root,omitempty" enum:"create,delete" doc:"The count that includes the stack's own root resource, unless that is same."`
+}
+
+// Resources returns the counts without the stack's root resource, which nobody's program declares.
+// They are the ones for people.
+func (c Counts) Resources() Counts {
+	count := map[Op]*int{Create: &c.Create, Delete: &c.Delete, "": &c.Same}[c.Root]
+	if count != nil && *count > 0 {
+		*count--
+	}
+	c.Root = Same
+	return c
 }
 
 // Add counts one resource.
 func (c *Counts) Add(r Resource) {
+	if r.IsRoot() && (r.Op == Create || r.Op == Delete) {
+		c.Root = r.Op
+	}
 	switch r.Op {
 	case Create:
 		c.Create++
@@ -80,8 +95,9 @@ func (c Counts) Only(d Diff) Counts {
 	return only
 }
 
-// String lists the counts that are not zero, as in "1 delete, 2 create".
+// String lists those of [Counts.Resources] that are not zero, as in "1 delete, 2 create".
 func (c Counts) String() string {
+	c = c.Resources()
 	var parts []string
 	for i, n := range []int{c.Delete, c.Replace, c.Update, c.Create} {
 		if n > 0 {
@@ -145,6 +161,9 @@ func unmasked(properties []Property) []Property {
 	}
 	return properties
 }
+
+// IsRoot reports whether it is the resource that stands for the stack itself.
+func (r Resource) IsRoot() bool { return r.Type == "pulumi:pulumi:Stack" }
 
 // Name returns the name that the program gave the resource.
 func (r Resource) Name() string {

@@ -57,3 +57,15 @@ func TestDriftsFollowValuesAndIgnoreWhatTheyAreTold(t *testing.T) {
 	require.Len(t, before, MaxDrifts)
 	require.NotEqual(t, before, many.Drifts(), "a change beyond the limit still shows")
 }
+
+func TestPeopleAreNotToldOfTheRootAsAResource(t *testing.T) {
+	for op, want := range map[Op]string{Create: "3 create", Delete: "3 delete", Same: "no resource changes"} {
+		var c Counts
+		for _, kind := range []string{"pulumi:pulumi:Stack", "a:b:C", "a:b:C", "a:b:C"} {
+			c.Add(Resource{Type: kind, Op: op})
+		}
+		shown := c.Resources()
+		require.Equal(t, []int{4, 3}, []int{c.Create + c.Delete + c.Same, shown.Create + shown.Delete + shown.Same}, op)
+		require.Equal(t, []string{want, want}, []string{c.String(), shown.String()})
+	}
+}

@@ -16,10 +16,18 @@ var unescape = strings.NewReplacer(`\u003c`, "<", `\u003e`, ">", `\u0026`, "&")
 // Line describes the change of a resource on one line.
 func (r Resource) Line() string {
 	line := fmt.Sprintf("%s %s %s (%s)", signs[r.Op], r.Op, r.Name(), r.Type)
-	if effect := r.Effect(); effect != "" {
-		line += ": " + effect
+	if remark := r.Remark(); remark != "" {
+		line += ": " + remark
 	}
 	return terminal.Line(line)
+}
+
+// Remark says what a reader has to know beside the resource's step, or returns "".
+func (r Resource) Remark() string {
+	if r.IsRoot() {
+		return "the stack itself"
+	}
+	return r.Effect()
 }
 
 // Effect says what the resource's options make of deleting it, or returns "".

@@ -171,7 +171,7 @@ func (a *app) printRun(run protocol.RunDetail) {
 		a.section(terminal.Red, "Error", run.Error)
 	}
 	if run.Diff != nil || run.State == lifecycle.Succeeded {
-		a.section(terminal.Bold, fmt.Sprintf("Changes: %s; %d unchanged", findings(run.Run), run.Changes.Same), "")
+		a.section(terminal.Bold, fmt.Sprintf("Changes: %s; %d unchanged", findings(run.Run), run.Changes.Resources().Same), "")
 	}
 	if run.Diff != nil {
 		a.printDiff(run)

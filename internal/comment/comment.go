@@ -151,7 +151,7 @@ func (e *Entry) row() string {
 		kind = "[" + kind + "](" + e.Link + ")"
 	}
 	if e.in(lifecycle.Succeeded, lifecycle.AwaitingApproval) {
-		c := e.Run.Changes
+		c := e.Run.Changes.Resources()
 		counts = fmt.Sprintf(" %s | %s | %d | %d |", alarming(c.Delete), alarming(c.Replace), c.Update, c.Create)
 	}
 	// A stack's name has no character that means anything in a table.

@@ -156,13 +156,10 @@ func (s *State) count(r *Run, last Request) {
 
 // Reject ends a run that is waiting for approval.
 func (s *State) Reject(id string, by Approver) error {
-	r, err := s.awaiting(id, by)
-	if err == nil {
-		err = s.panelOf(r).refuseStranger(r, by.account())
-	}
-	if err != nil {
+	if err := s.RefuseRejection(id, by); err != nil {
 		return err
 	}
+	r := s.Run(id)
 	s.audit(by.Name, "reject", r, "plan %d: %s", r.Approval.Plan, r.Changes)
 	s.end(r, Rejected, "rejected by "+by.Name)
 	s.Advance()

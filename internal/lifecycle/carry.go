@@ -207,7 +207,12 @@ func (r *Run) Departures(preview *Run, previewed, planned *change.Diff, sameFile
 		lines = change.Differences(*previewed, *planned)
 	}
 	// The comment's table has the counts, and the preview's runner was free to make them up.
-	if was, is := preview.Changes.String(), r.Changes.String(); len(lines) == 0 && was != is {
+	counts := r.Changes
+	if preview.Changes.Root == "" {
+		// The comment has shown a preview that names no root with the root counted.
+		counts.Root = ""
+	}
+	if was, is := preview.Changes.String(), counts.String(); len(lines) == 0 && was != is {
 		lines = append(lines, fmt.Sprintf("counts: previewed %s, now %s", was, is))
 	}
 	was, is := preview.Revision.Fingerprint, r.Revision.Fingerprint

@@ -181,7 +181,7 @@ type RunDetail struct {
 	Carry        *lifecycle.Carry    `json:"pullApprovals,omitempty" doc:"What has come of the approvals on the pull request that it deploys."`
 	Actions      []Action            `json:"actions,omitempty" enum:"approve,reject,cancel,rerun,override,revert" doc:"What the caller can do now."`
 	Unable       string              `json:"unable,omitempty" doc:"Why the caller cannot approve its plan, or revert the drift that it found, though their role would allow it."`
-	Hold         string              `json:"hold,omitempty" doc:"The pause or the freeze for which it would wait once its plan is approved."`
+	Hold         string              `json:"hold,omitempty" doc:"For an approver, the pause or the freeze for which it would wait once its plan is approved."`
 }
 
 // NewOverride asks for a plan to be released without approvals that nobody can give.
@@ -202,6 +202,8 @@ type Explanation struct {
 	Notes     []string   `json:"notes" doc:"What else bears on it: pauses, drift, schedules, warnings."`
 	Drift     *Drift     `json:"drift,omitempty"`
 	Schedules []Schedule `json:"schedules,omitempty"`
+	// Starts spares a page the buttons that would be refused.
+	Starts []lifecycle.Operation `json:"starts,omitempty" doc:"Those of preview and drift that an operator could start now."`
 	Watching
 	// Repository carries what is wrong with stackrun.yaml or with reading Git.
 	Repository Repository `json:"repository"`

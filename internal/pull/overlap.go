@@ -28,7 +28,7 @@ type Changes struct {
 
 // ResourceKey returns a short name for a resource of a diff, or "" for the stack itself.
 func ResourceKey(r change.Resource) string {
-	if r.Type == "pulumi:pulumi:Stack" {
+	if r.IsRoot() {
 		return ""
 	}
 	return digest(r.URN)

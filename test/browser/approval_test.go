@@ -79,7 +79,7 @@ signIn:
 	l.Cloud.Await("begin create a")
 	approver.await("#verdict", "Applying")
 	l.Cloud.Release("creating")
-	approver.await("#verdict", "Deployed: 2 create")
+	approver.await("#verdict", "Deployed: 1 create")
 	require.Contains(t, approver.text("#verdict"), "Approved by approver@example.test")
 	require.Contains(t, approver.text("#head"), commit[:7])
 	require.Equal(t, strings.Fields("queued starting checkout open plan hooks plan finish approval"), strings.Fields(approver.text(".phases li > :first-child"))[:9])

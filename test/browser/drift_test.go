@@ -55,7 +55,7 @@ func TestDriftIsPutRightFromPagesThatStayLive(t *testing.T) {
 	l.Stackrun("pause", app, "--reason", "the audit")
 	b.open(protocol.RunPage(superseded.ID))
 	b.follow("#successor")
-	require.Contains(t, b.text("#hold"), "paused the stack")
+	require.Contains(t, b.text(".hold"), "paused the stack")
 	b.follow("#reject")
 	require.Equal(t, lifecycle.Rejected, l.Show(rejected.ID).State)
 	drift("by\nhand")

@@ -73,7 +73,7 @@ func TestAPlanViolationSaysWhatHadChanged(t *testing.T) {
 	run := l.Ended(app, lifecycle.AwaitingApproval)
 	move("moved")
 	l.Stackrun("approve", run.ID)
-	require.Regexp(t, `(?s)^plan violation: .* Already done: 2 create \(.*\ba\b.*\).*violates plan.*plan: compare`, l.Ended(app, lifecycle.Failed).Error)
+	require.Regexp(t, `(?s)^plan violation: .* Already done: 1 create \(.*\ba\b.*\).*violates plan.*plan: compare`, l.Ended(app, lifecycle.Failed).Error)
 	require.Empty(t, l.Cloud.Contents("b"))
 
 	repo.Write("stackrun.yaml", l.Cloud.Settings("dir: app, approval: always, plan: compare"))

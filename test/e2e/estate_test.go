@@ -93,7 +93,7 @@ func TestOperationsByHand(t *testing.T) {
 	require.Equal(t, change.Counts{Create: 1, Same: 1}, run("up"), "only a refresh first can know that the file is gone")
 
 	require.Equal(t, 2, l.Try("stackrun", "run", app, "destroy").Code)
-	require.Equal(t, change.Counts{Delete: 2}, run("destroy"))
+	require.Equal(t, change.Counts{Delete: 2, Root: change.Delete}, run("destroy"))
 	require.Empty(t, l.Cloud.Contents("a"))
 	require.Equal(t, lifecycle.HealthNew, l.Stacks()[app].State)
 	require.JSONEq(t, "{}", l.Stackrun("outputs", app))
@@ -106,7 +106,7 @@ func TestPreviewOfAStackWithoutStateCreatesNothing(t *testing.T) {
 	l.Ended(app, lifecycle.Failed)
 	l.SetSecret("key", "some-value")
 	l.Stackrun("run", app, "preview", "--wait")
-	require.Equal(t, change.Counts{Create: 2}, l.Ended(app, lifecycle.Succeeded).Changes)
+	require.Equal(t, change.Counts{Create: 2, Root: change.Create}, l.Ended(app, lifecycle.Succeeded).Changes)
 	_, listing := harness.Request(t, http.MethodGet, l.S3()+"/state?list-type=2", nil)
 	require.Contains(t, listing, "<ListBucketResult")
 	require.NotContains(t, listing, "<Key>", "not even Pulumi's meta.yaml, which the preview role may not write")

@@ -86,7 +86,7 @@ func TestAPlanThatNobodyApprovedBindsOnlyItsSteps(t *testing.T) {
 	repo.Write("app/late/Pulumi.yaml", harness.Program("app", "name: a, content: {fn::readFile: moving}", "name: b", `name: c, content: "${file0.content}"`))
 	repo.Ship()
 	require.Equal(t, 1, strings.Count(lastLog(l, app), "planned and judged again"))
-	require.Equal(t, change.Counts{Create: 4}, l.Runs()[0].Changes)
+	require.Equal(t, change.Counts{Create: 4, Root: change.Create}, l.Runs()[0].Changes)
 	require.Equal(t, []string{"applied"}, l.Cloud.Contents("c"))
 
 	program(repo, "name: a, content: last", "name: b", "name: c, content: applied")

@@ -25,7 +25,7 @@ func TestPushDeploys(t *testing.T) {
 	run := l.Ended(app, lifecycle.Succeeded)
 	require.Contains(t, printed, "stackrun logs -f "+run.ID)
 	require.Equal(t, first, run.Commit)
-	require.Equal(t, change.Counts{Create: 4}, run.Changes)
+	require.Equal(t, change.Counts{Create: 4, Root: change.Create}, run.Changes)
 	require.Equal(t, []string{"one"}, l.Cloud.Contents("a"))
 	require.Equal(t, "one\n", pulumi(l, repo).Run("pulumi", "stack", "output", "content", "--stack", "dev").Stdout)
 	require.JSONEq(t, `{"content": "one"}`, l.Stackrun("outputs", app))

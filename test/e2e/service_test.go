@@ -44,7 +44,7 @@ func TestANewStackOfPulumisServiceIsPreviewedOrSaysWhyNot(t *testing.T) {
 	repo.Write("esc/Pulumi.yaml", "name: esc\nruntime: yaml\n")
 	repo.Write("esc/Pulumi.dev.yaml", "environment: [team/shared]\n")
 	repo.Ship()
-	require.Equal(t, change.Counts{Create: 2}, l.Ended(app, lifecycle.Succeeded).Changes)
+	require.Equal(t, change.Counts{Create: 2, Root: change.Create}, l.Ended(app, lifecycle.Succeeded).Changes)
 	require.Contains(t, l.Ended("user/dev", lifecycle.Failed).Error, "because it refers to another stack; create it empty with `pulumi stack init acme/dev`")
 	require.Contains(t, l.Ended("esc/dev", lifecycle.Failed).Error, "because it imports ESC environments")
 }

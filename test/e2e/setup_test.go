@@ -65,7 +65,7 @@ func TestAStackThatIsOnlyPreviewed(t *testing.T) {
 	l, repo := project(t, "mode: preview", "name: a")
 	commit := repo.Ship()
 	require.Equal(t, lifecycle.Preview, l.Ended(app, lifecycle.Succeeded).Operation)
-	require.Equal(t, "Previewed, not deployed: 2 create", l.Statuses("local/infra", commit)["stackrun/app/dev"].Description)
+	require.Equal(t, "Previewed, not deployed: 1 create", l.Statuses("local/infra", commit)["stackrun/app/dev"].Description)
 	require.Contains(t, l.Try("stackrun", "run", app, "up", "--emergency", "--reason", "x").Stderr, "is never written")
 	require.Empty(t, l.Cloud.Journal())
 	repo.Write("stackrun.yaml", l.Cloud.Settings("dir: app"))

@@ -144,7 +144,7 @@ func (j journey) pushGoesGreen(t *testing.T) {
 	j.repo.Write("stackrun.yaml", j.cloud.Settings("dir: app, config: {password: {secret: db-password}}"))
 	j.program("name: a, content: one")
 	commit := j.repo.Ship()
-	require.Regexp(t, `^success: Deployed: 3 create \(run \w+\)$`, j.gitea.final(commit, "stackrun/app/dev"))
+	require.Regexp(t, `^success: Deployed: 2 create \(run \w+\)$`, j.gitea.final(commit, "stackrun/app/dev"))
 	require.Equal(t, "success: The settings are valid", j.gitea.final(commit, "stackrun"))
 	require.Equal(t, []string{"one"}, j.cloud.Contents("a"))
 	require.Contains(t, j.cloud.Contents("profiles")[0], "role_arn = arn:aws:iam::222222222222:role/change\n")

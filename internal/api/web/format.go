@@ -35,26 +35,6 @@ func toneOf[S ~string](state S) tone { return cmp.Or(tones[string(state)], plain
 
 func words[S ~string](state S) string { return strings.ReplaceAll(string(state), "_", " ") }
 
-// sentence makes one of a reason. A first word that may be a name keeps its case.
-func sentence(text string) string {
-	first, _, _ := strings.Cut(text, " ")
-	if first != "" && !strings.ContainsFunc(strings.TrimRight(first, ",;."), func(r rune) bool { return r < 'a' || r > 'z' }) && first != "stackrun" {
-		text = strings.ToUpper(text[:1]) + text[1:]
-	}
-	if text != "" && !strings.ContainsAny(text[len(text)-1:], ".?!") {
-		text += "."
-	}
-	return text
-}
-
-// pieces splits a message at its backticks, so that every second piece is a command.
-func pieces(text string) []string {
-	if strings.Count(text, "`")%2 == 1 {
-		return []string{text}
-	}
-	return strings.Split(text, "`")
-}
-
 // shorten cuts text in its middle, as names differ at both ends.
 func shorten(text string, most int) string {
 	runes := []rune(text)

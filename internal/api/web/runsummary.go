@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
@@ -73,7 +74,9 @@ func summaryOf(run protocol.RunDetail) runSummary {
 	case lifecycle.Failed, lifecycle.Crashed:
 		return failureSummary(run)
 	default:
-		return runSummary{headline: sentence(run.Error), advice: howFarItGot(run)}
+		// A heading cannot hold the advice that follows what happened.
+		what, next, _ := strings.Cut(run.Error, "; ")
+		return runSummary{headline: sentence(what), advice: strings.TrimSpace(howFarItGot(run) + " " + sentence(next))}
 	}
 }
 
@@ -113,17 +116,27 @@ func successSummary(run protocol.RunDetail) runSummary {
 }
 
 func failureSummary(run protocol.RunDetail) runSummary {
-	v := runSummary{headline: "Failed", cause: run.Error, advice: howFarItGot(run) + " Push a fix, or run it again if the cause has passed."}
+	v := runSummary{headline: "Failed", cause: run.Error, advice: howFarItGot(run)}
 	switch {
 	case run.RetriedBy != "":
 		v.headline, v.advice = "Crashed", "stackrun has queued another run, which clears up first."
 	case run.State == lifecycle.Crashed:
 		v.headline, v.advice = "Crashed", "It is not tried again by itself. The stack's page says whether a create was cut short."
+	case repeatable(run) != "":
+		v.advice += " Push a fix, or press Re-run if the cause has passed."
 	}
 	if activity := lastActivity(run); activity != "" {
 		v.headline += " while " + activity
 	}
 	return v
+}
+
+// repeatable returns the run's ID if its page offers Re-run, and otherwise "".
+func repeatable(run protocol.RunDetail) string {
+	if slices.Contains(run.Actions, protocol.Rerun) {
+		return run.ID
+	}
+	return ""
 }
 
 // runState is the one word for a run. A check that found drift has succeeded, but that is not its news.

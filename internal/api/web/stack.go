@@ -83,7 +83,21 @@ func readable(raw json.RawMessage) string {
 	if lines, isText := value.(string); isText && strings.Contains(lines, "\n") {
 		return `"` + strings.ReplaceAll(lines, "\r", `\r`) + `"`
 	}
-	return string(bytes.TrimSpace(text.Bytes()))
+	return lineBreaks.Replace(strings.TrimSpace(text.String()))
+}
+
+// lineBreaks are those of the texts in a list or an object.
+var lineBreaks = strings.NewReplacer(`\\`, `\\`, `\n`, "\n")
+
+// takesFixes reports whether the stack can be rolled back or given a hotfix at all.
+func (d stackDetail) takesFixes() bool {
+	return d.Stack.Deployed != nil && d.Stack.Pull == "" && !d.Stack.Removed
+}
+
+// hasPast is false if the page has the stack's whole history, and that has one up.
+func (d stackDetail) hasPast() bool {
+	ups := slices.DeleteFunc(slices.Clone(d.runs), func(run protocol.Run) bool { return run.Operation != lifecycle.Up })
+	return len(ups) > 1 || d.pager.back+d.pager.next != ""
 }
 
 // deploys returns the open runs that change resources.

@@ -82,7 +82,7 @@ func stackView(v *visit, d stackDetail) templ.Component {
 				return templ_7745c5c3_Err
 			}
 			if v.person.On(config.Operator, s.Name) {
-				templ_7745c5c3_Err = stackActions(v, s).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = stackActions(v, d).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
@@ -379,7 +379,7 @@ func stackNeed(s protocol.Stack, need protocol.Need) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = message(sentence(need.Text)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = messageAbout(need.Run, sentence(need.Text)).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

@@ -35,6 +35,7 @@ type waitingPlan struct {
 	findings []change.Finding
 	// stored is false if there is no diff, and cut is true if some of it is left out.
 	stored, cut bool
+	trimmed     bool
 }
 
 // ticket is what a plan's tick box sends, so that the form answers no other plan.
@@ -81,7 +82,7 @@ func fitPlan(run protocol.RunDetail, room int) waitingPlan {
 	}
 	plan.findings = findings(diff)
 	plan.findings = plan.findings[:min(len(plan.findings), planFindings)]
-	plan.cut = len(diff.Findings) > planFindings
+	plan.cut, plan.trimmed = len(diff.Findings) > planFindings, diff.Trimmed
 	for _, resource := range entriesOf(diff) {
 		entry, weight := fit(resource)
 		room -= weight + rowBytes
@@ -136,11 +137,3 @@ func answerTicked(v *visit) error {
 }
 
 var errBadAnswers = problem(http.StatusBadRequest, "the form does not say which plans it answers, or how; reload the page")
-
-var needLabels = map[protocol.NeedKind]struct {
-	tone tone
-	text string
-}{
-	protocol.NeedRecovery: {bad, "needs attention"}, protocol.NeedFix: {bad, "failed"},
-	protocol.NeedReconciling: {warning, "drifted"}, protocol.NeedResuming: {warning, "held"},
-}

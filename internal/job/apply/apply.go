@@ -168,8 +168,13 @@ func (w *Writer) describeDone() string {
 		return "Nothing had been changed"
 	}
 	var names []string
-	for _, resource := range done.Diff.Resources[:min(len(done.Diff.Resources), 10)] {
-		names = append(names, resource.Name())
+	for _, resource := range done.Diff.Resources {
+		if !resource.IsRoot() && len(names) < 10 {
+			names = append(names, resource.Name())
+		}
+	}
+	if len(names) == 0 {
+		return "No resource had been changed"
 	}
 	return fmt.Sprintf("Already done: %s (%s)", done.Counts, lifecycle.Clip(strings.Join(names, ", "), 500))
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/stackrun/stackrun/internal/change"
 	"github.com/stackrun/stackrun/internal/config"
@@ -61,17 +62,22 @@ func (p *Planner) checkApproval(ctx context.Context, diff change.Diff, binding B
 // approvalReason says why a plan needs approval, or returns "".
 func approvalReason(consent protocol.Consent, foreign, outside bool, diff change.Diff) string {
 	rule := consent.Rule
-	switch destructive := len(diff.Destructive()); {
+	destructive := diff.Destructive()
+	what := "the stack itself"
+	if n := len(slices.DeleteFunc(slices.Clone(destructive), change.Resource.IsRoot)); n > 0 {
+		what = lifecycle.Count(n, "resource")
+	}
+	switch {
 	case diff.Empty() && (rule.When != config.Always || !rule.AskEmpty):
 		return ""
 	case foreign && !diff.Empty():
 		return "the stack was deployed by something else, and this first run would change it"
-	case outside && destructive > 0:
-		return fmt.Sprintf("the state was changed outside stackrun, and this plan deletes or replaces %s that may have been moved or imported into it", lifecycle.Count(destructive, "resource"))
+	case outside && len(destructive) > 0:
+		return fmt.Sprintf("the state was changed outside stackrun, and this plan deletes or replaces %s that may have been moved or imported into it", what)
 	case consent.Demands != "":
 		return consent.Demands
-	case rule.When != config.Never && destructive > 0:
-		return "it deletes or replaces " + lifecycle.Count(destructive, "resource")
+	case rule.When != config.Never && len(destructive) > 0:
+		return "it deletes or replaces " + what
 	case rule.When != config.Never && len(diff.Unguarded()) > 0:
 		return "it takes protect or retainOnDelete off " + lifecycle.Count(len(diff.Unguarded()), "resource")
 	case rule.When == config.Always:
