@@ -1,13 +1,16 @@
 package api
 
 import (
-	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/stackrun/stackrun/internal/config"
+	"github.com/danielgtaylor/huma/v2"
+
 	"github.com/stackrun/stackrun/internal/control/activity"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
@@ -16,12 +19,12 @@ import (
 
 type progressQuery struct {
 	Repository string `query:"repository" required:"true" maxLength:"300" doc:"Its name."`
-	Commit     string `query:"commit" required:"true" pattern:"^[0-9a-f]{40}$" patternDescription:"a full SHA" doc:"A full SHA."`
+	Commit     string `query:"commit" doc:"A SHA, or its first 4 or more characters. The default is the head of the default branch."`
 }
 
 type statusQuery struct {
 	Repository string `query:"repository" required:"true" maxLength:"300" doc:"Its name."`
-	Commit     string `query:"commit" pattern:"^[0-9a-f]{40}$" patternDescription:"a full SHA" doc:"The default is the head of the default branch."`
+	Commit     string `query:"commit" doc:"A SHA, or its first 4 or more characters. The default is the head of the default branch."`
 	Previews   bool   `query:"previews" doc:"Add an entry for each preview that a pull request's one status sums up."`
 }
 
@@ -30,33 +33,61 @@ func (s *Server) commitRoutes(g group) {
 	register(g, route{"get-progress", "GET /progress", "Say what has come of a commit so far", viewers}, s.progress)
 }
 
-func (s *Server) progress(ctx context.Context, in *progressQuery) (p protocol.Progress, err error) {
-	p = protocol.Progress{Stacks: []protocol.Follower{}, Runs: []protocol.CommitRun{}}
+var shaPrefix = regexp.MustCompile(`^[0-9a-f]{4,40}$`)
+
+// commit returns the whole SHA of a repository's commit, as a person has given it.
+func (s *Server) commit(ctx context.Context, repository, given string) (string, error) {
+	sha := strings.ToLower(strings.TrimSpace(given))
+	if !shaPrefix.MatchString(sha) {
+		return "", huma.Error400BadRequest(fmt.Sprintf("%.50q is no commit; give a SHA, or its first 4 or more characters", given))
+	} else if len(sha) == 40 {
+		return sha, nil
+	}
+	sha, err := activity.CompleteCommit(ctx, s.Store, repository, sha, sightOf(ctx))
+	switch {
+	case errors.Is(err, activity.ErrNoCommit):
+		return "", huma.Error404NotFound(err.Error())
+	case errors.Is(err, activity.ErrAmbiguous):
+		return "", huma.Error400BadRequest(err.Error())
+	default:
+		return sha, err
+	}
+}
+
+// commitOrHead is [Server.commit] with the head of the default branch as the default.
+func (s *Server) commitOrHead(ctx context.Context, name, given string) (repository protocol.Repository, sha string, err error) {
+	if repository, err = s.named(ctx, name); err != nil || given == "" {
+		return repository, repository.Head, err
+	}
+	sha, err = s.commit(ctx, repository.Name, given)
+	return repository, sha, err
+}
+
+func (s *Server) progress(ctx context.Context, in *progressQuery) (protocol.Progress, error) {
 	// First, since its head is written after every stack has heard of that.
-	if p.Repository, err = s.named(ctx, in.Repository); err != nil {
-		return p, err
+	repository, commit, err := s.commitOrHead(ctx, in.Repository, in.Commit)
+	if err != nil {
+		return protocol.Progress{}, err
+	} else if commit == "" {
+		return protocol.Progress{}, huma.Error404NotFound("stackrun has yet to read a commit of " + repository.Name + "; push one to its default branch")
 	}
-	trace, err := activity.TraceCommit(ctx, s.Store, p.Repository.Name, in.Commit)
-	p.Pending, p.Statuses = append([]string{}, trace.Pending...), statusViews(ctx, trace.Statuses)
-	if len(p.Pending) > 0 && sightOf(ctx) != nil {
-		// These may name any stack.
-		p.Pending = []string{"stackrun is still at work on the commit"}
+	a, err := activity.TellCommit(ctx, s.Store, repository.Name, commit, sightOf(ctx))
+	p := protocol.Progress{
+		Account: a.Account.Account, Verdicts: append([]protocol.Verdict{}, a.Verdicts...), Held: a.Held, Notes: append([]string{}, a.Notes...), Delivered: a.Delivered,
+		Repository: repository, Stacks: []protocol.Follower{}, Statuses: statusViews(a.Statuses), Runs: []protocol.CommitRun{}, Pending: a.Pending,
 	}
-	for _, stack := range trace.Stacks {
-		if sees(ctx, stack.Name) {
-			p.Stacks = append(p.Stacks, followerView(stack, in.Commit))
+	for _, stack := range a.Stacks {
+		p.Stacks = append(p.Stacks, followerView(stack, commit))
+	}
+	for _, run := range a.Runs {
+		view := protocol.CommitRun{
+			Run: runView(run.Run), Outcome: run.Outcome(), Why: run.Why,
+			Held: run.Outcome() == protocol.OutcomeWaiting, Earlier: run.Earlier, Upstream: run.Upstream, Successor: run.Successor,
 		}
-	}
-	for _, run := range trace.Runs {
-		if sees(ctx, run.Stack) {
-			view := protocol.CommitRun{
-				Run: runView(run.Run), Held: run.Held() && !run.State.Final(), Earlier: run.Earlier, Upstream: run.Upstream, Successor: run.Successor,
-			}
-			if run.Earlier {
-				view.Again = run.Again()
-			}
-			p.Runs = append(p.Runs, view)
+		if run.Earlier {
+			view.Again = run.Again()
 		}
+		p.Runs = append(p.Runs, view)
 	}
 	return p, err
 }
@@ -74,30 +105,28 @@ func followerView(stack lifecycle.Stack, commit string) protocol.Follower {
 	return view
 }
 
-// statusViews returns the statuses that the caller can see.
-func statusViews(ctx context.Context, statuses []store.Status) []protocol.CommitStatus {
+func statusViews(statuses []store.Status) []protocol.CommitStatus {
 	views := []protocol.CommitStatus{}
 	for _, status := range statuses {
-		if status.Pull > 0 && status.Status == lifecycle.StatusFailure && sightOf(ctx) != nil {
-			status.Description = "A preview failed, or the pull request's settings have a fault"
-		}
-		if stack, own := strings.CutPrefix(status.Context, lifecycle.SettingsContext+"/"); !own || stack == config.PreviewName || sees(ctx, stack) {
-			views = append(views, protocol.CommitStatus{
-				Context: status.Context, State: status.Status, Description: status.Description, Run: status.Run, Pull: status.Pull,
-				Posted: !status.Pending() && status.Error == "", Error: status.Error,
-			})
-		}
+		views = append(views, protocol.CommitStatus{
+			Context: status.Context, State: status.Status, Description: status.Description, Run: status.Run, Pull: status.Pull,
+			Posted: !status.Pending() && status.Error == "", Error: status.Error,
+		})
 	}
 	return views
 }
 
 func (s *Server) listStatuses(ctx context.Context, in *statusQuery) ([]protocol.CommitStatus, error) {
-	repository, err := s.named(ctx, in.Repository)
+	repository, commit, err := s.commitOrHead(ctx, in.Repository, in.Commit)
 	if err != nil {
 		return nil, err
 	}
-	statuses, err := s.Store.Statuses(ctx, repository.Name, cmp.Or(in.Commit, repository.Head))
-	views := statusViews(ctx, statuses)
+	statuses, err := s.Store.Statuses(ctx, repository.Name, commit)
+	if err != nil {
+		return nil, err
+	}
+	statuses, err = activity.StatusesInSight(ctx, s.Store, statuses, sightOf(ctx))
+	views := statusViews(statuses)
 	if i := slices.IndexFunc(statuses, func(status store.Status) bool { return status.Pull > 0 }); i >= 0 && in.Previews {
 		return s.addPreviews(ctx, views, repository.Name, statuses[i].CommitStatus)
 	}

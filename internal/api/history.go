@@ -2,15 +2,21 @@ package api
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/control/activity"
 	"github.com/stackrun/stackrun/internal/protocol"
+	"github.com/stackrun/stackrun/internal/store"
 )
 
 type deliveriesQuery struct {
 	Repository string `query:"repository" maxLength:"300" doc:"Only this repository's deliveries."`
+	Commit     string `query:"commit" doc:"Only those that brought this commit of the repository: a SHA, or its first 4 or more characters."`
 	Before     string `query:"before" maxLength:"100" doc:"Only deliveries older than the one with this ID."`
 	Limit      int    `query:"limit" minimum:"1" maximum:"50" default:"25" doc:"The most deliveries to return."`
 }
@@ -32,10 +38,12 @@ func (s *Server) listDeliveries(ctx context.Context, in *deliveriesQuery) ([]pro
 			return nil, err
 		}
 		repositories = []string{name}
+	case in.Commit != "":
+		return nil, huma.Error400BadRequest("a commit belongs to a repository; name that too")
 	case callerOf(ctx).Everywhere(config.Viewer):
 		repositories = append(slices.Clip(repositories), "")
 	}
-	deliveries, err := s.Store.Deliveries(ctx, repositories, in.Before, in.Limit)
+	deliveries, err := s.deliveries(ctx, repositories, in)
 	if err != nil {
 		return nil, err
 	}
@@ -44,6 +52,24 @@ func (s *Server) listDeliveries(ctx context.Context, in *deliveriesQuery) ([]pro
 		views[i], err = activity.ExplainDelivery(ctx, s.Store, deliveries[i], sightOf(ctx))
 		return err
 	})
+}
+
+func (s *Server) deliveries(ctx context.Context, repositories []string, in *deliveriesQuery) (found []store.Delivery, err error) {
+	if in.Commit == "" {
+		return s.Store.Deliveries(ctx, repositories, in.Before, in.Limit)
+	}
+	commit, err := s.commit(ctx, repositories[0], in.Commit)
+	if err != nil {
+		return nil, err
+	}
+	readings, err := s.Store.ReadingsOf(ctx, repositories[0], commit)
+	for _, reading := range readings {
+		served, listErr := s.Store.DeliveriesOf(ctx, repositories[0], reading)
+		found, err = append(found, served...), errors.Join(err, listErr)
+	}
+	found = slices.DeleteFunc(found, func(d store.Delivery) bool { return in.Before != "" && d.ID >= in.Before })
+	slices.SortFunc(found, func(a, b store.Delivery) int { return strings.Compare(b.ID, a.ID) })
+	return found[:min(len(found), in.Limit)], err
 }
 
 func sightOf(ctx context.Context) activity.Sight {

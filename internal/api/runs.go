@@ -37,7 +37,7 @@ func runView(run *lifecycle.Run) protocol.Run {
 		Rev: run.Rev, Inputs: run.Revision.Values, Unpromoted: run.Unpromoted,
 	}
 	if run.Wait != nil {
-		view.Waiting, view.WaitingFor, view.Blocked = run.Wait.Reason, run.Wait.On, run.NeedsPerson()
+		view.Waiting, view.WaitingFor, view.Blocked = run.Wait.Reason, run.Wait.Holder(), run.NeedsPerson()
 	}
 	if run.State.Final() {
 		view.Ended = &run.Ended

@@ -53,7 +53,7 @@ func (b *board) update(runs []protocol.CommitRun, awaited []string) {
 	}
 	heading := time.Since(b.began).Round(time.Second).String()
 	if len(runs) > 0 {
-		heading = fmt.Sprintf("%d of %d run(s) ended, %s", ended, len(runs), heading)
+		heading = fmt.Sprintf("%d of %s ended, %s", ended, lifecycle.Count(len(runs), "run"), heading)
 	}
 	rows := [][]terminal.Span{{terminal.Faint.Of(heading)}}
 	for _, what := range slices.Concat(awaited, b.pending) {
@@ -70,7 +70,7 @@ func urgency(run protocol.CommitRun) int {
 	switch {
 	case run.State.Active():
 		return 0
-	case fails(run):
+	case run.Outcome == protocol.OutcomeFailed:
 		return 1
 	case run.State.Waiting():
 		return 2
@@ -115,14 +115,17 @@ func summaryForCommit(run protocol.CommitRun) string {
 		return text + "; following run " + run.Successor
 	case run.Earlier:
 		return "from commit " + commit(run.Commit) + ", with no change since: " + text
-	case run.Upstream != "" && text != run.Reason:
-		return text + " (" + run.Reason + ")"
+	case text == run.Reason:
+		return run.Why
 	default:
-		return text
+		return text + " (" + run.Why + ")"
 	}
 }
 
 func (a *app) printOutcome(o outcome) {
+	if _, idle := protocol.SplitVerdicts(o.Verdicts); len(idle) > 0 && o.Result != protocol.OutcomeNothing {
+		a.section(terminal.Bold, lifecycle.Count(len(idle), "stack")+" did not run", strings.Join(protocol.SpellVerdicts(idle), "\n"))
+	}
 	if len(o.Problems) > 0 {
 		a.section(terminal.Red, "Problems", strings.Join(o.Problems, "\n"))
 	}
@@ -131,7 +134,7 @@ func (a *app) printOutcome(o outcome) {
 		switch {
 		case run.Held:
 			a.section(terminal.Yellow, about+" is waiting", run.Waiting)
-		case fails(run):
+		case run.Outcome == protocol.OutcomeFailed:
 			a.section(terminal.Red, about+" "+protocol.Phrase(run.State), strings.TrimSpace(run.Error+"\n"+remedy(run)))
 		case len(run.Warnings) > 0 && !run.Earlier:
 			a.section(terminal.Yellow, about+" warns", strings.Join(run.Warnings, "\n"))
@@ -139,13 +142,13 @@ func (a *app) printOutcome(o outcome) {
 	}
 	subject := "Commit " + commit(cmp.Or(o.Followed, o.Commit))
 	switch o.Result {
-	case resultSucceeded:
+	case protocol.OutcomeSucceeded:
 		a.section(terminal.Green, subject+" succeeded.", "")
-	case resultNothing:
+	case protocol.OutcomeNothing:
 		a.section(terminal.Green, subject+" starts nothing:", strings.Join(o.Notes, "\n"))
-	case resultFailed:
+	case protocol.OutcomeFailed:
 		a.section(terminal.Red, subject+" did not succeed.", "")
-	case resultWaiting:
+	case protocol.OutcomeWaiting:
 		a.section(terminal.Yellow, subject+" is waiting for a person or a later date. To wait until it ends, run `stackrun watch --keep-waiting`.", strings.Join(o.Notes, "\n"))
 	case resultTimeout:
 		a.section(terminal.Red, subject+" was not done within --timeout. Nothing was cancelled.", strings.Join(o.Notes, "\n"))

@@ -20,8 +20,9 @@ func (a *app) watchCommand() *cobra.Command {
 	var keepWaiting bool
 	command := &cobra.Command{
 		Use: "watch [COMMIT]", Short: "Follow the runs of a pushed commit, and exit with their result", Args: arguments(0, 1),
-		Long: "Follow the runs that a pushed commit starts: deploys, pull request previews, and the runs of\n" +
-			"stacks that depend on them. COMMIT is a branch, a tag or a SHA, by default this checkout's HEAD.\n\n" +
+		Long: "Follow the runs that a pushed commit starts: deploys, destroys, pull request previews, and the\n" +
+			"runs of stacks that depend on them. It also says why the other stacks did not run. COMMIT is a\n" +
+			"branch, a tag or a SHA, by default this checkout's HEAD.\n\n" +
 			"It exits with 0 if all runs succeed or nothing has to run. It exits with 1 if a run fails, if a\n" +
 			"run has to wait for a person or a later date, or if --timeout passes. It exits with 2 if the\n" +
 			"commit was never pushed.",
@@ -80,7 +81,7 @@ type watcher struct {
 
 func (w *watcher) watch(ctx context.Context) error {
 	asked := w.sha
-	w.outcome = outcomeOf(asked, protocol.Progress{Runs: []protocol.CommitRun{}, Statuses: []protocol.CommitStatus{}})
+	w.outcome = outcomeOf(protocol.Progress{})
 	w.board.say("Watching %s of %s.", commit(asked), w.repository)
 	err := w.follow(ctx)
 	o := w.outcome
@@ -101,7 +102,7 @@ func (w *watcher) watch(ctx context.Context) error {
 	if err := show(w.app, o, func() { w.app.printOutcome(o) }); err != nil {
 		return err
 	}
-	if o.Result != resultSucceeded && o.Result != resultNothing {
+	if o.Result != protocol.OutcomeSucceeded && o.Result != protocol.OutcomeNothing {
 		return errReported
 	}
 	var own []protocol.Run
@@ -143,14 +144,14 @@ func (w *watcher) take(ctx context.Context, p protocol.Progress) (final bool, er
 		return false, err
 	}
 	w.last = p
-	w.outcome = outcomeOf(w.sha, p)
+	w.outcome = outcomeOf(p)
 	w.awaited = nil
 	w.board.pending = nil
 	switch {
 	case found.awaited != "":
 		w.awaited = []string{found.awaited}
 	case found.ignored != "":
-		w.outcome.Notes = []string{found.ignored}
+		w.outcome.Result, w.outcome.Notes = protocol.OutcomeNothing, []string{found.ignored}
 		return true, nil
 	case found.overtaken != "":
 		w.board.say("stackrun has no record of %s, which the later commit %s has overtaken. Following that.", commit(w.sha), commit(found.overtaken))
@@ -158,10 +159,10 @@ func (w *watcher) take(ctx context.Context, p protocol.Progress) (final bool, er
 		w.last = protocol.Progress{}
 	default:
 		w.board.pending = p.Pending
-		if w.outcome.held {
+		if p.Held {
 			w.awaited = w.outcome.Notes
 		}
-		return steady && !w.outcome.moving && (!w.keepWaiting || !w.outcome.held), nil
+		return steady && p.Outcome != protocol.OutcomeRunning && (!w.keepWaiting || !p.Held), nil
 	}
 	return false, nil
 }

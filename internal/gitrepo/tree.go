@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/go-git/go-git/v6/plumbing"
 	"github.com/go-git/go-git/v6/plumbing/filemode"
@@ -37,6 +38,8 @@ type fetcher struct {
 	commit  plumbing.Hash
 	entries []selection.Entry
 	visited int
+
+	subject, author string
 }
 
 // Tree returns the files of a commit. It takes two requests: one for the commit
@@ -47,13 +50,15 @@ func (Reader) Tree(ctx context.Context, remote forge.Remote, commit string) (*se
 	if err := f.load(ctx); err != nil {
 		return nil, fmt.Errorf("reading commit %.7s of %s: %w", commit, remote.URL, err)
 	}
-	return selection.NewTree(f.entries, func(e selection.Entry) ([]byte, error) {
+	tree := selection.NewTree(f.entries, func(e selection.Entry) ([]byte, error) {
 		content, err := f.read(ctx, e)
 		if err != nil {
 			return nil, fmt.Errorf("reading %q at %.7s: %w", e.Path, commit, err)
 		}
 		return content, nil
-	}).From(contents{f, ctx, &budget{f.storage, maxContents}}), nil
+	})
+	tree.Subject, tree.Author = f.subject, f.author
+	return tree.From(contents{f, ctx, &budget{f.storage, maxContents}}), nil
 }
 
 // use runs one fetch. Over SSH each has a connection of its own: nobody closes a tree,
@@ -86,6 +91,8 @@ func (f *fetcher) load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	subject, _, _ := strings.Cut(strings.TrimSpace(commit.Message), "\n")
+	f.subject, f.author = strings.TrimSpace(subject), commit.Author.Name
 	if err := f.walk(commit.TreeHash, "", 0); err != nil {
 		return err
 	}

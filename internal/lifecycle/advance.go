@@ -40,14 +40,14 @@ func (s *State) Advance() {
 	if mend := s.mendIfUnchecked(); mend != nil {
 		s.walkGates(mend)
 	}
-	s.Stack.Open, s.Stack.Deploying, s.Stack.Rotating, s.Stack.Asking = nil, "", "", false
+	s.Stack.Open, s.Stack.Deploying, s.Stack.HeldBy, s.Stack.Rotating, s.Stack.Asking = nil, "", "", "", false
 	for _, r := range s.Runs {
 		if !r.State.Final() {
 			s.Stack.Open = append(s.Stack.Open, r.ID)
 			// Others wait for what Git or a person asked for, and for whatever has begun.
 			// A destroy that waits for its dependents would otherwise hold them for good.
 			if r.Kind().Deploys && (r.State.Active() || !r.Kind().Unasked) {
-				s.Stack.Deploying = r.ID
+				s.Stack.Deploying, s.Stack.HeldBy = r.ID, r.HeldBy()
 			}
 			if r.Purpose == Rotation {
 				s.Stack.Rotating = r.ID

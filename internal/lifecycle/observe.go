@@ -24,6 +24,8 @@ type Observation struct {
 	Pull string
 	// Formerly is the stack that a new one seems to be under another name.
 	Formerly string
+	// Listed is the commit whose stackrun.yaml was read, unless it is a request's.
+	Listed Relisting
 	Rebase
 	Replies
 }
@@ -37,7 +39,7 @@ func (s *State) Observe(o Observation) {
 	s.Stack.Observation, s.Stack.Pull = o.Number, o.Pull
 	s.Stack.Formerly = cmp.Or(s.Stack.Formerly, o.Formerly)
 	s.rebase(o)
-	before := s.Stack.Decision
+	before, entry, removed := s.Stack.Decision, s.Stack.Settings, s.Stack.Held(Removed)
 	switch {
 	case s.Stack.Record().Previews():
 		s.preview(o)
@@ -46,9 +48,7 @@ func (s *State) Observe(o Observation) {
 	default:
 		s.desire(*o.Revision)
 	}
-	if s.Stack.Decision != before {
-		s.Stack.Decision.Observation = o.Number
-	}
+	via := s.noteRelisting(o, entry, removed)
 	// The replies are about the head that this reading has brought.
 	s.hear(o.Replies)
 	if o.Pull != "" && o.Hold == nil {
@@ -58,6 +58,11 @@ func (s *State) Observe(o Observation) {
 		}
 	}
 	s.Advance()
+	// Only now has a removal become a destroy.
+	if s.Stack.Decision != before {
+		s.Stack.Decision.Observation, s.Stack.Decision.Via = o.Number, via
+		s.showOnRelisting()
+	}
 }
 
 func (s *State) decide(commit, run, format string, args ...any) {
@@ -230,7 +235,7 @@ func (s *State) pass(revision Revision) {
 	case failure != nil:
 		s.decide(revision.Commit, "", "%s since run %s, which ended as %s; push a fix, or %s",
 			unchanged, failure.Run, failure.State, cmp.Or(s.anyRun(failure.Run), &Run{Stack: s.Stack.Name, Operation: failure.Operation}).Again())
-		status, description := describeEnd(failure.State, failure.Error)
+		status, description := describeEnd(failure.Operation, failure.State, failure.Error)
 		s.notify(revision.Commit, failure.Run, status, description)
 	case s.Stack.Deployed != nil:
 		s.decide(revision.Commit, "", "%s since %s, which is deployed", unchanged, Short(s.Stack.Deployed.Commit))

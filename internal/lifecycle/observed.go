@@ -19,6 +19,8 @@ type Observed struct {
 	TagDeleted bool   `json:"tagDeleted,omitempty"`
 	// Origins are the commits that its last artifacts name, the newest at the end.
 	Origins []Built `json:"origins,omitempty"`
+	// Relistings are the last commits that have changed its entry and not its code, the newest at the end.
+	Relistings []Relisting `json:"relistings,omitempty"`
 }
 
 // Held reports whether the stack has a hold of the given kind.
@@ -69,4 +71,29 @@ type Decision struct {
 	Run string `json:"run,omitempty"`
 	// Observation numbers the reading that led to it, if one did.
 	Observation int64 `json:"observation,omitempty"`
+	// Via is the commit whose change to the stack's entry led to it, if that is not Commit.
+	Via string `json:"via,omitempty"`
+}
+
+// Obstacle is why a stack is not as Git asks, though no run is on its way. Each [HoldKind] is one.
+type Obstacle string
+
+// The other obstacles.
+const (
+	ObstaclePin     Obstacle = "pinned"
+	ObstacleFailure Obstacle = "failed"
+)
+
+// Obstacle returns the stack's, or "".
+func (s Stack) Obstacle() Obstacle {
+	switch {
+	case s.Hold != nil:
+		return Obstacle(s.Hold.Kind)
+	case s.Pin != nil:
+		return ObstaclePin
+	case s.failure() != nil && s.Deploying == "":
+		return ObstacleFailure
+	default:
+		return ""
+	}
 }

@@ -115,6 +115,7 @@ func (p promotion) wait() *Wait {
 		wait.Failed = true
 		wait.Reason = fmt.Sprintf("%s has not succeeded on %s, whose run %s ended as %s", what, p.from, failure.Run, failure.State)
 	}
+	p.passFailureOn(wait, p.source, what+" has not succeeded on")
 	return wait
 }
 
@@ -131,6 +132,7 @@ func (p promotion) regression() *Wait {
 		return nil
 	case source.Deploying != "":
 		wait.Reason = fmt.Sprintf("it is promoted from %s, whose run %s goes first", p.from, source.Deploying)
+		p.passFailureOn(wait, source, "it is promoted from")
 	case failing:
 		wait.Failed = true
 		wait.Reason = fmt.Sprintf("it is promoted from %s, whose run %s ended as %s; it goes on once that stack deploys", p.from, failure.Run, failure.State)

@@ -13,6 +13,8 @@ type Report struct {
 	Diff         string `json:"diff,omitempty"`
 	Outputs      string `json:"outputs,omitempty"`
 	RestorePoint string `json:"restorePoint,omitempty"`
+	// SameOutputs is true if it is known to have left the outputs as they were, and so started no run downstream.
+	SameOutputs bool `json:"sameOutputs,omitempty"`
 	// RestoreVersion is that state's number on Pulumi's service.
 	RestoreVersion int      `json:"restoreVersion,omitempty"`
 	Warnings       []string `json:"warnings,omitempty"`

@@ -315,6 +315,7 @@ func (s *State) takeReport(r *Run, a *Attempt, result Result) {
 	}
 	// A failed up may lose outputs for a while, which is no reason to run dependents.
 	if result.Verdict == VerdictSucceeded {
+		r.SameOutputs = result.OutputsDigest != "" && result.OutputsDigest == s.Stack.OutputsDigest
 		s.Stack.OutputsDigest = cmp.Or(result.OutputsDigest, a.ID)
 		s.Stack.References = clipAll(result.References, 20, 200)
 		if r.Kind().Deploys {

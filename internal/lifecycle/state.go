@@ -107,6 +107,8 @@ func (s *State) newRun(operation Operation, revision Revision, cause Cause, by, 
 	}
 	if operation == Up && r.Pull == "" {
 		r.Commits = []string{revision.Commit}
+	} else if removal := s.Stack.DoomedBy(); operation == Destroy && removal != "" {
+		r.Commits = []string{removal}
 	}
 	s.record(r, "queued: %s", reason)
 	s.enter(r, PhaseQueued)

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,6 +32,8 @@ type CommitStatus struct {
 	Plan int `json:"plan,omitempty"`
 	// Pull is the request whose previews the status sums up, if it does.
 	Pull int `json:"pull,omitempty"`
+	// Relisted is the commit's branch, if the run is not of its code, but follows from its change to the stack's entry.
+	Relisted string `json:"relisted,omitempty"`
 	// Elsewhere is the commit's repository, if that is not the stack's. It is set until the status is stored.
 	Elsewhere string `json:"-"`
 	// Link is the page behind the status, and Branch the one that its run deploys. They are set as it is sent.
@@ -65,15 +68,16 @@ func (s *State) notify(commit, run string, status Status, description string) {
 	if !known {
 		return
 	}
-	commit = place.Commit
-	wanted := CommitStatus{Commit: commit, Context: SettingsContext + "/" + s.Stack.Name, Status: status, Description: description, Run: run}
+	wanted := CommitStatus{
+		Commit: place.Commit, Context: SettingsContext + "/" + s.Stack.Name, Status: status, Description: description, Run: run, Relisted: s.relistedOn(commit, run),
+	}
 	if place.Repository != s.Stack.Repository {
-		// The right to write there is no right to approve, so it gets no buttons.
+		// The right to write there is no right to approve, so it gets no buttons. Nor does a relisting.
 		wanted.Elsewhere = place.Repository
-	} else if r := s.Run(run); r != nil && r.State == AwaitingApproval {
+	} else if r := s.Run(run); wanted.Relisted == "" && r != nil && r.State == AwaitingApproval {
 		wanted.Plan = r.Approval.Plan
 	}
-	s.Statuses = append(slices.DeleteFunc(s.Statuses, func(n CommitStatus) bool { return n.Commit == commit }), wanted)
+	s.Statuses = append(slices.DeleteFunc(s.Statuses, func(n CommitStatus) bool { return n.Commit == place.Commit }), wanted)
 }
 
 // follow makes a commit's status show a run from now on.
@@ -125,6 +129,9 @@ func (r *Run) Describe() (Status, string) {
 		}
 	case AwaitingApproval:
 		text := "Awaiting approval: " + r.Changes.String()
+		if r.Operation == Destroy {
+			text = "Awaiting approval to destroy: " + r.Changes.String()
+		}
 		if a := r.Approval; a.Plan > 1 {
 			text += fmt.Sprintf(" (plan %d)", a.Plan)
 		}
@@ -139,31 +146,36 @@ func (r *Run) Describe() (Status, string) {
 		}
 		return StatusPending, text
 	case Running:
-		if r.Operation == Preview {
-			return StatusRunning, "Previewing"
-		}
-		return StatusRunning, "Deploying"
+		return StatusRunning, cmp.Or(map[Operation]string{Preview: "Previewing", Destroy: "Destroying"}[r.Operation], "Deploying")
 	case Succeeded:
 		if r.Operation == Preview {
 			return StatusSuccess, "Previewed, not deployed: " + r.Changes.String()
 		}
-		if len(r.Warnings) > 0 {
-			return StatusSuccess, "Deployed with a warning: " + r.Warnings[0]
+		done := "Deployed"
+		if r.Operation == Destroy {
+			done = "Destroyed"
 		}
-		return StatusSuccess, "Deployed: " + r.Changes.String()
+		if len(r.Warnings) > 0 {
+			return StatusSuccess, done + " with a warning: " + r.Warnings[0]
+		}
+		return StatusSuccess, done + ": " + r.Changes.String()
 	default:
-		return describeEnd(r.State, r.Error)
+		return describeEnd(r.Operation, r.State, r.Error)
 	}
 }
 
 // describeEnd describes a run that ended without success.
-func describeEnd(state RunState, reason string) (Status, string) {
+func describeEnd(operation Operation, state RunState, reason string) (Status, string) {
+	undone := "Not deployed: "
+	if operation == Destroy {
+		undone = "Not destroyed: "
+	}
 	reason = Clip(FirstLine(reason), maxEventText)
 	switch state {
 	case Superseded:
-		return StatusSkipped, "Not deployed: " + reason
+		return StatusSkipped, undone + reason
 	case Cancelled, Rejected:
-		return StatusCancelled, "Not deployed: " + reason
+		return StatusCancelled, undone + reason
 	default:
 		return StatusFailure, strings.ToUpper(string(state[:1])) + string(state[1:]) + ": " + reason
 	}

@@ -17,6 +17,8 @@ const (
 type Published struct {
 	// Deploying names an open up or destroy.
 	Deploying string `json:"deploying,omitempty"`
+	// HeldBy names the stack whose failure holds that run, however far above it is.
+	HeldBy string `json:"heldBy,omitempty"`
 	// Outputs names the last attempt that may have changed the outputs. If it did not
 	// store them, they are not known. OutputsDigest identifies them.
 	Outputs       string `json:"outputs,omitempty"`
@@ -66,16 +68,18 @@ func (s *Stack) untry(r *Run) {
 
 // PeerView is what other stacks' gates see of a stack. They are woken when it changes.
 type PeerView struct {
-	Deploying, Rotating, Failed, Outputs, Proven, Prover string
-	Inputs                                               int64
-	Heard                                                int
+	Deploying, HeldBy, Rotating, Failed, Outputs, Proven, Prover string
+	Inputs                                                       int64
+	Heard                                                        int
 	// Holds is true while the stack keeps those that it depends on from being destroyed.
 	Holds bool
 }
 
 // PeerView returns the stack as others see it.
 func (s Stack) PeerView() PeerView {
-	view := PeerView{Deploying: s.Deploying, Rotating: s.Rotating, Outputs: s.OutputsDigest, Inputs: s.Inputs, Heard: len(s.Seen), Holds: s.Exists() || s.Slot != ""}
+	view := PeerView{
+		Deploying: s.Deploying, HeldBy: s.HeldBy, Rotating: s.Rotating, Outputs: s.OutputsDigest, Inputs: s.Inputs, Heard: len(s.Seen), Holds: s.Exists() || s.Slot != "",
+	}
 	if failure := s.failure(); failure != nil {
 		view.Failed = failure.Run
 	}
@@ -151,6 +155,7 @@ func upstreamGate(s *State, _ *Run) *Wait {
 				continue
 			case ahead != "":
 				wait.Reason = fmt.Sprintf("it depends on %s, whose run %s goes first", name, ahead)
+				s.passFailureOn(wait, upstream, "it depends on")
 			case failure != nil:
 				wait.Failed = true
 				wait.Reason = fmt.Sprintf("it depends on %s, whose run %s ended as %s; it goes on once that stack deploys", name, failure.Run, failure.State)
@@ -173,6 +178,27 @@ func upstreamGate(s *State, _ *Run) *Wait {
 		}
 	}
 	return nil
+}
+
+// passFailureOn turns a wait for another stack's run into one for the failure that holds that
+// run, if one does. lead is the words before the other's name.
+func (s *State) passFailureOn(wait *Wait, other Stack, lead string) {
+	if other.HeldBy == "" {
+		return
+	}
+	if root := s.peer(other.HeldBy); root.Deploying == "" && root.failure() != nil {
+		wait.Failed, wait.Root = true, root.Name
+		wait.Reason = fmt.Sprintf("%s %s, which waits for %s, whose run %s ended as %s; it goes on once that stack deploys",
+			lead, other.Name, root.Name, root.Attempted.Run, root.Attempted.State)
+	}
+}
+
+// HeldBy returns the stack whose failure holds the run, or "".
+func (g Gating) HeldBy() string {
+	if g.Wait == nil || !g.Wait.Failed {
+		return ""
+	}
+	return g.Wait.Holder()
 }
 
 // dependentsGate makes a stack that is going away wait for those that use it.

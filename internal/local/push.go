@@ -7,11 +7,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/control/activity"
 	"github.com/stackrun/stackrun/internal/forge/hook"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/local/remote"
+	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/store"
 	"github.com/stackrun/stackrun/internal/terminal"
 )
@@ -23,15 +27,14 @@ const pushPatience = 5 * time.Second
 // it tells the person who pushed what came of it.
 func (i *instance) pushed(ctx context.Context, push remote.Push) []string {
 	repository := i.registry.add(push.Repository)
-	since := i.store.Now()
 	// One delivery will do for all of the refs, as Git is read whole anyway.
-	ref := push.Refs[0]
-	if err := i.deliver(ctx, repository, ref); err != nil {
+	id := rand.Text()
+	if err := i.deliver(ctx, repository, push.Refs[0], id); err != nil {
 		return []string{fmt.Sprintf("stackrun: the push is saved, but runs only at the next poll: %v", err)}
 	}
 	lines := []string{fmt.Sprintf("nothing runs until the default branch exists: git push <remote> HEAD:%s", push.DefaultBranch)}
 	if !push.Unborn {
-		lines = i.outcome(ctx, repository, since)
+		lines = i.outcome(ctx, repository, id, len(push.Refs) > 1)
 	}
 	for n, line := range lines {
 		lines[n] = "stackrun: " + terminal.Line(line)
@@ -39,7 +42,7 @@ func (i *instance) pushed(ctx context.Context, push remote.Push) []string {
 	return lines
 }
 
-func (i *instance) deliver(ctx context.Context, repository, ref string) error {
+func (i *instance) deliver(ctx context.Context, repository, ref, id string) error {
 	var payload struct {
 		Ref        string `json:"ref"`
 		Repository struct {
@@ -53,7 +56,7 @@ func (i *instance) deliver(ctx context.Context, repository, ref string) error {
 		return err
 	}
 	request.Header.Set("X-GitHub-Event", "push")
-	request.Header.Set("X-GitHub-Delivery", rand.Text())
+	request.Header.Set("X-GitHub-Delivery", id)
 	request.Header.Set("X-Hub-Signature-256", hook.Sign(i.info.WebhookSecret, body))
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
@@ -78,43 +81,65 @@ func (i *instance) awaitReading(ctx context.Context, repository string) (store.R
 	return store.Repository{}, false
 }
 
-// outcome describes the runs that a repository's stacks have decided on since a time.
-func (i *instance) outcome(ctx context.Context, repository string, since time.Time) []string {
-	follow := fmt.Sprintf("all runs: `stackrun runs`, or %s/runs", i.info.URL)
+// outcome describes what has come of the delivery with an ID so far.
+func (i *instance) outcome(ctx context.Context, repository, id string, severalRefs bool) []string {
+	unread := []string{"the push is stored and is being read; `stackrun watch` follows it"}
 	record, read := i.awaitReading(ctx, repository)
-	stacks, err := i.store.Stacks(ctx, repository)
+	deliveries, err := i.store.Deliveries(ctx, []string{repository}, "", 50)
+	n := slices.IndexFunc(deliveries, func(d store.Delivery) bool { return d.Delivery == id })
 	switch {
-	case !read || err != nil:
-		return []string{"the push is stored and is being read", follow}
+	case !read || err != nil || n < 0:
+		return unread
 	case record.Error != "":
-		return []string{"the push is stored, but cannot be read yet: " + record.Error, follow}
+		return []string{"the push is stored, but cannot be read yet: " + record.Error}
+	case severalRefs:
+		deliveries[n].Ref = ""
 	}
-	var lines []string
-	for _, problem := range record.Problems {
-		lines = append(lines, "error: "+problem.Error())
+	d, err := activity.ExplainDelivery(ctx, i.store, deliveries[n], nil)
+	if err != nil {
+		return unread
 	}
-	if len(lines) > 0 && len(stacks) > 0 {
+	return i.describe(d)
+}
+
+func (i *instance) describe(d protocol.Delivery) (lines []string) {
+	for _, problem := range d.Problems {
+		lines = append(lines, "error: "+problem)
+	}
+	if len(lines) > 0 && len(d.Stacks) > 0 {
 		lines = append(lines, "the last good settings stay in force")
 	}
-	runs := 0
-	for _, stack := range stacks {
-		switch d := stack.Decision; {
-		case d.At.Before(since):
-		case d.Run != "":
-			runs++
-			if runs <= 30 {
-				lines = append(lines, fmt.Sprintf("%s: %s; follow with `stackrun logs -f %s`", stack.Name, d.Reason, d.Run))
-			}
-		case stack.Pin != nil, stack.Hold != nil && !stack.Held(lifecycle.Broken):
-			lines = append(lines, fmt.Sprintf("%s: %s", stack.Name, d.Reason))
+	for _, v := range d.Stacks {
+		switch {
+		case v.Run != "":
+			lines = append(lines, describeRun(v))
+		// What breaks a stack is among the errors.
+		case v.Obstacle != "" && v.Obstacle != lifecycle.Obstacle(lifecycle.Broken):
+			lines = append(lines, v.Stack+": "+v.Reason)
 		}
 	}
-	if runs == 0 && len(stacks) > 0 {
-		name := "STACK"
-		if len(stacks) == 1 {
-			name = stacks[0].Name
-		}
-		lines = append(lines, fmt.Sprintf("no stack needs a run; `stackrun explain %s` says why", name))
+	switch {
+	case d.Runs > len(d.Stacks):
+		lines = append(lines, "and "+lifecycle.Count(d.Runs-len(d.Stacks), "more run"))
+	case d.Runs > 0 || d.Outcome == protocol.OutcomeRunning:
+	case d.Commit == "" && len(d.Problems) == 0:
+		lines = append(lines, "no stack needs a run: "+d.Reason)
+	case len(d.Stacks) > 0:
+		lines = append(lines, "no stack needs a run")
 	}
-	return append(lines, follow)
+	if len(d.Stacks) > 0 && !config.IsArtifactID(d.Commit) {
+		lines = append(lines, "what ran, what did not and why: `stackrun watch`, or "+i.info.URL+protocol.CommitPage(d.Repository, lifecycle.Short(d.Commit)))
+	}
+	return lines
+}
+
+func describeRun(v protocol.Verdict) string {
+	text := v.Stack + ": " + v.Reason
+	if v.Operation == lifecycle.Destroy {
+		text += ", so it is to be destroyed"
+	}
+	if v.Outcome == protocol.OutcomeWaiting {
+		text += "; it waits: " + v.Detail
+	}
+	return text + "; follow with `stackrun logs -f " + v.Run + "`"
 }

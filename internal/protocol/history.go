@@ -15,11 +15,14 @@ type Delivery struct {
 	Subject    string    `json:"subject" doc:"What it was about, as in \"push to branch main\"."`
 	Result     Result    `json:"result" enum:"pending,started,idle,ignored,problem"`
 	Reason     string    `json:"reason" doc:"Why it did or did not start a run."`
-	Stacks     []Verdict `json:"stacks,omitempty" doc:"Up to 50, those with runs first."`
+	Stacks     []Verdict `json:"stacks,omitempty" doc:"Up to 50, those with runs first. Its commit's progress has them all."`
+	Runs       int       `json:"runs,omitempty" doc:"How many runs there are, listed or not."`
+	Idle       int       `json:"idle,omitempty" doc:"How many stacks did not run, listed or not."`
 	Notes      []string  `json:"notes,omitempty"`
+	Account
 }
 
-// Result sums up what came of a delivery.
+// Result sums up what a delivery did. Its outcome is what has come of that.
 type Result string
 
 // The results.
@@ -30,14 +33,6 @@ const (
 	ResultIgnored Result = "ignored"
 	ResultProblem Result = "problem"
 )
-
-// Verdict is why a delivery did or did not run a stack.
-type Verdict struct {
-	Stack  string `json:"stack"`
-	Commit string `json:"commit,omitempty"`
-	Run    string `json:"run,omitempty"`
-	Reason string `json:"reason"`
-}
 
 // Timing is a stretch of a run.
 type Timing struct {

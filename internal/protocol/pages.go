@@ -7,7 +7,7 @@ import "net/url"
 // RunPage returns the path of a run's page.
 func RunPage(id string) string { return "/runs/" + url.PathEscape(id) }
 
-// CommitPage returns the path of the page with a commit's statuses.
+// CommitPage returns the path of the page that says what has come of a commit.
 func CommitPage(repository, commit string) string {
 	return "/commit?" + url.Values{"repository": {repository}, "commit": {commit}}.Encode()
 }

@@ -83,7 +83,8 @@ func (r *Reporter) entries(ctx context.Context, p pull.Pull) (entries []*comment
 			return nil, nil, err
 		}
 		for _, status := range statuses {
-			if stack, ok := strings.CutPrefix(status.Context, lifecycle.SettingsContext+"/"); ok && status.Context != pull.Context {
+			// A comment can approve the plans that it shows, which have to be of the request's own code.
+			if stack, ok := strings.CutPrefix(status.Context, lifecycle.SettingsContext+"/"); ok && status.Context != pull.Context && status.Relisted == "" {
 				deployed[stack] = true
 				entries, runs = append(entries, &comment.Entry{Stack: stack, Kind: comment.Deploy, Status: "not deployed"}), append(runs, status.Run)
 			}

@@ -151,7 +151,8 @@ func (r *Reporter) post(ctx context.Context, message *store.Status) error {
 	notice.Link = r.link(page)
 	// GitLab files a status under a branch, and would guess one.
 	installation := r.Installation.Current()
-	if listed, _ := installation.Repository(message.Repository); installation.Hosts[listed.Host].Type == config.GitLab && notice.Run != "" {
+	notice.Branch = notice.Relisted
+	if listed, _ := installation.Repository(message.Repository); installation.Hosts[listed.Host].Type == config.GitLab && notice.Run != "" && notice.Branch == "" {
 		run, err := r.Store.Run(ctx, notice.Run)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err

@@ -34,6 +34,9 @@ type Entry struct {
 
 // Tree is the files of one commit. It is not safe for concurrent use.
 type Tree struct {
+	// Subject and Author are the commit's first line and its author, if it comes from Git.
+	Subject, Author string
+
 	entries []Entry
 	read    func(Entry) ([]byte, error)
 	// contents is nil if every file is at hand.

@@ -11,11 +11,7 @@ import (
 	"github.com/stackrun/stackrun/internal/table"
 )
 
-const (
-	deliveryRetention = 30 * 24 * time.Hour
-	// MaxVerdicts bounds the stacks that an [Outcome] names.
-	MaxVerdicts = 50
-)
+const deliveryRetention = 30 * 24 * time.Hour
 
 // Delivery is the history of a webhook, or of a poll that found something.
 type Delivery struct {
@@ -38,7 +34,14 @@ type Outcome struct {
 	Unchanged bool `json:"unchanged,omitempty"`
 	// Followed are the branches and tags that stacks follow. It is nil if there are too many to keep.
 	Followed []config.Source `json:"followed,omitempty"`
-	// Verdicts has those with runs first. MoreRuns and MoreIdle count what did not fit.
+	// Tips holds their commits, by the refs' full names. A pull request's head is under "".
+	Tips map[string]string `json:"tips,omitempty"`
+	// Reading is the ID of the [Reading], if that has brought anything new. Found is the
+	// reading itself, on its way to being stored.
+	Reading string   `json:"reading,omitempty"`
+	Found   *Reading `json:"-"`
+	// An outcome from before there were such records has up to 50 Verdicts of its own.
+	// MoreRuns and MoreIdle count what did not fit.
 	Verdicts []Verdict `json:"verdicts,omitempty"`
 	MoreRuns int       `json:"moreRuns,omitempty"`
 	MoreIdle int       `json:"moreIdle,omitempty"`
@@ -46,30 +49,6 @@ type Outcome struct {
 	Summary  string          `json:"summary,omitempty"`
 	Problems config.Problems `json:"problems,omitempty"`
 	Notes    []string        `json:"notes,omitempty"`
-}
-
-// Verdict is why a stack ran or did not.
-type Verdict struct {
-	Stack string `json:"stack"`
-	lifecycle.Decision
-}
-
-// Add takes verdicts, as many as fit.
-func (o *Outcome) Add(verdicts []Verdict) {
-	for _, runs := range []bool{true, false} {
-		for _, v := range verdicts {
-			v.Reason = lifecycle.Clip(v.Reason, 400)
-			switch {
-			case (v.Run != "") != runs:
-			case len(o.Verdicts) < MaxVerdicts:
-				o.Verdicts = append(o.Verdicts, v)
-			case runs:
-				o.MoreRuns++
-			default:
-				o.MoreIdle++
-			}
-		}
-	}
 }
 
 func (t *tx) putDelivery(d Delivery) error {
@@ -84,9 +63,24 @@ func (s *Store) AddIgnored(ctx context.Context, repository string, request Reque
 	})
 }
 
-// putOutcome stores what a reading found, under the last ticket that it served.
-func (t *tx) putOutcome(repository, pull string, served int64, o Outcome) error {
-	return put(t, outcomeKey(repository, pull, served), o, schedule{expires: t.now.Add(deliveryRetention + time.Hour)})
+// putOutcome stores what came of a reading, under the last ticket that it served. One that has served
+// none was a poll, which is worth a delivery of its own if it has found something.
+func (t *tx) putOutcome(repository, pull string, after, served int64, o Outcome) error {
+	if o.Found != nil {
+		found := *o.Found
+		o.Reading, found.Pull, found.After, found.Served = found.ID, pull, after, served
+		if err := t.putReading(repository, found); err != nil {
+			return err
+		}
+	}
+	switch {
+	case served > after:
+		return put(t, outcomeKey(repository, pull, served), o, schedule{expires: t.now.Add(deliveryRetention + time.Hour)})
+	case o.Found != nil:
+		return t.putDelivery(Delivery{ID: newID(t.now), Repository: repository, Request: Request{Received: t.now}, Poll: &o})
+	default:
+		return nil
+	}
 }
 
 func pullOutcome(p *pull.Pull, unchanged bool) Outcome {
@@ -97,13 +91,18 @@ func pullOutcome(p *pull.Pull, unchanged bool) Outcome {
 	case !p.Open:
 		o.Summary = "The pull request is closed"
 	}
-	var verdicts []Verdict
+	if p.Head != "" {
+		o.Tips = map[string]string{"": p.Head}
+	}
+	if unchanged || p.Head == "" || !p.Open {
+		return o
+	}
+	o.Found = &Reading{ID: "pull:" + outcomeKey(p.Repository, p.Key, p.Served).Sort, Heads: []Head{{Commit: p.Head}}}
 	for _, row := range p.Rows {
-		if !row.Dropped && row.Run != "" && !unchanged {
-			verdicts = append(verdicts, Verdict{row.Stack, lifecycle.Decision{Commit: p.Head, Run: row.Run, Reason: "the pull request changes it"}})
+		if !row.Dropped && row.Run != "" {
+			o.Found.Verdicts = append(o.Found.Verdicts, Verdict{Stack: row.Stack, Decision: lifecycle.Decision{Commit: p.Head, Run: row.Run, Reason: "a pull request changes it"}})
 		}
 	}
-	o.Add(verdicts)
 	return o
 }
 

@@ -53,7 +53,7 @@ func (t *tx) updatePull(ctx context.Context, repository, key string, moved bool,
 		err = errors.Join(err, t.wantComment(ctx, repository, key))
 	}
 	if p.Served > old.Served {
-		err = errors.Join(err, t.putOutcome(repository, key, p.Served, pullOutcome(&p, p.Heard == old.Heard)))
+		err = errors.Join(err, t.putOutcome(repository, key, old.Served, p.Served, pullOutcome(&p, p.Heard == old.Heard)))
 	}
 	return errors.Join(err, put(t, pullKey(repository, key), p, schedule{due: p.Due(t.now)}))
 }
@@ -173,7 +173,9 @@ func (s *Store) PullRuns(ctx context.Context, p pull.Pull) ([]*lifecycle.Run, er
 			return nil, err
 		}
 		for _, status := range statuses {
-			ids = append(ids, status.Run)
+			if status.Relisted == "" {
+				ids = append(ids, status.Run)
+			}
 		}
 	}
 	return s.RunsByID(ctx, slices.DeleteFunc(ids, func(id string) bool { return id == "" }))

@@ -215,14 +215,10 @@ func (t *tx) updateRepository(ctx context.Context, name string, decide func(*Rep
 			return err
 		}
 	}
-	switch o := repository.Outcome; {
-	case o != nil && repository.Served > served:
-		err = t.putOutcome(name, "", repository.Served, *o)
-	case o != nil && len(o.Verdicts) > 0:
-		err = t.putDelivery(Delivery{ID: newID(t.now), Repository: name, Request: Request{Received: t.now}, Poll: o})
-	}
-	if err != nil {
-		return err
+	if o := repository.Outcome; o != nil {
+		if err := t.putOutcome(name, "", served, repository.Served, *o); err != nil {
+			return err
+		}
 	}
 	return put(t, repositoryKey(name), repository, schedule{due: repository.Due(t.now)})
 }

@@ -128,7 +128,7 @@ func TestEveryPageFitsADesktopAndAPhone(t *testing.T) {
 	require.Equal(t, []int{4, 3, 1}, []int{b.count(".node"), b.count(".edge"), b.count(".edge.dashed")})
 	b.open("/deliveries")
 	require.Regexp(t, `(?s)push to branch experiment.*No stack is at branch experiment; stackrun follows branch main.*`+
-		`started 3 run.*network/prod.*2 stacks did not run.*dns/prod.*nothing that the stack watches changed`, b.text("tbody"))
+		`started 3 runs.*network/prod.*db/prod.*still failing.*1 other stack did not run.*dns/prod.*nothing that the stack watches changed`, b.text("tbody"))
 
 	b.open("/runs")
 	run(b, chromedp.SetValue(chromedp.CSS("select[name=state]"), "failed"))

@@ -140,7 +140,7 @@ func TestEachDeliverySaysWhatCameOfItAndEachStatusLinksToItsPage(t *testing.T) {
 	s.branch("feature")
 	program(s.repo, "name: a, content: two")
 	number := s.open(false)
-	require.Equal(t, "request 1 | started | it started 1 run(s)", last())
+	require.Equal(t, "request 1 | started | it started 1 run", last())
 	s.say(number, "stranger", "/stackrun preview")
 	require.Contains(t, last(), "comment on request 1 | problem | the command was refused: stranger may not preview")
 	s.say(number, "alice", "Looks good.")

@@ -3,21 +3,22 @@ package activity
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/control/source"
+	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/pull"
 	"github.com/stackrun/stackrun/internal/store"
 )
 
-// Sight reports whether someone may know of a stack. Nil sees all.
-type Sight func(stack string) bool
-
-func (s Sight) sees(stack string) bool { return s == nil || s(stack) }
+// listed bounds the verdicts that a delivery comes with. Its commit's account has them all.
+const listed = 50
 
 // ExplainDelivery says why a delivery did or did not start a run.
 func ExplainDelivery(ctx context.Context, s *store.Store, d store.Delivery, sight Sight) (protocol.Delivery, error) {
@@ -39,8 +40,8 @@ func ExplainDelivery(ctx context.Context, s *store.Store, d store.Delivery, sigh
 		return view, err
 	}
 	if outcome != nil {
-		explainOutcome(&view, d, *outcome, sight)
-		return view, nil
+		err := explainOutcome(ctx, s, &view, d, *outcome, sight)
+		return view, err
 	}
 	var failure string
 	if d.Pull != "" {
@@ -90,54 +91,134 @@ func explainCommand(c store.Command) (protocol.Result, string) {
 	}
 }
 
-// started tells a run that a delivery started from one that its commit only joined. IDs sort by time.
-func started(d store.Delivery, v store.Verdict) bool {
-	return v.Run > d.ID || (d.Poll != nil && v.Run != "")
-}
+const noneInSight = "none of the stacks that you can see needed a run"
 
-func explainOutcome(view *protocol.Delivery, d store.Delivery, o store.Outcome, sight Sight) {
-	view.Result = protocol.ResultIdle
+func explainOutcome(ctx context.Context, s *store.Store, view *protocol.Delivery, d store.Delivery, o store.Outcome, sight Sight) error {
+	view.Result, view.Outcome = protocol.ResultIdle, protocol.OutcomeNothing
 	// Deliveries that come together share a reading, whose runs are not this one's doing.
 	if pushed := source.OfRef(d.Ref); d.Ref != "" && len(o.Followed) > 0 && !slices.Contains(o.Followed, pushed) {
-		followed := make([]string, min(len(o.Followed), 10))
-		for i := range followed {
-			followed[i] = o.Followed[i].String()
+		view.Reason = noneInSight
+		if sight == nil {
+			view.Reason = unfollowed(pushed, o.Followed)
 		}
-		view.Reason = fmt.Sprintf("no stack is at %s; stackrun follows %s", pushed, strings.Join(followed, ", "))
-		return
+		return nil
 	}
-	runs := 0
+	repeat := o.Unchanged || (o.Reading == "" && o.Tips[d.Ref] != "" && d.Pull == "")
+	a, err := tellDelivery(ctx, s, d, o, repeat, sight)
+	if err != nil {
+		return err
+	}
+	a.Problems = spell(o.Problems)
+	a.judge(false, false)
+	ran, idle := protocol.SplitVerdicts(a.Verdicts)
+	view.Account, view.Stacks, view.Runs, view.Idle = a.Account, a.Verdicts[:min(len(a.Verdicts), listed)], len(ran), len(idle)
 	if sight == nil {
-		runs, view.Notes = o.MoreRuns, o.Notes
-		if more := o.MoreRuns + o.MoreIdle; more > 0 {
-			view.Notes = append(view.Notes, fmt.Sprintf("%d more stack(s) are not listed, of which %d run.", more, o.MoreRuns))
-		}
+		view.Notes, view.Idle = o.Notes, view.Idle+o.MoreIdle
 	}
-	for _, v := range o.Verdicts {
-		if sight.sees(v.Stack) {
-			view.Stacks = append(view.Stacks, protocol.Verdict{Stack: v.Stack, Commit: v.Commit, Run: v.Run, Reason: v.Reason})
-			if started(d, v) {
-				runs++
-			}
-		}
-	}
-	for _, problem := range o.Problems {
-		view.Notes = append(view.Notes, problem.Error())
-	}
+	view.Notes = append(view.Notes, a.Problems...)
+	started, deeds := a.deeds()
 	switch {
-	case o.Unchanged:
+	case repeat:
 		view.Reason = "Git had nothing that an earlier delivery or poll had not found"
-	case runs > 0:
-		view.Result, view.Reason = protocol.ResultStarted, fmt.Sprintf("it started %d run(s)", runs)
-	case len(o.Problems) > 0:
+	case len(a.Problems) > 0 && started:
+		view.Result, view.Reason = protocol.ResultProblem, "the settings have a fault; "+deeds
+	case len(a.Problems) > 0:
 		view.Result, view.Reason = protocol.ResultProblem, "the settings have a fault"
-	case slices.ContainsFunc(view.Stacks, func(v protocol.Verdict) bool { return v.Run != "" }):
+	case started:
+		view.Result, view.Reason = protocol.ResultStarted, deeds
+	case len(ran) > 0:
 		view.Reason = "the runs that it calls for had been queued already"
-	case sight != nil && o.MoreRuns > 0:
-		view.Reason = "it ran more stacks than are kept here; your stacks' own pages say whether they were among them"
+	case len(a.Pending) > 0:
+		view.Reason = "it has started no run so far"
 	case sight != nil:
-		view.Reason = "none of the stacks that you can see needed a run"
+		view.Reason = noneInSight
 	default:
 		view.Reason = cmp.Or(o.Summary, "no stack needed a run")
 	}
+	return nil
+}
+
+func unfollowed(pushed config.Source, followed []config.Source) string {
+	names := make([]string, min(len(followed), 10))
+	for i := range names {
+		names[i] = followed[i].String()
+	}
+	return fmt.Sprintf("no stack is at %s; stackrun follows %s", pushed, strings.Join(names, ", "))
+}
+
+// tellDelivery returns the account of the reading that served a delivery or, if that was a repeat, of
+// those that had brought its commit. Unlike a commit's, it leaves out what people have started since.
+func tellDelivery(ctx context.Context, s *store.Store, d store.Delivery, o store.Outcome, repeat bool, sight Sight) (a Account, err error) {
+	t := newTracer(s, sight, d.Repository, o.Tips[d.Ref])
+	readings := []store.Reading{{Verdicts: o.Verdicts}}
+	switch {
+	case o.Reading != "":
+		if readings[0], err = s.Reading(ctx, d.Repository, o.Reading); errors.Is(err, store.ErrNotFound) {
+			err = nil
+		}
+	case repeat && t.commit != "":
+		readings, err = s.ReadingsOf(ctx, d.Repository, t.commit)
+		readings = slices.DeleteFunc(readings, func(r store.Reading) bool { return r.Pull != d.Pull })
+		if d.Pull != "" {
+			readings = readings[max(0, len(readings)-1):]
+		}
+	}
+	switch {
+	case err != nil:
+	case repeat:
+		err = t.hearOfCommit(ctx, readings)
+	default:
+		t.commit = cmp.Or(t.commit, firstCommit(readings[0]))
+		err = t.hear(ctx, readings[0].Verdicts, d.Received)
+	}
+	if err == nil {
+		err = t.addUnlisted(ctx, d, o)
+	}
+	if err != nil {
+		return a, err
+	}
+	return t.account(ctx, readings...)
+}
+
+func firstCommit(r store.Reading) string {
+	if len(r.Heads) > 0 {
+		return r.Heads[0].Commit
+	}
+	if i := slices.IndexFunc(r.Verdicts, func(v store.Verdict) bool { return v.Commit != "" && v.Decided() }); i >= 0 {
+		return r.Verdicts[i].Commit
+	}
+	return ""
+}
+
+// addUnlisted adds the runs that only statuses name: a destroy that had to wait for a deploy, and
+// those for which an outcome with verdicts of its own had no room.
+func (t *tracer) addUnlisted(ctx context.Context, d store.Delivery, o store.Outcome) (err error) {
+	for name, v := range t.verdicts {
+		if destroyLater(v) {
+			err = errors.Join(err, t.shown(ctx, v.Via, func(stack string) bool { return stack == name }))
+		}
+	}
+	if o.MoreRuns > 0 && d.Pull == "" {
+		err = errors.Join(err, t.shown(ctx, t.commit, func(stack string) bool { return stack != "" && !t.verdicts[stack].Decided() }))
+	}
+	return err
+}
+
+// deeds reports whether the account has a run that was started for it, and says how many.
+func (a *Account) deeds() (bool, string) {
+	started, joined := 0, 0
+	for _, run := range a.Runs {
+		switch {
+		case run.Earlier || run.replaces:
+		case run.Joined:
+			joined++
+		default:
+			started++
+		}
+	}
+	text := "it started " + lifecycle.Count(started, "run")
+	if joined > 0 {
+		text += " and joined " + lifecycle.Count(joined, "older run")
+	}
+	return started > 0, text
 }

@@ -1,5 +1,5 @@
-// Package activity says what is going on: what came of a delivery, what has followed from a
-// commit, and whether anything is still under way. It only reads the table, and shows a
+// Package activity says what is going on: the [Account] of a commit or of a delivery,
+// and whether anything is still under way. It only reads the table, and shows a
 // caller only the stacks in their [Sight].
 package activity
 

@@ -1,253 +1,254 @@
 package activity
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
-	"strconv"
+	"time"
 
+	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/protocol"
+	"github.com/stackrun/stackrun/internal/selection"
 	"github.com/stackrun/stackrun/internal/store"
 )
 
-// recentRuns is how far back in a stack's history a run's consequences are looked for.
-const recentRuns = 20
+// nearRuns is how far on in a stack's history a run's consequences are looked for.
+const nearRuns = 20
 
-// Trace is what has followed from a commit.
-type Trace struct {
-	Stacks   []lifecycle.Stack
-	Statuses []store.Status
-	Runs     []*TracedRun
-	// Pending describes what may yet add a run, or let a held one go on.
-	Pending []string
-}
-
-// TracedRun is a run in a [Trace]. The API describes its fields.
+// TracedRun is a run in an account. The API describes its fields.
 type TracedRun struct {
 	*lifecycle.Run
-	Earlier             bool
+	Why                 string
+	Earlier, Joined     bool
 	Upstream, Successor string
+	// replaces is true if it is another's successor.
+	replaces bool
 }
 
+// Outcome returns what has come of the run.
+func (r *TracedRun) Outcome() protocol.Standing {
+	switch {
+	case r.State == lifecycle.Succeeded:
+		return protocol.OutcomeSucceeded
+	case r.Successor != "":
+		return protocol.OutcomeReplaced
+	case r.State.Final():
+		return protocol.OutcomeFailed
+	case r.Held():
+		return protocol.OutcomeWaiting
+	default:
+		return protocol.OutcomeRunning
+	}
+}
+
+// tracer gathers an account. It follows every stack, since work reaches those in sight through the others.
 type tracer struct {
-	Trace
-	store     *store.Store
-	histories map[string][]*lifecycle.Run
-	// awaited holds the stacks that have been asked whether they are on the move.
-	awaited map[string]bool
+	store      *store.Store
+	sight      Sight
+	repository string
+	// commit is the one that the account is about, if it is about one.
+	commit string
+
+	// verdicts holds each stack's last.
+	verdicts map[string]store.Verdict
+	runs     []*TracedRun
+	byID     map[string]*TracedRun
+	moves    []move
+	// statuses are those of the commits that have been asked about.
+	statuses map[selection.Origin][]store.Status
 }
 
-// TraceCommit reads what has followed from a commit. Like [Pending], it goes the way
-// that work does, but it looks at nothing that the commit cannot reach.
-func TraceCommit(ctx context.Context, s *store.Store, repository, commit string) (Trace, error) {
-	t := &tracer{store: s, histories: map[string][]*lifecycle.Run{}, awaited: map[string]bool{}}
-	stacks, err := s.Stacks(ctx, repository)
-	if err != nil {
-		return t.Trace, err
-	}
-	t.Stacks = lifecycle.Listed(stacks)
-	if t.Statuses, err = s.Statuses(ctx, repository, commit); err != nil {
-		return t.Trace, err
-	}
-	if err := t.reading(ctx, repository, commit); err != nil {
-		return t.Trace, err
-	}
-	if err := t.shown(ctx, repository, commit); err != nil {
-		return t.Trace, err
-	}
-	// The list grows as it is walked.
-	for i := 0; i < len(t.Runs) && err == nil; i++ {
-		switch run := t.Runs[i]; {
-		case run.Earlier:
-		case run.State == lifecycle.Superseded, run.RetriedBy != "":
-			err = t.successor(ctx, run)
-		case run.State == lifecycle.Succeeded && run.Operation == lifecycle.Up:
-			err = t.downstream(ctx, run.Run)
-		case run.Held() && run.Wait.On != "":
-			err = t.await(ctx, run.Wait.On)
-		}
-	}
-	return t.Trace, err
-}
-
-func (t *tracer) pend(format string, args ...any) {
-	if text := fmt.Sprintf(format, args...); !slices.Contains(t.Pending, text) {
-		t.Pending = append(t.Pending, text)
+func newTracer(s *store.Store, sight Sight, repository, commit string) *tracer {
+	return &tracer{
+		store: s, sight: sight, repository: repository, commit: commit,
+		verdicts: map[string]store.Verdict{}, byID: map[string]*TracedRun{}, statuses: map[selection.Origin][]store.Status{},
 	}
 }
 
-func (t *tracer) has(id string) bool {
-	return slices.ContainsFunc(t.Runs, func(r *TracedRun) bool { return r.ID == id })
+// add returns the account's entry for a run, which is the given one unless it had one before.
+func (t *tracer) add(run TracedRun) *TracedRun {
+	if t.byID[run.ID] == nil {
+		run.Why = cmp.Or(run.Why, run.Reason)
+		t.byID[run.ID], t.runs = &run, append(t.runs, &run)
+	}
+	return t.byID[run.ID]
 }
 
-func (t *tracer) add(run TracedRun) {
-	if !t.has(run.ID) {
-		t.Runs = append(t.Runs, &run)
+func (t *tracer) statusesOf(ctx context.Context, at selection.Origin) (_ []store.Status, err error) {
+	if _, read := t.statuses[at]; !read {
+		t.statuses[at], err = t.store.Statuses(ctx, at.Repository, at.Commit)
 	}
+	return t.statuses[at], err
 }
 
-// reading notes that some stacks may have heard of the commit and others not yet.
-func (t *tracer) reading(ctx context.Context, repository, commit string) error {
-	record, err := t.store.Repository(ctx, repository)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil
-	}
-	// A later push that cannot be read is no reason to keep an earlier one waiting.
-	if !record.Busy.IsZero() || (record.Behind() && record.Error == "" && record.Head != commit) {
-		t.pend("repository %s is being read", repository)
-	}
-	return err
-}
-
-// shown adds the runs that the commit's statuses stand for.
-func (t *tracer) shown(ctx context.Context, repository, commit string) error {
+// hear adds some verdicts with their runs. at stands in for the time of one that has none.
+func (t *tracer) hear(ctx context.Context, verdicts []store.Verdict, at time.Time) error {
+	var running []store.Verdict
 	var ids []string
-	for _, status := range t.Statuses {
-		ids = append(ids, status.Run)
-		if status.Pull == 0 {
-			continue
+	for _, v := range verdicts {
+		if v.Decided() || !t.verdicts[v.Stack].Decided() {
+			t.verdicts[v.Stack] = v
 		}
-		p, err := t.store.Pull(ctx, repository, strconv.Itoa(status.Pull))
-		if err != nil {
-			return err
-		}
-		if p.Behind() && p.Error == "" {
-			t.pend("request %d is being read", status.Pull)
-		}
-		for _, row := range p.Rows {
-			if p.Head == commit && (!row.Dropped || !p.Open) {
-				ids = append(ids, row.Run)
-			}
+		if v.Run != "" {
+			running, ids = append(running, v), append(ids, v.Run)
 		}
 	}
-	runs, err := t.store.RunsByID(ctx, slices.DeleteFunc(ids, func(id string) bool { return id == "" }))
+	runs, err := t.store.RunsByID(ctx, ids)
+	if err != nil {
+		return err
+	}
+	for i, v := range running {
+		t.add(TracedRun{Run: runs[i], Why: v.Reason, Joined: runs[i].Created.Before(cmp.Or(v.At, at))})
+	}
+	return nil
+}
+
+// show adds some runs that a commit's statuses stand for.
+func (t *tracer) show(ctx context.Context, commit string, ids []string) error {
+	runs, err := t.store.RunsByID(ctx, slices.DeleteFunc(ids, func(id string) bool { return id == "" || t.byID[id] != nil }))
 	if err != nil {
 		return err
 	}
 	for _, run := range runs {
 		// A review stack's destroy is the doing of its request's closing.
-		if run.Pull == "" || run.Operation != lifecycle.Destroy {
-			own := run.Revision.Commit == commit || run.Revision.Origin.Commit == commit || slices.Contains(run.Commits, commit)
-			t.add(TracedRun{Run: run, Earlier: !own && run.State.Final() && run.State != lifecycle.Superseded})
+		if run.Pull != "" && run.Operation == lifecycle.Destroy {
+			continue
 		}
+		place := slices.Index(run.Commits, commit)
+		own := run.Revision.Commit == commit || run.Revision.Origin.Commit == commit || place >= 0
+		t.add(TracedRun{Run: run, Earlier: !own && run.State.Final() && run.State != lifecycle.Superseded, Joined: place > 0 && run.By == ""})
 	}
 	return nil
 }
 
-// next returns the oldest of a stack's recent runs that matches, or nil.
-func (t *tracer) next(ctx context.Context, stack string, matches func(*lifecycle.Run) bool) (*lifecycle.Run, error) {
-	if _, read := t.histories[stack]; !read {
-		runs, err := t.store.Runs(ctx, stack, "", recentRuns)
-		if err != nil {
-			return nil, err
+// follow adds all that has followed from the runs so far, a generation at a time.
+func (t *tracer) follow(ctx context.Context) error {
+	for done := 0; done < len(t.runs); {
+		generation := slices.DeleteFunc(slices.Clone(t.runs[done:]), func(r *TracedRun) bool { return r.Earlier })
+		done = len(t.runs)
+		if err := t.successors(ctx, generation); err != nil {
+			return err
 		}
-		t.histories[stack] = runs
-	}
-	for _, run := range slices.Backward(t.histories[stack]) {
-		if matches(run) {
-			return run, nil
+		if err := t.downstream(ctx, generation); err != nil {
+			return err
 		}
 	}
-	return nil, nil
+	return t.awaitAll(ctx)
 }
 
-// successor adds the run that counts in the place of one that was superseded or crashed.
-func (t *tracer) successor(ctx context.Context, run *TracedRun) (err error) {
-	var next *lifecycle.Run
-	if id := run.Run.Successor(); id != "" {
-		next, err = t.store.Run(ctx, id)
-	} else if run.Cause.Kind == "" {
-		// A run that was stored without its cause has no successor on record either.
-		next, err = t.next(ctx, run.Stack, func(other *lifecycle.Run) bool {
-			return other.ID != run.ID && other.Created.Equal(run.Ended) && other.Operation == run.Operation && other.Purpose == ""
-		})
+// successors adds the runs that count in the place of those that did not succeed.
+func (t *tracer) successors(ctx context.Context, runs []*TracedRun) (err error) {
+	var replaced []*TracedRun
+	var ids []string
+	for _, run := range runs {
+		if run.Outcome() != protocol.OutcomeFailed {
+			continue
+		}
+		if run.Successor, err = t.successorOf(ctx, run.Run); err != nil {
+			return err
+		} else if run.Successor != "" {
+			replaced, ids = append(replaced, run), append(ids, run.Successor)
+		}
 	}
-	if next != nil {
-		run.Successor = next.ID
-		t.add(TracedRun{Run: next})
+	found, err := t.store.RunsByID(ctx, ids)
+	if err != nil {
+		return err
+	}
+	for i, next := range found {
+		t.add(TracedRun{Run: next, Joined: replaced[i].Joined}).replaces = true
+	}
+	return nil
+}
+
+func (t *tracer) successorOf(ctx context.Context, run *lifecycle.Run) (string, error) {
+	if id := run.Successor(); id != "" {
+		return id, nil
+	}
+	// A run that was stored without its cause has no successor on record either.
+	if run.State == lifecycle.Superseded && run.Cause.Kind == "" {
+		next, err := t.next(ctx, run.Stack, run.Ended, func(other *lifecycle.Run) bool {
+			return other.ID != run.ID && other.Operation == run.Operation && other.Purpose == ""
+		})
+		if err != nil {
+			return "", err
+		} else if next != nil && next.Created.Equal(run.Ended) {
+			return next.ID, nil
+		}
+	}
+	if len(run.Commits) == 0 {
+		return "", nil
+	}
+	// Whatever has taken its place on its commit, such as a re-run, does so here too.
+	at := selection.Origin{Repository: run.Repository, Commit: run.Commits[len(run.Commits)-1]}
+	if run.Repository == t.repository && slices.Contains(run.Commits, t.commit) {
+		at.Commit = t.commit
+	} else if config.IsArtifactID(at.Commit) {
+		at = run.Revision.Origin
+	}
+	statuses, err := t.statusesOf(ctx, at)
+	for _, status := range statuses {
+		if stackOf(status) == run.Stack && status.Run > run.ID {
+			return status.Run, nil
+		}
+	}
+	return "", err
+}
+
+// next returns the first of a stack's own runs from a time on that matches, or nil.
+func (t *tracer) next(ctx context.Context, stack string, from time.Time, matches func(*lifecycle.Run) bool) (*lifecycle.Run, error) {
+	ids, err := t.store.RunsFrom(ctx, stack, from, nearRuns)
+	for _, id := range ids {
+		run, err := t.store.Run(ctx, id)
+		if err != nil || (run.Stack == stack && matches(run)) {
+			return run, err
+		}
+	}
+	return nil, err
+}
+
+// downstream adds the runs that the new outputs of some runs have started, in any repository.
+func (t *tracer) downstream(ctx context.Context, runs []*TracedRun) error {
+	ups := slices.DeleteFunc(runs, func(r *TracedRun) bool { return !changesOutputs(r.Run) })
+	started, moves := make([][]*lifecycle.Run, len(ups)), make([][]move, len(ups))
+	err := t.store.Each(len(ups), func(i int) (err error) {
+		started[i], moves[i], err = t.startedBy(ctx, ups[i].Run)
+		return err
+	})
+	for i, up := range ups {
+		for _, run := range started[i] {
+			t.add(TracedRun{Run: run, Joined: up.Joined}).Upstream = up.ID
+		}
+		t.moves = append(t.moves, moves[i]...)
 	}
 	return err
 }
 
-// downstream adds the runs that an up's outputs started.
-func (t *tracer) downstream(ctx context.Context, up *lifecycle.Run) error {
+func changesOutputs(r *lifecycle.Run) bool {
+	return r.Operation == lifecycle.Up && r.State == lifecycle.Succeeded && !r.SameOutputs
+}
+
+// startedBy returns the runs that an up's outputs have started, and what may yet start one.
+func (t *tracer) startedBy(ctx context.Context, up *lifecycle.Run) (started []*lifecycle.Run, moves []move, err error) {
 	watchers, err := t.store.Watchers(ctx, up.Stack)
 	if err != nil || len(watchers) == 0 {
-		return err
+		return nil, nil, err
 	}
-	later, err := t.next(ctx, up.Stack, func(other *lifecycle.Run) bool { return other.Delivered() && other.Ended.After(up.Ended) })
+	later, err := t.next(ctx, up.Stack, up.Created, func(other *lifecycle.Run) bool { return changesOutputs(other) && other.Ended.After(up.Ended) })
 	if err == nil && later == nil {
-		err = t.unheard(ctx, up.Stack, watchers)
+		moves, err = t.unheard(ctx, up.Stack, watchers)
 	}
-	for _, name := range watchers {
-		if err != nil {
-			return err
-		}
-		var run *lifecycle.Run
-		run, err = t.next(ctx, name, func(other *lifecycle.Run) bool {
-			return other.FollowsOutputsOf(up.Stack) && !other.Created.Before(up.Ended) && (later == nil || other.Created.Before(later.Ended))
-		})
-		if run != nil {
-			t.add(TracedRun{Run: run})
-			t.Runs[slices.IndexFunc(t.Runs, func(r *TracedRun) bool { return r.ID == run.ID })].Upstream = up.ID
-		}
-	}
-	return err
-}
-
-// unheard notes the stacks that are yet to see a stack's outputs. One that has a
-// writer at work looks only when that has ended.
-func (t *tracer) unheard(ctx context.Context, name string, watchers []string) error {
-	upstream, err := t.store.Stack(ctx, name)
 	if err != nil {
+		return nil, nil, err
+	}
+	started = make([]*lifecycle.Run, len(watchers))
+	err = t.store.Each(len(watchers), func(i int) error {
+		// Any other deploy would have taken the outputs along.
+		run, err := t.next(ctx, watchers[i], up.Ended, func(other *lifecycle.Run) bool { return other.Kind().TakesOutputs })
+		if run != nil && run.FollowsOutputsOf(up.Stack) && (later == nil || run.Created.Before(later.Ended)) {
+			started[i] = run
+		}
 		return err
-	}
-	for _, watcher := range watchers {
-		stack, err := t.store.Stack(ctx, watcher)
-		if err != nil {
-			return err
-		}
-		if seen, known := stack.Seen[name]; known && seen != upstream.OutputsDigest && stack.Slot != "" {
-			t.pend("%s hears of the outputs of %s once its run %s has ended", watcher, name, stack.Slot)
-		}
-	}
-	return t.signal(ctx, name)
-}
-
-func (t *tracer) signal(ctx context.Context, name string) error {
-	signalled, err := t.store.Signalled(ctx, name)
-	if signalled {
-		t.pend("the stacks that wait for %s are being told", name)
-	}
-	return err
-}
-
-// await notes whatever is on the move in a stack that a run waits for, or above it.
-func (t *tracer) await(ctx context.Context, name string) error {
-	if t.awaited[name] {
-		return nil
-	}
-	t.awaited[name] = true
-	stack, err := t.store.Stack(ctx, name)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	runs, err := t.store.RunsByID(ctx, stack.Open)
-	if err != nil {
-		return err
-	}
-	for _, run := range runs {
-		if !run.Held() && run.Kind().Writes && !t.has(run.ID) {
-			t.pend("run %s of %s goes first", run.ID, name)
-		}
-	}
-	for _, above := range stack.Watched() {
-		if err := t.await(ctx, above); err != nil {
-			return err
-		}
-	}
-	return t.signal(ctx, name)
+	})
+	return slices.DeleteFunc(started, func(r *lifecycle.Run) bool { return r == nil }), moves, err
 }

@@ -52,7 +52,7 @@ type reading struct {
 	before store.Repository
 	// number is 0 until it has been taken.
 	number int64
-	// verdicts are what the stacks have decided since the last reading that came to its end.
+	// verdicts hold what each stack has decided, if anything, since the last reading that came to its end.
 	verdicts []store.Verdict
 }
 
@@ -147,7 +147,9 @@ func (r *reading) read(ctx context.Context, hosts forge.Directory, git source.Gi
 		record.Observation++
 		heard = heard && record.Heard == r.before.Heard
 		if unchanged && heard {
-			r.complete(record, store.Outcome{Unchanged: true, Followed: r.followed(record.Sources), Problems: record.Problems})
+			outcome := r.outcome(record.Sources, record.Problems)
+			outcome.Unchanged = true
+			r.complete(record, outcome)
 		} else {
 			unchanged, record.Heard, record.Busy = false, "", r.Store.Now().Add(source.ReadingTimeout)
 		}
@@ -183,14 +185,6 @@ func (r *reading) complete(record *store.Repository, outcome store.Outcome) {
 	}
 	record.Served, record.Read, record.Next = r.before.Requested, now, now.Add(r.Repository.Poll)
 	record.Busy, record.Error, record.Failures = time.Time{}, "", 0
-}
-
-// followed returns the refs that are kept with a reading's outcome, unless they are too many.
-func (r *reading) followed(sources []config.Source) []config.Source {
-	if len(sources) > maxSources {
-		return nil
-	}
-	return r.Snapshot.Followed(sources)
 }
 
 func (r *reading) fail(ctx context.Context, cause error) error {

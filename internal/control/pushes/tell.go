@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/stackrun/stackrun/internal/config"
@@ -52,9 +51,12 @@ func (r *reading) tellStacks(ctx context.Context, heard bool) error {
 	if head.Commit != "" && (len(known.Stacks) > 0 || !p.unconfigured) {
 		statuses = append(statuses, settingsStatus(head.Commit, problems))
 	}
-	outcome := store.Outcome{Followed: r.followed(p.sources), Problems: problems}
-	slices.SortFunc(r.verdicts, func(a, b store.Verdict) int { return strings.Compare(a.Stack, b.Stack) })
-	outcome.Add(r.verdicts)
+	outcome := r.outcome(p.sources, problems)
+	if outcome.Found = r.found(problems); outcome.Found != nil {
+		if err := r.Store.ListFurtherHeads(ctx, r.Repository.Name, *outcome.Found); err != nil {
+			return err
+		}
+	}
 	return r.update(ctx, func(record *store.Repository) {
 		r.complete(record, outcome)
 		record.DefaultBranch, record.Head, record.Problems, record.Sources = r.Snapshot.DefaultBranch(), head.Commit, problems, nil
@@ -85,17 +87,20 @@ func (t *retaker) deliver(ctx context.Context, p *plan, known *store.Roster, upd
 		return ok && found.Name == repository
 	}
 	slices.SortStableFunc(updates, func(a, b stackUpdate) int { return a.order() - b.order() })
+	head, _ := r.Snapshot.Default()
 	var mu sync.Mutex
 	return r.Store.Each(len(updates), func(i int) error {
 		s := updates[i]
-		s.Number = r.number
+		s.Number, s.Listed = r.number, lifecycle.Relisting{Commit: head.Commit, Branch: head.At.Branch}
+		var told *lifecycle.State
 		decision, err := known.ObserveWith(ctx, s.name, s.Number, installed, func(state *lifecycle.State) (lifecycle.Observation, error) {
+			told = state
 			return t.observation(ctx, s, state)
 		})
 		mu.Lock()
 		defer mu.Unlock()
-		if err == nil && decision.Observation > r.before.Told {
-			r.verdicts = append(r.verdicts, store.Verdict{Stack: s.name, Decision: decision})
+		if err == nil {
+			r.verdicts = append(r.verdicts, store.VerdictOf(told.Stack, decision.Observation > r.before.Told))
 		}
 		if taken, ok := errors.AsType[*store.NameTaken](err); ok {
 			p.refuse(s.line, fmt.Sprintf("the name %s belongs to a stack of %s; remove it there first, or rename the project", s.name, taken.Repository))

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -20,6 +21,12 @@ func (s *Snapshot) DefaultBranch() string { return s.refs.DefaultBranch }
 // Branch returns the head of a branch, or false if there is no such branch.
 func (s *Snapshot) Branch(name string) (selection.Head, bool) {
 	return s.refs.Head(config.Source{Branch: name})
+}
+
+// Tip returns the commit of one branch or tag, or false if there is no such ref.
+func (s *Snapshot) Tip(ref config.Source) (string, bool) {
+	commit := cmp.Or(s.refs.Branches[ref.Branch], s.refs.Tags[ref.Tag])
+	return commit, commit != ""
 }
 
 // Resolve returns the head that a source points to, or false if its branch or tag does not

@@ -1,0 +1,155 @@
+package activity
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/protocol"
+	"github.com/stackrun/stackrun/internal/store"
+)
+
+// Sight reports whether someone may know of a stack. Nil sees all.
+type Sight func(stack string) bool
+
+func (s Sight) sees(stack string) bool { return s == nil || s(stack) }
+
+// Account is what has come of a commit or a delivery, for the stacks in someone's sight. Why
+// each stack ran or did not is in the readings. The rest is read from the runs as they stand now.
+type Account struct {
+	protocol.Account
+	// Verdicts has one for each run and then one for each other stack, the most pressing first.
+	Verdicts []protocol.Verdict
+	Runs     []*TracedRun
+	// Pending describes what may yet add a run, or let a held one go on.
+	Pending []string
+}
+
+// account follows what the tracer has been given, and tells the part that is in sight.
+func (t *tracer) account(ctx context.Context, readings ...store.Reading) (a Account, err error) {
+	if err := t.follow(ctx); err != nil {
+		return a, err
+	}
+	if a.Pending, err = t.pending(ctx); err != nil {
+		return a, err
+	}
+	ran, earlier := map[string]bool{}, map[string]string{}
+	for _, run := range t.runs {
+		if !t.sight.sees(run.Stack) {
+			continue
+		}
+		if run.Upstream != "" && !t.sight.sees(t.byID[run.Upstream].Stack) {
+			run.Upstream = ""
+		}
+		a.Runs = append(a.Runs, run)
+		if run.Earlier {
+			earlier[run.Stack] = run.ID
+		} else {
+			ran[run.Record().Stack], a.Verdicts = true, append(a.Verdicts, verdictOfRun(run))
+		}
+	}
+	concerned := t.sight == nil || len(a.Runs) > 0
+	for name, v := range t.verdicts {
+		gone := !v.Decided() && v.Obstacle == lifecycle.Obstacle(lifecycle.Removed)
+		if t.sight.sees(name) && !ran[name] && !gone {
+			a.Verdicts = append(a.Verdicts, t.idleVerdict(v, earlier[name]))
+			concerned = concerned || v.Concerns(t.commit)
+		}
+	}
+	slices.SortFunc(a.Verdicts, func(x, y protocol.Verdict) int {
+		return cmp.Or(t.urgency(x)-t.urgency(y), strings.Compare(x.Stack, y.Stack), strings.Compare(x.Run, y.Run))
+	})
+	// What a commit says of itself is no business of those whose stacks follow another branch.
+	if concerned {
+		info := t.describe(readings, a.Runs)
+		a.Commit, a.Message, a.Author = t.commit, info.Subject, info.Author
+	}
+	return a, nil
+}
+
+// describe returns what the commit says of itself. Of a pull request's, only its runs know.
+func (t *tracer) describe(readings []store.Reading, runs []*TracedRun) (info lifecycle.CommitInfo) {
+	for _, reading := range readings {
+		for _, head := range reading.Heads {
+			if head.Commit == t.commit {
+				info = cmp.Or(info, head.CommitInfo)
+			}
+		}
+	}
+	for _, run := range runs {
+		if run.Revision.Commit == t.commit {
+			info = cmp.Or(info, run.Commit)
+		}
+	}
+	return info
+}
+
+func verdictOfRun(run *TracedRun) protocol.Verdict {
+	v := protocol.Verdict{
+		Stack: run.Record().Stack, Commit: run.Revision.Commit, Run: run.ID, Reason: run.Why,
+		Outcome: run.Outcome(), Operation: run.Operation, State: run.State, Joined: run.Joined, HeldBy: run.HeldBy(),
+	}
+	switch {
+	case run.State == lifecycle.Succeeded:
+		v.Detail = run.Changes.String()
+	case run.State.Final():
+		v.Detail = lifecycle.Clip(lifecycle.FirstLine(run.Error), 400)
+	case run.Wait != nil:
+		v.Detail = run.Wait.Reason
+	}
+	return v
+}
+
+func (t *tracer) idleVerdict(v store.Verdict, earlier string) protocol.Verdict {
+	view := protocol.Verdict{Stack: v.Stack, Commit: v.Commit, Reason: v.Reason, Outcome: protocol.OutcomeNothing, Earlier: earlier}
+	switch {
+	case v.Decided():
+		view.Obstacle = v.Obstacle
+	case v.Obstacle == lifecycle.Obstacle(lifecycle.NoRef):
+		view.Reason = "it follows " + v.Follows + ", which has nothing to deploy"
+	case v.Commit == t.commit && v.Commit != "":
+		view.Reason = "it follows " + v.Follows + ", and was at this commit already"
+	default:
+		view.Reason = "it follows " + v.Follows
+	}
+	return view
+}
+
+// urgency orders verdicts. A failure comes before the runs that it holds.
+func (t *tracer) urgency(v protocol.Verdict) int {
+	return slices.Index([]bool{
+		v.Outcome == protocol.OutcomeFailed && (v.State == lifecycle.Failed || v.State == lifecycle.Crashed),
+		v.Outcome == protocol.OutcomeFailed,
+		v.State == lifecycle.AwaitingApproval,
+		v.Outcome == protocol.OutcomeWaiting,
+		v.Outcome == protocol.OutcomeRunning,
+		v.Outcome == protocol.OutcomeSucceeded,
+		v.Outcome == protocol.OutcomeReplaced,
+		v.Obstacle != "",
+		t.verdicts[v.Stack].Decided(),
+		true,
+	}, true)
+}
+
+// has reports whether one of the account's runs has an outcome.
+func (a *Account) has(outcome protocol.Standing) bool {
+	return slices.ContainsFunc(a.Runs, func(run *TracedRun) bool { return run.Outcome() == outcome })
+}
+
+// judge gives the account its outcome. moving and held say whether something besides its runs is.
+func (a *Account) judge(moving, held bool) {
+	switch {
+	case moving || len(a.Pending) > 0 || a.has(protocol.OutcomeRunning):
+		a.Outcome = protocol.OutcomeRunning
+	case len(a.Problems) > 0 || a.has(protocol.OutcomeFailed):
+		a.Outcome = protocol.OutcomeFailed
+	case held || a.has(protocol.OutcomeWaiting):
+		a.Outcome = protocol.OutcomeWaiting
+	case slices.ContainsFunc(a.Runs, func(run *TracedRun) bool { return !run.Earlier }):
+		a.Outcome = protocol.OutcomeSucceeded
+	default:
+		a.Outcome = protocol.OutcomeNothing
+	}
+}

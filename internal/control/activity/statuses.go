@@ -1,0 +1,84 @@
+package activity
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/pull"
+	"github.com/stackrun/stackrun/internal/store"
+)
+
+// stackOf returns the stack whose status it is, or "" for that of the settings or of a pull request.
+func stackOf(status store.Status) string {
+	if stack, own := strings.CutPrefix(status.Context, lifecycle.SettingsContext+"/"); own && status.Context != pull.Context {
+		return stack
+	}
+	return ""
+}
+
+// StatusesInSight returns those of some statuses that someone may see. A pull request's
+// sums up its previews, so it is made again from those in sight.
+func StatusesInSight(ctx context.Context, s *store.Store, statuses []store.Status, sight Sight) (seen []store.Status, err error) {
+	for _, status := range statuses {
+		if stack := stackOf(status); stack != "" && !sight.sees(stack) {
+			continue
+		}
+		if status.Context == pull.Context && sight != nil {
+			if status.Status, status.Description, err = summaryInSight(ctx, s, status, sight); err != nil {
+				return nil, err
+			}
+		}
+		seen = append(seen, status)
+	}
+	return seen, nil
+}
+
+func summaryInSight(ctx context.Context, s *store.Store, status store.Status, sight Sight) (_ lifecycle.Status, description string, err error) {
+	var p pull.Pull
+	if status.Pull > 0 {
+		p, err = s.Pull(ctx, status.Repository, strconv.Itoa(status.Pull))
+	}
+	if p.Head != status.Commit {
+		return lifecycle.StatusSkipped, "The Git host has the result of its previews", err
+	}
+	p.Rows = slices.DeleteFunc(p.Rows, func(row pull.Row) bool { return !sight(row.Stack) })
+	p.More, p.Notes, p.Settings = 0, nil, nil
+	summary := p.Summary()
+	if len(p.Rows) == 0 && len(p.Problems) == 0 {
+		summary.Description = "No stack that you can see is touched"
+	}
+	return summary.Status, summary.Description, nil
+}
+
+// shown adds the runs that a commit's statuses stand for, of the stacks that are wanted.
+func (t *tracer) shown(ctx context.Context, commit string, wanted func(stack string) bool) error {
+	statuses, err := t.statusesOf(ctx, t.own(commit))
+	if err != nil {
+		return err
+	}
+	var ids []string
+	for _, status := range statuses {
+		if wanted(stackOf(status)) {
+			ids = append(ids, status.Run)
+		}
+		if status.Pull == 0 || !wanted("") {
+			continue
+		}
+		p, err := t.store.Pull(ctx, t.repository, strconv.Itoa(status.Pull))
+		if err != nil {
+			return err
+		}
+		if p.Behind() && p.Error == "" {
+			t.moves = append(t.moves, moveOf("", "request %d is being read", status.Pull))
+		}
+		for _, row := range p.Rows {
+			if p.Head == commit && (!row.Dropped || !p.Open) {
+				ids = append(ids, row.Run)
+			}
+		}
+	}
+	return t.show(ctx, commit, ids)
+}
