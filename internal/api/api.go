@@ -57,6 +57,7 @@ func (s *Server) Handler() http.Handler {
 		routes     []func(group)
 	}{
 		{"stacks", "Looking at stacks, and holding them.", []func(group){s.stackRoutes, s.holdRoutes, s.freezeRoutes}},
+		{"resources", "Finding resources, and what has changed them.", []func(group){s.findRoutes}},
 		{"runs", "Looking at runs, and acting on them.", []func(group){s.runRoutes, s.actionRoutes, s.commitRoutes, s.sharedRoutes}},
 		{"releases", "Setting a stack's inputs.", []func(group){s.inputRoutes}},
 		{"state", "Mending a stack's state.", []func(group){s.recoveryRoutes, s.sessionRoutes}},

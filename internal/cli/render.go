@@ -83,6 +83,8 @@ func findings(run protocol.Run) string {
 		return lifecycle.Counted(c.Create+c.Update+c.Replace+c.Delete+c.Options, "resource", "has drifted", "have drifted")
 	case run.Operation == lifecycle.Drift && run.State == lifecycle.Succeeded:
 		return "no drift"
+	case run.Operation == lifecycle.Inventory && run.State == lifecycle.Succeeded:
+		return "the inventory has been taken"
 	default:
 		return run.Changes.String()
 	}

@@ -30,10 +30,10 @@ func (a *app) root() *cobra.Command {
 	}{
 		{"Set up:", []*cobra.Command{
 			a.initCommand(), a.validateCommand(), a.localCommand(), a.loginCommand(), a.logoutCommand(),
-			a.tokenCommand(), a.secretCommand(), a.repoCommand(), a.doctorCommand(), a.importCommand(), a.schemaCommand(),
+			a.tokenCommand(), a.secretCommand(), a.repoCommand(), a.doctorCommand(), a.backfillCommand(), a.importCommand(), a.schemaCommand(),
 		}},
 		{"Look:", []*cobra.Command{
-			a.stacksCommand(), a.graphCommand(), a.explainCommand(), a.outputsCommand(), a.runsCommand(), a.showCommand(),
+			a.stacksCommand(), a.graphCommand(), a.explainCommand(), a.outputsCommand(), a.findCommand(), a.historyCommand(), a.runsCommand(), a.showCommand(),
 			a.logsCommand(), a.watchCommand(), a.waitCommand(), a.reposCommand(), a.statusesCommand(),
 			a.freezesCommand(), a.deliveriesCommand(), a.auditCommand(), a.dashboardCommand(),
 		}},

@@ -13,7 +13,11 @@ type Query struct {
 	words []string
 	// traces are texts that the stored form of each such resource has.
 	traces [][]byte
+	none   bool
 }
+
+// Nothing is the query that takes no resource.
+var Nothing = Query{none: true}
 
 var word = regexp.MustCompile(`(?:[^\s"]|"[^"]*"?)+`)
 
@@ -45,7 +49,7 @@ func (q Query) Empty() bool { return len(q.words) == 0 }
 
 func (q Query) mayBeIn(stored []byte) bool {
 	if len(q.traces) == 0 {
-		return true
+		return !q.none
 	}
 	stored = bytes.ToLower(stored)
 	return !slices.ContainsFunc(q.traces, func(trace []byte) bool { return !bytes.Contains(stored, trace) })
@@ -53,7 +57,7 @@ func (q Query) mayBeIn(stored []byte) bool {
 
 // Takes reports whether a resource answers to the query.
 func (q Query) Takes(r Resource) bool {
-	return !slices.ContainsFunc(q.words, func(w string) bool { return !r.answersTo(w) })
+	return !q.none && !slices.ContainsFunc(q.words, func(w string) bool { return !r.answersTo(w) })
 }
 
 // Only returns the part of an inventory that a query takes.
@@ -96,7 +100,7 @@ func (r Resource) mayHaveARN(arn string) bool {
 
 func isARN(text string) bool { return strings.HasPrefix(text, "arn:") && strings.Count(text, ":") >= 5 }
 
-func lastOf(arn string) string { return arn[strings.LastIndexAny(arn, ":/")+1:] }
+func lastOf(arn string) string { return arn[strings.LastIndexAny(arn, ":/=")+1:] }
 
 // partsOf splits aws:s3/bucket:Bucket into aws, s3 and Bucket.
 func partsOf(token string) (pkg, service, kind string) {

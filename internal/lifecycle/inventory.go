@@ -19,7 +19,7 @@ type Stocktaking struct {
 // LacksInventory reports whether a stack may have resources, or a config, that its inventory does not show.
 func (s Stack) LacksInventory() bool {
 	taken := s.Inventory
-	if s.Gone || (s.Hold != nil && s.Hold.Shared) || (!s.Exists() && taken.Attempt == "") {
+	if s.Gone || (s.Hold != nil && s.Hold.Renamed) || (!s.Exists() && taken.Attempt == "") {
 		return false
 	}
 	return taken.Attempt == "" || taken.Stale || (s.Deployed != nil && taken.Config == "")
@@ -44,10 +44,15 @@ func (s *State) noteInventory(r *Run, a *Attempt, result Result) {
 	if a.Wrote {
 		stack.Inventory.Digest = result.After
 	}
-	deployed := stack.Deployed != nil && stack.Deployed.Fingerprint == r.Revision.Fingerprint
-	if result.Configured && (deployed || (stack.Deployed == nil && stack.Settings.PreviewOnly)) {
+	if result.Configured && (s.isDeployed(r.Revision) || (stack.Deployed == nil && stack.Settings.PreviewOnly)) {
 		stack.Inventory.Config = a.ID
 	}
+}
+
+// isDeployed asks the run too, since a new edition changes only the stack's own fingerprints.
+func (s *State) isDeployed(revision Revision) bool {
+	deployed := s.Stack.Deployed
+	return deployed != nil && (deployed.Fingerprint == revision.Fingerprint || s.deployedRevision().Fingerprint == revision.Fingerprint)
 }
 
 // Backfill queues a run that takes the stack's inventory, and returns it, unless the stack has one or is about to get one.

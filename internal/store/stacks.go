@@ -254,11 +254,16 @@ func (s *Store) History(ctx context.Context, stack string) iter.Seq2[*lifecycle.
 
 // RunsOf is [Store.Runs] for some stacks.
 func (s *Store) RunsOf(ctx context.Context, stacks []string, before string, limit int) ([]*lifecycle.Run, error) {
-	ids, err := newest(ctx, s, rangesOf(stacks, historyKey), before, limit, func(id string) string { return id })
+	ids, err := s.RunIDs(ctx, stacks, before, limit)
 	if err != nil {
 		return nil, err
 	}
 	return s.RunsByID(ctx, ids)
+}
+
+// RunIDs is [Store.RunsOf] without reading the runs.
+func (s *Store) RunIDs(ctx context.Context, stacks []string, before string, limit int) ([]string, error) {
+	return newest(ctx, s, rangesOf(stacks, historyKey), before, limit, func(id string) string { return id })
 }
 
 func getAll[T any](ctx context.Context, s *Store, n int, key func(int) table.Key) ([]T, error) {

@@ -82,3 +82,6 @@ func (p *Process) Await(what string, holds func() bool) {
 		return holds()
 	})
 }
+
+// PID returns the process's ID.
+func (p *Process) PID() int { return p.cmd.Process.Pid }

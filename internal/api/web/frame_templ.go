@@ -24,7 +24,7 @@ import (
 type section struct{ name, path string }
 
 var sections = []section{
-	{"Stacks", "/"}, {"Waiting", "/waiting"}, {"Runs", "/runs"}, {"Freezes", "/freezes"}, {"Graph", "/graph"}, {"Deliveries", "/deliveries"}, {"Audit", "/audit"}, {"Secrets", "/secrets"}, {"Tokens", "/tokens"},
+	{"Stacks", "/"}, {"Waiting", "/waiting"}, {"Runs", "/runs"}, {"Find", "/find"}, {"Freezes", "/freezes"}, {"Graph", "/graph"}, {"Deliveries", "/deliveries"}, {"Audit", "/audit"}, {"Secrets", "/secrets"}, {"Tokens", "/tokens"},
 }
 
 // sections returns those that the person can open.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/stackrun/stackrun/internal/api/web/layout"
 	"github.com/stackrun/stackrun/internal/change"
+	"github.com/stackrun/stackrun/internal/inventory"
 )
 
 // nearResources is how many are drawn around one of a large stack.
@@ -16,18 +17,9 @@ const nearResources = 25
 
 func resourceLink(stack, urn string) string { return link("/resources", "stack", stack, "urn", urn) }
 
-// shortType turns aws:s3/bucket:Bucket into aws:s3:Bucket.
-func shortType(token string) string {
-	parts := strings.Split(token, ":")
-	if len(parts) == 3 {
-		parts[1], _, _ = strings.Cut(parts[1], "/")
-	}
-	return strings.Join(parts, ":")
-}
-
 func resourceGraph(stack string, resources []change.Node) (g graph) {
 	for _, r := range resources {
-		g.nodes = append(g.nodes, node{label: r.Name(), detail: shortType(r.Type), title: r.Name() + " (" + r.Type + ")", link: resourceLink(stack, r.URN)})
+		g.nodes = append(g.nodes, node{label: r.Name(), detail: inventory.ShortType(r.Type), title: r.Name() + " (" + r.Type + ")", link: resourceLink(stack, r.URN)})
 	}
 	for i, r := range resources {
 		if r.Parent != nil && !slices.Contains(r.Needs, *r.Parent) {
@@ -58,7 +50,7 @@ func overview(stack string, resources []change.Node) (graph, string) {
 	}
 	var g graph
 	for _, t := range types {
-		g.nodes = append(g.nodes, node{label: shortType(t), detail: count(counts[t], "resource"), title: t, link: link("/resources", "stack", stack, "type", t) + "#list"})
+		g.nodes = append(g.nodes, node{label: inventory.ShortType(t), detail: count(counts[t], "resource"), title: t, link: link("/resources", "stack", stack, "type", t) + "#list"})
 	}
 	joined := map[layout.Edge]bool{}
 	for _, e := range whole.edges {

@@ -103,6 +103,8 @@ func successSummary(run protocol.RunDetail) runSummary {
 	switch {
 	case run.Operation == lifecycle.Preview:
 		return runSummary{headline: "Previewed: " + run.Changes.String(), advice: "A preview changes nothing."}
+	case run.Operation == lifecycle.Inventory:
+		return runSummary{headline: "The inventory has been taken", advice: "Searches and comparisons now see the stack as its state is. Nothing was changed."}
 	case run.Operation == lifecycle.Drift && !run.Changed():
 		return runSummary{headline: "No drift: the cloud is as the state says"}
 	case run.Operation == lifecycle.Drift:

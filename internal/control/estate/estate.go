@@ -29,6 +29,13 @@ type Reader struct {
 // ErrNone means that what is asked for is not stored, or cannot be read.
 var ErrNone = errors.New("no inventory is stored")
 
+func unlessNone(err error) error {
+	if errors.Is(err, ErrNone) {
+		return nil
+	}
+	return err
+}
+
 // each calls f for 0 to n-1. Its calls spend their time waiting, so it makes many at once.
 func each(ctx context.Context, n int, f func(ctx context.Context, i int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
