@@ -8,7 +8,8 @@
 //   - activity says what has come of all this, and what is still going on.
 //
 // Beside them, setup connects repositories and checks the installation, rotation says which
-// stacks have an old version of a secret, and gaps lists the commits that a stack is behind by.
+// stacks have an old version of a secret, gaps lists the commits that a stack is behind by, and
+// estate finds resources and their changes.
 //
 // None of them decides anything about a stack: they gather facts, and carry out what is
 // stored. Any call may be repeated, run beside itself, or be cut off at any point.
