@@ -56,7 +56,14 @@ func (s *Server) commit(ctx context.Context, repository, given string) (string, 
 
 // commitOrHead is [Server.commit] with the head of the default branch as the default.
 func (s *Server) commitOrHead(ctx context.Context, name, given string) (repository protocol.Repository, sha string, err error) {
-	if repository, err = s.named(ctx, name); err != nil || given == "" {
+	repository, err = s.named(ctx, name)
+	if listed, installed := s.Installation.Current().Repository(name); err != nil && installed && len(given) == 40 {
+		// The commit may have destroyed the last of the caller's stacks there.
+		if shown, _ := activity.HasShown(ctx, s.Store, listed.Name, given, sightOf(ctx)); shown {
+			repository, err = s.repository(ctx, listed.Name)
+		}
+	}
+	if err != nil || given == "" {
 		return repository, repository.Head, err
 	}
 	sha, err = s.commit(ctx, repository.Name, given)

@@ -117,8 +117,10 @@ func summaryForCommit(run protocol.CommitRun) string {
 		return "from commit " + commit(run.Commit) + ", with no change since: " + text
 	case text == run.Reason:
 		return run.Why
-	default:
+	case run.State == lifecycle.Succeeded:
 		return text + " (" + run.Why + ")"
+	default:
+		return text
 	}
 }
 

@@ -80,7 +80,7 @@ func TestAPushsPageTellsTheWholeStory(t *testing.T) {
 	s.repo.Write("stackrun.yaml", s.repo.Read("stackrun.yaml")+"typo: 1\n")
 	invalid := s.push("Serve the new page", "web")
 	outputs(web, "one")
-	row(b, "problem", `started 1 run and joined 1 older run.*unknown key "typo"`)
+	row(b, "problem", `started 1 run and joined 1 older run.*edge/prod \(joined, .*unknown key "typo"`)
 	change(edge, func(state *lifecycle.State) error { return state.Resume("ann") })
 	s.work()
 
@@ -91,7 +91,7 @@ func TestAPushsPageTellsTheWholeStory(t *testing.T) {
 	s.list(entries...)
 	large := s.push("Move to the new region", "base", "web", "edge")
 	s.claim(base).fail("no quota")
-	row(b, "failed", `started 69 runs.*up of base/prod.*no quota.*and 59 more runs`)
+	row(b, "failed", `started 69 runs.*up of base/prod.*no quota.*held by base/prod.*and 59 more runs`)
 	row(webs, "held", `started 1 run\..*up of web/prod`)
 	b.open(protocol.CommitPage(sceneRepository, large))
 	require.Equal(t, 68, strings.Count(b.text("#ran .badge"), "held"))

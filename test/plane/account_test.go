@@ -199,6 +199,9 @@ func TestADestroyIsThePushsThatRemovedItsStack(t *testing.T) {
 	w.end(web, succeeded).settle()
 	all.tells(w.tip, protocol.OutcomeSucceeded, append([]string{"destroy of web/dev succeeded" + removed}, others...)...)
 	require.Contains(t, all.status(w.tip, web), "success: Destroyed")
+	require.Equal(t, "destroy of web/dev succeeded"+removed, spelled(w.viewer("web/*").progress(w.tip).Verdicts), "though nothing of theirs is left")
+	_, err = protocol.Get[protocol.Progress](t.Context(), w.viewer("other/*").client, "/progress?repository="+repository+"&commit="+w.tip)
+	require.ErrorContains(t, err, "there is no repository")
 
 	// This one is queued only once a deploy has ended.
 	w.edit("mid/code").push(mid)
@@ -307,6 +310,13 @@ func TestAPullRequestsStatusCountsOnlyWhatIsInSight(t *testing.T) {
 	webs := w.viewer("web/*")
 	webs.tells(w.tip, protocol.OutcomeSucceeded, "preview of web/dev succeeded: .*")
 	require.Equal(t, "success: Previewed 1 stack", webs.status(w.tip, "preview"))
+
+	first := w.tip
+	require.NoError(t, w.edit("web/code").move("heads/feature").Propose(t.Context(), w.tip))
+	_, err = w.Settle(t.Context())
+	require.NoError(t, err)
+	webs.tells(first, protocol.OutcomeSucceeded, "preview of web/dev succeeded: .*")
+	w.viewer("vault/*").tells(first, protocol.OutcomeFailed, "preview of vault/dev failed: .*")
 }
 
 func TestACommitIsFoundByTheBeginningOfItsSHA(t *testing.T) {

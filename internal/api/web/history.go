@@ -36,10 +36,18 @@ func inTheWay(idle []protocol.Verdict) (notable, others []protocol.Verdict) {
 	return idle[:n], idle[n:]
 }
 
-// aside puts text in brackets, to follow a name.
-func aside(text string) string {
-	if text == "" {
-		return ""
+// aside says in brackets, to follow its name, how a verdict's run or stack stands.
+func aside(v protocol.Verdict) string {
+	text := verdictLabel(v).text
+	if v.HeldBy != "" {
+		text += " by " + v.HeldBy
 	}
-	return " (" + text + ")"
+	switch {
+	case text == "":
+		return ""
+	case v.Joined:
+		return " (joined, " + text + ")"
+	default:
+		return " (" + text + ")"
+	}
 }

@@ -856,9 +856,9 @@ func verdictList(verdicts []protocol.Verdict) templ.Component {
 					return templ_7745c5c3_Err
 				}
 				var templ_7745c5c3_Var37 string
-				templ_7745c5c3_Var37, templ_7745c5c3_Err = templ.JoinStringErrs(aside(verdictLabel(verdict).text))
+				templ_7745c5c3_Var37, templ_7745c5c3_Err = templ.JoinStringErrs(aside(verdict))
 				if templ_7745c5c3_Err != nil {
-					return templ.Error{Err: templ_7745c5c3_Err, FileName: `history.templ`, Line: 167, Col: 121}
+					return templ.Error{Err: templ_7745c5c3_Err, FileName: `history.templ`, Line: 167, Col: 102}
 				}
 				_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var37))
 				if templ_7745c5c3_Err != nil {
@@ -872,7 +872,7 @@ func verdictList(verdicts []protocol.Verdict) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				if verdict.Outcome == protocol.OutcomeFailed || verdict.Outcome == protocol.OutcomeWaiting {
+				if verdict.Outcome == protocol.OutcomeFailed || (verdict.Outcome == protocol.OutcomeWaiting && verdict.HeldBy == "") {
 					templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 72, "<small>")
 					if templ_7745c5c3_Err != nil {
 						return templ_7745c5c3_Err

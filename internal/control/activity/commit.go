@@ -54,26 +54,24 @@ func TellCommit(ctx context.Context, s *store.Store, repository, commit string, 
 	}
 	t := newTracer(s, sight, repository, commit)
 	c.Delivered = len(readings) > 0
-	// The request's own record has its latest previews.
-	readings = slices.DeleteFunc(readings, func(r store.Reading) bool { return r.Pull != "" })
+	requests := slices.DeleteFunc(slices.Clone(readings), func(r store.Reading) bool { return r.Pull == "" })
+	readings = readings[:len(readings)-len(requests)]
 	current := record.Head == commit || slices.ContainsFunc(stacks, func(s lifecycle.Stack) bool { return s.Pull == "" && store.VerdictOf(s, true).Concerns(commit) })
 	// A later push that cannot be read is no reason to keep an earlier one waiting.
 	if (current || len(readings) == 0) && (!record.Busy.IsZero() || (record.Behind() && record.Error == "" && record.Head != commit)) {
 		t.moves = append(t.moves, moveOf("", "repository %s is being read", repository))
 	}
-	problems := record.Problems
-	if n := len(readings); n == 0 && current {
+	if len(readings) == 0 && current {
 		// Its reading has yet to end, or is from before readings were kept.
 		readings = []store.Reading{asTheyStand(stacks)}
-	} else if n > 0 && record.Head != commit {
-		problems = readings[0].Problems
-	} else if record.Head != commit {
-		problems = nil
 	}
 	if err := t.hearOfCommit(ctx, readings); err != nil {
 		return c, err
 	}
 	if err := t.shown(ctx, commit, func(string) bool { return true }); err != nil {
+		return c, err
+	}
+	if err := t.previews(ctx, requests); err != nil {
 		return c, err
 	}
 	if c.Statuses, err = StatusesInSight(ctx, s, t.statuses[t.own(commit)], sight); err != nil {
@@ -89,7 +87,7 @@ func TellCommit(ctx context.Context, s *store.Store, repository, commit string, 
 	}
 	c.Commit = commit
 	c.Stacks = slices.DeleteFunc(lifecycle.Listed(stacks), func(s lifecycle.Stack) bool { return !sight.sees(s.Name) })
-	c.judgeCommit(problems, record.Head == commit)
+	c.judgeCommit(append(readings, store.Reading{Problems: record.Problems}), record.Head == commit)
 	return c, nil
 }
 
@@ -118,7 +116,7 @@ func (t *tracer) hearOfCommit(ctx context.Context, readings []store.Reading) err
 }
 
 // judgeCommit takes in the statuses that have no one run: the settings', a request's and a pinned stack's.
-func (c *CommitAccount) judgeCommit(problems config.Problems, isHead bool) {
+func (c *CommitAccount) judgeCommit(readings []store.Reading, isHead bool) {
 	moving, faulty := false, false
 	for _, status := range c.Statuses {
 		switch stack := stackOf(status); {
@@ -127,8 +125,8 @@ func (c *CommitAccount) judgeCommit(problems config.Problems, isHead bool) {
 			moving = true
 		case status.Status == lifecycle.StatusPending:
 			c.Held, c.Notes = true, append(c.Notes, status.Description)
-		case status.Context == lifecycle.SettingsContext && len(problems) > 0:
-			faulty, c.Problems = true, append(c.Problems, spell(problems)...)
+		case status.Context == lifecycle.SettingsContext:
+			faulty, c.Problems = true, append(c.Problems, problemsBehind(status, readings)...)
 		case stack == "":
 			c.Problems = append(c.Problems, status.Description)
 		default:
@@ -145,6 +143,16 @@ func (c *CommitAccount) judgeCommit(problems config.Problems, isHead bool) {
 	if c.judge(moving, c.Held); c.Outcome == protocol.OutcomeNothing {
 		c.Notes = c.whyNothing(isHead)
 	}
+}
+
+// problemsBehind returns all the problems of which the settings' status has room for the first.
+func problemsBehind(status store.Status, readings []store.Reading) []string {
+	for _, reading := range readings {
+		if all := spell(reading.Problems); len(all) > 0 && strings.HasPrefix(status.Description, all[0]) {
+			return all
+		}
+	}
+	return []string{status.Description}
 }
 
 func spell(problems config.Problems) (texts []string) {

@@ -64,21 +64,42 @@ func (t *tracer) shown(ctx context.Context, commit string, wanted func(stack str
 		if wanted(stackOf(status)) {
 			ids = append(ids, status.Run)
 		}
-		if status.Pull == 0 || !wanted("") {
-			continue
-		}
-		p, err := t.store.Pull(ctx, t.repository, strconv.Itoa(status.Pull))
-		if err != nil {
-			return err
-		}
-		if p.Behind() && p.Error == "" {
-			t.moves = append(t.moves, moveOf("", "request %d is being read", status.Pull))
-		}
-		for _, row := range p.Rows {
-			if p.Head == commit && (!row.Dropped || !p.Open) {
-				ids = append(ids, row.Run)
-			}
-		}
 	}
 	return t.show(ctx, commit, ids)
+}
+
+// previews adds the runs behind the status of a pull request or of a merge queue's entry. While the commit is
+// a request's head, that one's record has the latest. Otherwise they are those of the last of its readings.
+func (t *tracer) previews(ctx context.Context, readings []store.Reading) (err error) {
+	statuses := t.statuses[t.own(t.commit)]
+	i := slices.IndexFunc(statuses, func(status store.Status) bool { return status.Context == pull.Context })
+	if i < 0 {
+		return nil
+	}
+	var p pull.Pull
+	if number := statuses[i].Pull; number > 0 {
+		if p, err = t.store.Pull(ctx, t.repository, strconv.Itoa(number)); err != nil {
+			return err
+		}
+	}
+	if (p.Behind() && p.Error == "") || (p.Head != t.commit && len(readings) == 0 && statuses[i].Status == lifecycle.StatusRunning) {
+		t.moves = append(t.moves, moveOf("", "its pull request is being read"))
+	}
+	if p.Head != t.commit {
+		return t.hearOfCommit(ctx, readings[max(0, len(readings)-1):])
+	}
+	var ids []string
+	for _, row := range p.Rows {
+		if !row.Dropped || !p.Open {
+			ids = append(ids, row.Run)
+		}
+	}
+	return t.show(ctx, t.commit, ids)
+}
+
+// HasShown reports whether a commit has a status of a stack in sight. That may be all that is left of a
+// destroyed one in its repository.
+func HasShown(ctx context.Context, s *store.Store, repository, commit string, sight Sight) (bool, error) {
+	statuses, err := s.Statuses(ctx, repository, commit)
+	return slices.ContainsFunc(statuses, func(status store.Status) bool { return stackOf(status) != "" && sight.sees(stackOf(status)) }), err
 }
