@@ -1,5 +1,11 @@
 package api
 
-import "github.com/stackrun/stackrun/internal/control/estate"
+import (
+	"context"
 
-func (s *Server) estate() estate.Reader { return estate.Reader{Store: s.Store, Artifacts: s.Artifacts} }
+	"github.com/stackrun/stackrun/internal/control/estate"
+)
+
+func (s *Server) estate(ctx context.Context) estate.Reader {
+	return estate.Reader{Store: s.Store, Artifacts: s.Artifacts, Sees: func(stack string) bool { return sees(ctx, stack) }}
+}

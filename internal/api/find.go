@@ -60,7 +60,7 @@ func (s *Server) find(ctx context.Context, in *findQuery) (_ protocol.Found, err
 	if search.Stacks, search.Within, err = s.within(ctx, in.Stack); err != nil {
 		return protocol.Found{}, err
 	}
-	return s.estate().Find(ctx, search)
+	return s.estate(ctx).Find(ctx, search)
 }
 
 type resourceQuery struct {
@@ -75,7 +75,7 @@ func (s *Server) resourceHistory(ctx context.Context, in *resourceQuery) (protoc
 		return protocol.ResourceHistory{}, err
 	}
 	name := strings.TrimSpace(in.Resource)
-	history, err := s.estate().History(ctx, stack, name, in.Before)
+	history, err := s.estate(ctx).History(ctx, stack, name, in.Before)
 	if ambiguous, ok := errors.AsType[*estate.Ambiguous](err); ok {
 		return history, huma.Error400BadRequest(ambiguous.Error())
 	}

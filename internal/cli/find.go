@@ -103,7 +103,7 @@ func (a *app) printResource(r protocol.Resource) {
 	}
 	line("Tags", strings.Join(tags, ", "))
 	if r.Outside != nil {
-		line("Changed", when(*r.Outside)+" outside stackrun")
+		line("Changed", when(*r.Outside)+", outside this stack's runs")
 	}
 	if deed := r.Changed; deed != nil {
 		line("Changed", fmt.Sprintf("%s by run %s (%s)", when(deed.At), deed.Run, deed.Name()))
@@ -139,7 +139,7 @@ func (a *app) printResources(resources []protocol.Resource) {
 			notes = append(notes, "only looked up")
 		}
 		if r.Outside != nil {
-			notes = append(notes, "changed outside stackrun at "+when(*r.Outside))
+			notes = append(notes, "changed outside its runs at "+when(*r.Outside))
 		}
 		rows = append(rows, slices.Concat([]string{r.Stack, r.Name, r.ShortType(), cmp.Or(lifecycle.Clip(r.ID, 60), "-")}, last, []string{strings.Join(notes, "; ")}))
 	}

@@ -17,9 +17,11 @@ import (
 type Place struct {
 	// Account and Region are those of AWS, if they are known.
 	Account, Region string
+	// Owner is an AWS resource's ARN or else what it belongs to, as some IDs are unique only within that.
+	Owner string
 	// UID is a Kubernetes object's.
 	UID string
-	// Settings are the provider's, other than its version.
+	// Settings are the provider's, other than its version and credentials.
 	Settings string
 }
 
@@ -29,10 +31,16 @@ var (
 	// These services of AWS have no regions.
 	global = strings.Fields("cloudfront iam organizations route53")
 	// These IDs say by themselves where they are, or are drawn at random.
-	unique = regexp.MustCompile(`^(arn:|https://|projects/|/subscriptions/|[a-z]+(-[a-z]+)*-[0-9a-f]{17}$)`)
+	unique = regexp.MustCompile(`^(arn:|https://|projects/|/subscriptions/|[a-z]+(-[a-z]+)*-[0-9a-f]{17}$|([0-9a-f]{4}-?){8}$)`)
 	// A package has some resources under two types, such as Bucket and BucketV2.
 	edition = regexp.MustCompile(`V\d$`)
 )
+
+// InCloud reports whether the IDs of a type's resources name something outside the state.
+func InCloud(token string) bool {
+	pkg, _, _ := partsOf(token)
+	return !slices.Contains(cloudless, pkg)
+}
 
 // AccountOf returns the account and the region in an ARN.
 func AccountOf(arn string) (account, region string) {
@@ -46,7 +54,7 @@ func AccountOf(arn string) (account, region string) {
 // ClaimAt returns the resource's claim.
 func (r Resource) ClaimAt(place Place) uint64 {
 	pkg, service, kind := partsOf(r.Type)
-	if r.Component || r.Read || r.ID == "" || strings.Contains(r.ID, redact.Mask) || slices.Contains(cloudless, pkg) {
+	if r.Component || r.Read || r.ID == "" || !InCloud(r.Type) {
 		return 0
 	}
 	var where string
@@ -56,15 +64,21 @@ func (r Resource) ClaimAt(place Place) uint64 {
 		return 0
 	case pkg == "kubernetes":
 		where = place.UID
-	case unique.MatchString(r.ID), aws && service == "s3" && strings.HasPrefix(kind, "Bucket"):
+	case unique.MatchString(r.ID):
 	case !aws:
 		where = place.Settings
+	case service == "s3" && strings.HasPrefix(kind, "Bucket"):
+		where = place.Owner
 	case place.Account == "":
 		return 0
 	case slices.Contains(global, service):
-		where = place.Account
+		where = place.Account + " " + place.Owner
 	default:
-		where = place.Account + " " + place.Region
+		where = place.Account + " " + place.Region + " " + place.Owner
+	}
+	// Two secrets look alike, and a hash of one would let it be guessed.
+	if strings.Contains(r.ID+where, redact.Mask) {
+		return 0
 	}
 	parts := []string{strings.TrimSuffix(pkg, "-native"), service, strings.ToLower(edition.ReplaceAllString(kind, "")), r.ID, where}
 	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))

@@ -188,6 +188,10 @@ func (r *runner) takeInventory(ctx context.Context, s *stack.Stack) error {
 	}
 	taken, err := s.TakeInventory(ctx, false)
 	switch {
+	case !asked && taken.Partial:
+		// A run of the deployed revision may do better.
+		r.Found.StoredInventory, r.Found.StoredDetails = nil, nil
+		return nil
 	case !asked:
 		return nil
 	case err != nil:

@@ -52,6 +52,8 @@ type Attempt struct {
 	TokenHash string    `json:"tokenHash,omitempty"`
 	Claimed   time.Time `json:"claimed,omitzero"`
 	Heard     time.Time `json:"heard,omitzero"`
+	// Ended is when its processes were known to be gone.
+	Ended time.Time `json:"ended,omitzero"`
 	// Silent is when the task was first found running without heartbeats.
 	Silent time.Time `json:"silent,omitzero"`
 	// Check is when the task should next be launched or looked at. Zero means at

@@ -19,10 +19,14 @@ type Stocktaking struct {
 // LacksInventory reports whether a stack may have resources, or a config, that its inventory does not show.
 func (s Stack) LacksInventory() bool {
 	taken := s.Inventory
-	if s.Gone || (s.Hold != nil && s.Hold.Renamed) || (!s.Exists() && taken.Attempt == "") {
+	if s.Gone || (s.Hold != nil && s.Hold.Renamed) || !s.mayHaveState() {
 		return false
 	}
 	return taken.Attempt == "" || taken.Stale || (s.Deployed != nil && taken.Config == "")
+}
+
+func (s Stack) mayHaveState() bool {
+	return s.Exists() || s.Inventory.Attempt != "" || (s.Settings.PreviewOnly && s.Desired != nil)
 }
 
 // changesResources matches the commands of a session after which the state may hold other resources.
@@ -44,13 +48,14 @@ func (s *State) noteInventory(r *Run, a *Attempt, result Result) {
 	if a.Wrote {
 		stack.Inventory.Digest = result.After
 	}
-	if result.Configured && (s.isDeployed(r.Revision) || (stack.Deployed == nil && stack.Settings.PreviewOnly)) {
+	if result.Configured && (s.IsDeployed(r.Revision) || (stack.Deployed == nil && stack.Settings.PreviewOnly)) {
 		stack.Inventory.Config = a.ID
 	}
 }
 
-// isDeployed asks the run too, since a new edition changes only the stack's own fingerprints.
-func (s *State) isDeployed(revision Revision) bool {
+// IsDeployed reports whether a revision is the deployed one. It asks that one's run too,
+// since a new edition changes only the stack's own fingerprints.
+func (s *State) IsDeployed(revision Revision) bool {
 	deployed := s.Stack.Deployed
 	return deployed != nil && (deployed.Fingerprint == revision.Fingerprint || s.deployedRevision().Fingerprint == revision.Fingerprint)
 }

@@ -53,7 +53,7 @@ func (s Stack) refuseStart(operation Operation, request RunRequest) error {
 	switch {
 	case operation == Drift && s.Deployed == nil && !s.Settings.PreviewOnly:
 		return Refuse("stack %s is not deployed, so it cannot have drifted; deploy it with `stackrun run %[1]s up`", s.Name)
-	case operation == Inventory && !s.Exists() && !s.Settings.PreviewOnly:
+	case operation == Inventory && !s.mayHaveState():
 		return Refuse("stack %s is not deployed, so it has nothing to list; deploy it with `stackrun run %[1]s up`", s.Name)
 	case operation == Up && s.Pin != nil && request.Emergency == "":
 		return Refuse("stack %s takes no up of its latest commit, since %s", s.Name, s.pinned())

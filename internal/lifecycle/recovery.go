@@ -121,6 +121,7 @@ func (rec *Recovery) noteTraces(a *Attempt, p Progress) {
 // closeClaimed closes an attempt whose processes are known to be gone.
 func (s *State) closeClaimed(r *Run, a *Attempt) {
 	a.close()
+	a.Ended = s.Env.Now
 	if a.Wrote && (!r.Kind().ByHand || setsOutputs.MatchString(r.Command)) {
 		s.Stack.Outputs = a.ID
 	}

@@ -29,7 +29,7 @@ type Resource struct {
 	Component bool              `json:"component,omitempty" doc:"True if it only groups others."`
 	Read      bool              `json:"read,omitempty" doc:"True if the stack only looks it up, and does not manage it."`
 	Changed   *Deed             `json:"changed,omitempty" doc:"The last run to change it, if that is known."`
-	Outside   *time.Time        `json:"outside,omitempty" doc:"When a Pulumi that stackrun did not run last changed it, if that came later."`
+	Outside   *time.Time        `json:"outside,omitempty" doc:"When it was last changed, if no run of this stack was at work then."`
 	Rivals    []Rival           `json:"alsoManagedBy,omitempty" doc:"The other stacks that manage the same thing, up to ten."`
 }
 

@@ -121,6 +121,8 @@ type StackHistory struct {
 	// if an earlier run has found another, and no up has succeeded since.
 	Left    string `json:"left,omitempty"`
 	Outside bool   `json:"outside,omitempty"`
+	// AsDeployed is true if the last write of resources was a whole deploy of this very revision.
+	AsDeployed bool `json:"asDeployed,omitempty"`
 	// Inventoried is the digest of the state of which stackrun has an inventory.
 	Inventoried string `json:"inventoried,omitempty"`
 	// Applied is what the run has changed before this attempt.

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -27,7 +29,7 @@ type masking struct {
 	secrets          Secrets
 }
 
-func (s State) masking(known *redact.Redactor, secrets Secrets) masking {
+func (s State) masking(run, config *redact.Redactor, secrets Secrets) masking {
 	var long, longer []string
 	for _, texts := range secrets {
 		for _, text := range texts {
@@ -40,8 +42,8 @@ func (s State) masking(known *redact.Redactor, secrets Secrets) masking {
 		}
 	}
 	texts := s.Texts()
-	known = known.Within(texts)
-	return masking{known, redact.New(longer...).Within(texts), known.With(redact.New(long...).Within(texts)), secrets}
+	run, config = run.Within(texts), config.Within(texts)
+	return masking{run, config.With(redact.New(longer...).Within(texts)), run.With(config).With(redact.New(long...).Within(texts)), secrets}
 }
 
 // of returns the redactor of one resource's values.
@@ -53,9 +55,9 @@ func (m masking) of(r apitype.ResourceV3) *redact.Redactor {
 	return m.value.With(redact.New(short...))
 }
 
-// Inventory lists the state's resources, with its own secrets and the known ones masked.
-func (s State) Inventory(known *redact.Redactor, secrets Secrets) (inventory.Inventory, inventory.Details) {
-	m, listed := s.masking(known, secrets), s.listed()
+// Inventory lists the state's resources, and masks the secrets of the run, the config and the state.
+func (s State) Inventory(run, config *redact.Redactor, secrets Secrets) (inventory.Inventory, inventory.Details) {
+	m, listed := s.masking(run, config, secrets), s.listed()
 	inv := inventory.Inventory{Resources: make([]inventory.Resource, len(listed))}
 	details := inventory.Details{Inputs: map[string]json.RawMessage{}}
 	places := s.places(m)
@@ -65,7 +67,7 @@ func (s State) Inventory(known *redact.Redactor, secrets Secrets) (inventory.Inv
 		node.URN, node.ID = m.urn.String(strings.TrimSuffix(node.URN, name)+m.name.String(name)), mask.String(node.ID)
 		entry := describe(r, mask)
 		entry.Node = node
-		entry.Claim = entry.ClaimAt(placeOf(r, entry.ARN, places[r.Provider]))
+		entry.Claim = entry.ClaimAt(placeOf(r, mask, places[r.Provider]))
 		inv.Resources[i] = entry
 		if len(r.Inputs) > 0 {
 			details.Inputs[node.URN], _ = json.Marshal(plainly(without(r.Inputs, "kubeconfig"), mask))
@@ -123,12 +125,20 @@ func pairsOf(tags any) map[string]string {
 	return pairs
 }
 
+// credential matches the settings of a provider that say who it is, and not where.
+var credential = regexp.MustCompile(`(?i)token|password|secret|credential|key$`)
+
+// owners are the inputs that name what an AWS resource without an ARN belongs to.
+var owners = strings.Fields("bucket function functionName logGroupName autoscalingGroupName layerName restApi apiId")
+
 // places returns where each provider puts its resources, by the reference that those have to it.
 func (s State) places(m masking) map[string]inventory.Place {
 	places := map[string]inventory.Place{}
 	for _, r := range s.deployment.Resources {
 		if strings.HasPrefix(string(r.Type), providerPrefix) {
-			settings, _ := json.Marshal(plainly(without(r.Inputs, "version", "pluginDownloadURL"), m.of(r)))
+			inputs := without(r.Inputs, "version", "pluginDownloadURL")
+			maps.DeleteFunc(inputs, func(key string, _ any) bool { return credential.MatchString(key) })
+			settings, _ := json.Marshal(plainly(inputs, m.of(r)))
 			places[string(r.URN)+"::"+string(r.ID)] = inventory.Place{Region: m.value.String(textAt(r.Inputs, "region")), Settings: string(settings)}
 			continue
 		}
@@ -142,11 +152,18 @@ func (s State) places(m masking) map[string]inventory.Place {
 	return places
 }
 
-func placeOf(r apitype.ResourceV3, arn string, place inventory.Place) inventory.Place {
+func placeOf(r apitype.ResourceV3, mask *redact.Redactor, place inventory.Place) inventory.Place {
 	metadata, _ := r.Outputs["metadata"].(values)
 	place.UID, place.Region = textAt(metadata, "uid"), cmp.Or(textAt(r.Outputs, "region"), place.Region)
-	if account, region := inventory.AccountOf(arn); account != "" && r.Inputs["arn"] == nil {
+	if r.Inputs["arn"] == nil {
+		place.Owner = mask.String(textAt(r.Outputs, "arn"))
+	}
+	if account, region := inventory.AccountOf(place.Owner); account != "" {
 		place.Account, place.Region = account, region
+	}
+	for _, key := range owners {
+		owner, _ := plainly(r.Inputs[key], mask).(string)
+		place.Owner = cmp.Or(place.Owner, owner)
 	}
 	return place
 }

@@ -25,7 +25,7 @@ func inventoryOf(t *testing.T, known *redact.Redactor, resources ...string) (map
 	require.NoError(t, err)
 	secrets, err := (&Workspace{}).OpenSecrets(t.Context(), state, key)
 	require.NoError(t, err)
-	inv, details := state.Inventory(known, secrets)
+	inv, details := state.Inventory(known, redact.New(), secrets)
 	byName := map[string]inventory.Resource{}
 	for _, r := range inv.Resources {
 		byName[r.Name()] = r
@@ -87,4 +87,44 @@ func TestAResourceWithoutAnARNIsInItsProvidersAccount(t *testing.T) {
 	for i, other := range claims("2", "rule-a") {
 		require.NotEqual(t, one[i], other)
 	}
+}
+
+func TestWhatIsOnlyCopiedIntoASecretStaysSearchable(t *testing.T) {
+	resources, details := inventoryOf(t, redact.New(),
+		`{"urn": "urn:pulumi:production::web::pulumi:pulumi:Stack::web-production", "type": "pulumi:pulumi:Stack"}`,
+		stored("aws:ec2/vpc:Vpc", "vpc", `"id": "vpc-0123456789abcdef0", "outputs": {"tags": {"env": "production", "team": "payments", "app": "checkout", "zone": "internal"}}`),
+		stored("aws:ssm/parameter:Parameter", "published", `"id": "/zone", "inputs": {"type": "String", "value": SECRET("internal")}, "outputs": {"value": SECRET("internal")}`),
+		stored("gcp:storage/bucket:Bucket", "bucket", `"id": "b", "outputs": {"pulumiLabels": SECRET({"team": "payments"}), "effectiveLabels": SECRET({"team": "payments"})}`),
+		stored("kubernetes:core/v1:Secret", "settings", `"id": "default/s", "inputs": {"stringData": SECRET({"vpc": "vpc-0123456789abcdef0", "env": "production"})}`),
+		stored("kubernetes:apps/v1:Deployment", "app", `"id": "default/checkout", "inputs": {"spec": {"containers": [{"name": "checkout", "env": SECRET("the-password")}]}},
+			"outputs": {"spec": {"containers": SECRET([{"name": "checkout", "env": "the-password"}]), "token": SECRET("generated")}}`),
+		stored("random:index/randomPet:RandomPet", "pet", `"id": "the-password", "inputs": {"prefix": "generated"}`),
+	)
+	require.Equal(t, map[string]string{"env": "production", "team": "payments", "app": "checkout", "zone": "internal"}, resources["vpc"].Tags)
+	require.Equal(t, []string{"vpc-0123456789abcdef0", "default/checkout", "[secret]"}, []string{resources["vpc"].ID, resources["app"].ID, resources["pet"].ID})
+	require.JSONEq(t, `{"prefix": "[secret]"}`, string(details.Inputs[resources["pet"].URN]))
+}
+
+func TestAnIDThatIsUniqueOnlyWithinItsOwnerIsNoDuplicate(t *testing.T) {
+	claims := func(owner string) map[string]inventory.Resource {
+		const aws, postgres, github = `"provider": "urn:pulumi:prod::web::pulumi:providers:aws::default::p", `,
+			`"provider": "urn:pulumi:prod::web::pulumi:providers:postgresql::default::p", `, `"provider": "urn:pulumi:prod::web::pulumi:providers:github::default::p", `
+		resources, _ := inventoryOf(t, redact.New(),
+			stored("pulumi:providers:aws", "default", `"id": "p"`),
+			stored("pulumi:providers:postgresql", "default", `"id": "p", "inputs": {"host": SECRET("`+owner+`")}`),
+			stored("pulumi:providers:github", "default", `"id": "p", "inputs": {"owner": "`+owner+`", "token": SECRET("a-token")}`),
+			stored("aws:autoscaling/policy:Policy", "policy", aws+`"id": "up", "outputs": {"arn": "arn:aws:autoscaling:eu-west-1:1:policy/`+owner+`/up"}`),
+			stored("aws:s3/bucketObject:BucketObject", "page", aws+`"id": "index.html", "inputs": {"bucket": "`+owner+`"}`),
+			stored("aws:lambda/permission:Permission", "permission", aws+`"id": "AllowEvents", "inputs": {"function": "`+owner+`"}`),
+			stored("github:index/repository:Repository", "repository", github+`"id": "web"`),
+			stored("postgresql:index/role:Role", "role", postgres+`"id": "app"`),
+		)
+		return resources
+	}
+	one, other := claims("one"), claims("two")
+	for _, name := range strings.Fields("policy page permission repository") {
+		require.NotZero(t, one[name].Claim, name)
+		require.NotEqual(t, one[name].Claim, other[name].Claim, name)
+	}
+	require.Zero(t, one["role"].Claim)
 }

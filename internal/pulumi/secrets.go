@@ -5,12 +5,16 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource/sig"
 
+	"github.com/stackrun/stackrun/internal/inventory"
+	"github.com/stackrun/stackrun/internal/redact"
 	"github.com/stackrun/stackrun/internal/standin"
 )
 
@@ -40,7 +44,7 @@ func (w *Workspace) OpenSecrets(ctx context.Context, s State, key *standin.Key) 
 	}
 	secrets := Secrets{}
 	for _, r := range s.deployment.Resources {
-		for _, secret := range secretsIn([]any{r.Inputs, r.Outputs}) {
+		for _, secret := range secretsOf(r) {
 			plaintext, _ := secret["plaintext"].(string)
 			if ciphertext, encrypted := secret["ciphertext"].(string); encrypted && key != nil {
 				var err error
@@ -55,10 +59,55 @@ func (w *Workspace) OpenSecrets(ctx context.Context, s State, key *standin.Key) 
 			secrets[r.URN] = append(secrets[r.URN], textsOf(value, 1)...)
 		}
 	}
+	public := s.publicTexts(secrets)
+	for urn, texts := range secrets {
+		secrets[urn] = slices.DeleteFunc(texts, func(text string) bool { return public[text] })
+	}
 	return secrets, nil
 }
 
-// secretsIn leaves out the copies that providers make secret as a whole, as they would mask every tag and name.
+// publicTexts returns the names of the stack, and of its cloud resources that hold no secret. Programs
+// put those into secrets, as a bucket's name goes into a Kubernetes Secret, which makes them none.
+func (s State) publicTexts(secrets Secrets) map[string]bool {
+	public := map[string]bool{}
+	for _, r := range s.deployment.Resources {
+		if r.Type == resource.RootStackType {
+			public[r.URN.Stack().String()], public[r.URN.Project().String()] = true, true
+		} else if inventory.InCloud(string(r.Type)) && len(secrets[r.URN]) == 0 {
+			public[string(r.ID)], public[textAt(r.Outputs, "arn")] = true, true
+		}
+	}
+	return public
+}
+
+// Providers make these secret whatever they hold. Each only repeats other properties, and would mask every tag and name.
+var repeats = strings.Fields("tagsAll pulumiLabels effectiveLabels effectiveAnnotations")
+
+func secretsOf(r apitype.ResourceV3) []values {
+	inputs, outputs := without(r.Inputs, repeats...), without(r.Outputs, repeats...)
+	if r.Type == "aws:ssm/parameter:Parameter" && strings.HasPrefix(textAt(r.Inputs, "type"), "String") {
+		return secretsIn(without(inputs, "value"))
+	}
+	return secretsIn([]any{inputs, withoutSecretLists(outputs, inputs)})
+}
+
+// withoutSecretLists drops each list of which the input has a secret item, as Pulumi makes all of that secret.
+func withoutSecretLists(output, input any) any {
+	if _, isList := input.([]any); isList && len(secretsIn(input)) > 0 {
+		return nil
+	}
+	object, isObject := output.(values)
+	given, _ := input.(values)
+	if !isObject || isSecret(output) {
+		return output
+	}
+	rest := values{}
+	for key, member := range object {
+		rest[key] = withoutSecretLists(member, given[key])
+	}
+	return rest
+}
+
 func secretsIn(value any) (found []values) {
 	switch v := value.(type) {
 	case []any:
@@ -70,7 +119,7 @@ func secretsIn(value any) (found []values) {
 			return []values{v}
 		}
 		for key, member := range v {
-			if key != "tagsAll" && !strings.HasPrefix(key, "__") {
+			if !strings.HasPrefix(key, "__") {
 				found = append(found, secretsIn(member)...)
 			}
 		}
@@ -103,8 +152,9 @@ func textsOf(value any, least int) (texts []string) {
 	return texts
 }
 
-// ConfigSecrets has Pulumi decrypt the secrets of the stack's config, those from ESC included.
-func (w *Workspace) ConfigSecrets(ctx context.Context) (secrets []string, err error) {
+// ConfigSecrets has Pulumi decrypt the secrets of the stack's config, those from ESC included. It gives an
+// object whole if a part is secret, so plain holds the config file's values without their secrets.
+func (w *Workspace) ConfigSecrets(ctx context.Context, plain map[string]json.RawMessage) (secrets []string, err error) {
 	listed, err := w.cli(ctx, nil, "config", "--json", "--show-secrets", "--stack", w.options.Stack)
 	if err != nil {
 		return nil, err
@@ -117,10 +167,39 @@ func (w *Workspace) ConfigSecrets(ctx context.Context) (secrets []string, err er
 	if json.Unmarshal([]byte(listed), &all) != nil {
 		return nil, fmt.Errorf("the config of %s is in a form that this runner does not know", w.options.Stack)
 	}
-	for _, entry := range all {
+	for key, entry := range all {
 		if entry.Secret {
-			secrets = append(append(secrets, entry.Value), textsOf(entry.ObjectValue, 1)...)
+			var shown any
+			_ = json.Unmarshal(plain[key], &shown)
+			secrets = append(append(secrets, entry.Value), hiddenTexts(entry.ObjectValue, shown)...)
 		}
 	}
 	return secrets, nil
+}
+
+// hiddenTexts returns the texts of a value that another lacks in the same place.
+func hiddenTexts(value, shown any) (texts []string) {
+	switch v := value.(type) {
+	case []any:
+		list, _ := shown.([]any)
+		for i, item := range v {
+			var same any
+			if i < len(list) {
+				same = list[i]
+			}
+			texts = append(texts, hiddenTexts(item, same)...)
+		}
+	case values:
+		object, _ := shown.(values)
+		for key, member := range v {
+			texts = append(texts, hiddenTexts(member, object[key])...)
+		}
+	default:
+		if shown == nil {
+			return textsOf(value, shortestSecret)
+		} else if shown == redact.Mask {
+			return textsOf(value, 1)
+		}
+	}
+	return texts
 }

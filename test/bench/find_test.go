@@ -84,7 +84,7 @@ func deployGroups(t *testing.T, table, url string) map[string][]byte {
 		require.NoError(t, err)
 		state, err := pulumi.ParseState([]byte(`{"deployment":` + deployment + `}`))
 		require.NoError(t, err)
-		inv, _ := state.Inventory(redact.New(), nil)
+		inv, _ := state.Inventory(redact.New(), redact.New(), nil)
 		stored["artifacts/"+objects.InventoryKey(task.Attempt)] = inv.Encode()
 		stored["artifacts/"+objects.DiffKey(task.Attempt)], _ = json.Marshal(state.Since(pulumi.State{}))
 		stored["state/.pulumi/stacks/"+project+"/dev.json"] = fmt.Appendf(nil, `{"version":3,"checkpoint":{"stack":"organization/%s/dev","latest":%s}}`, project, deployment)

@@ -109,14 +109,15 @@ resources:
   a: {type: testcloud:File, properties: {name: "${token}"}}
   b: {type: testcloud:File, properties: {name: "${committed}"}}
   c: {type: testcloud:File, properties: {name: {fn::secret: hush-from-the-program}}}
-  copy: {type: testcloud:File, properties: {name: plain, content: "${a.id} ${b.id} ${c.id}"}}
-outputs: {all: "${copy.content}"}
+  copy: {type: testcloud:File, properties: {name: payments, content: "hush-nested ${a.id} ${b.id} ${c.id}"}}
 `)
 	stock := pulumi(l, repo)
 	for stack, provider := range map[string]string{"passphrase": "passphrase", "kms": startKMS(t, new(atomic.Bool))} {
 		stock.Run("pulumi", "stack", "init", stack, "--secrets-provider", provider)
 		stock.Run("pulumi", "config", "set", "--secret", "committed", "hush-from-git")
 		stock.Run("pulumi", "config", "set", "size", "large")
+		stock.Run("pulumi", "config", "set", "--path", "db.name", "payments")
+		stock.Run("pulumi", "config", "set", "--path", "--secret", "db.password", "hush-nested")
 	}
 	repo.Ship()
 	for _, stack := range []string{"app/passphrase", "app/kms"} {
@@ -125,9 +126,10 @@ outputs: {all: "${copy.content}"}
 	}
 	stored := inventories(t, l)
 	require.NotContains(t, stored, "hush")
-	require.Equal(t, 4, strings.Count(stored, `"app:committed":"[secret]","app:size":"large","app:token":"[secret]"`), stored)
+	require.Equal(t, 4, strings.Count(stored, `"app:committed":"[secret]","app:db":{"name":"payments","password":"[secret]"},"app:size":"large","app:token":"[secret]"`), stored)
 	require.Equal(t, 6, find(l, "[secret]").Total)
 	require.Zero(t, find(l, "hush").Total)
+	require.Equal(t, 2, find(l, "payments").Total)
 }
 
 func TestStacksOfTheFirstFormatAreFoundAndBackfilled(t *testing.T) {

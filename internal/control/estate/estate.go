@@ -24,6 +24,8 @@ import (
 type Reader struct {
 	Store     *store.Store
 	Artifacts objects.Reader
+	// Sees reports whether the runs of a stack's former name may be shown.
+	Sees func(stack string) bool
 }
 
 // ErrNone means that what is asked for is not stored, or cannot be read.

@@ -47,7 +47,7 @@ func newWorld(t *testing.T, stacks ...string) *world {
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = db.Close() })
 	w := &world{t: t, now: time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC), stored: map[string][]byte{}, states: map[string][]inventory.Resource{}}
-	w.Reader = Reader{Store: &store.Store{Table: db, Now: func() time.Time { return w.now }}, Artifacts: w}
+	w.Reader = Reader{Store: &store.Store{Table: db, Now: func() time.Time { return w.now }}, Artifacts: w, Sees: func(string) bool { return true }}
 	for _, name := range stacks {
 		revision := &lifecycle.Revision{}
 		revision.Commit = strings.Repeat("a", 40)
@@ -211,4 +211,33 @@ func TestASearchSaysWhatItCouldNotRead(t *testing.T) {
 	w.broken = errors.New("S3 is down")
 	_, err := w.Find(t.Context(), Search{Stacks: []string{"app"}, Within: func(string) bool { return true }, Limit: 1})
 	require.ErrorIs(t, err, w.broken)
+}
+
+func TestARenamedStackKeepsItsPastForThoseWhoMaySeeIt(t *testing.T) {
+	w := newWorld(t, "old", "app")
+	created := w.run("old", lifecycle.Up, step(change.Create, "db", "1"))
+	w.states["app"] = []inventory.Resource{w.states["old"][0]}
+	w.states["app"][0].URN = "urn:pulumi:new::app::p:m:T::db"
+	w.update("app", func(s *lifecycle.State) error {
+		s.Stack.Formerly = "old"
+		return nil
+	})
+	w.run("app", lifecycle.Up)
+	db := w.find("db", "app").Resources[0]
+	require.True(t, db.Outside == nil && db.Changed.Run == created)
+	require.Equal(t, created, w.history("db", "").Changes[0].Run)
+
+	w.Sees = func(string) bool { return false }
+	require.Nil(t, w.find("db", "app").Resources[0].Changed)
+	require.Empty(t, w.history("db", "").Changes)
+}
+
+func TestAResourceWhoseNameIsMaskedHasItsHistory(t *testing.T) {
+	w := newWorld(t, "app")
+	created := w.run("app", lifecycle.Up, step(change.Create, "db-generated", "1"), step(change.Create, "web", "1"))
+	w.states["app"][0].URN, w.states["app"][0].ID = step("", "db-[secret]", "").URN, ""
+	w.run("app", lifecycle.Up, step(change.Update, "web", "2"))
+	history := w.history("db-[secret]", "")
+	require.Len(t, history.Changes, 1)
+	require.Equal(t, []string{created, created}, []string{history.Resource.Changed.Run, history.Changes[0].Run})
 }

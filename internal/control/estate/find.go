@@ -40,6 +40,8 @@ type search struct {
 	mu    sync.Mutex
 	found protocol.Found
 	hits  []hit
+	// formerly holds the names that stacks had before.
+	formerly map[string]string
 	// first holds the first stack to make each claim, and shared all of them where there are several.
 	first  map[uint64]int
 	shared map[uint64][]int
@@ -47,7 +49,7 @@ type search struct {
 
 // Find searches each stack's inventory.
 func (r Reader) Find(ctx context.Context, wanted Search) (protocol.Found, error) {
-	s := &search{Search: wanted, first: map[uint64]int{}, shared: map[uint64][]int{}}
+	s := &search{Search: wanted, first: map[uint64]int{}, shared: map[uint64][]int{}, formerly: map[string]string{}}
 	err := r.scan(ctx, s)
 	if err == nil && s.Duplicates {
 		err = r.revisit(ctx, s, slices.Collect(maps.Keys(s.shared)), func(stack string, resources []inventory.Resource) {
@@ -61,7 +63,7 @@ func (r Reader) Find(ctx context.Context, wanted Search) (protocol.Found, error)
 	}
 	slices.Sort(s.found.Lacking)
 	slices.Sort(s.found.Partial)
-	s.found.Resources, err = r.describe(ctx, s.hits)
+	s.found.Resources, err = r.describe(ctx, s.hits, s.formerly)
 	return s.found, cmp.Or(err, r.addRivals(ctx, s))
 }
 
@@ -120,6 +122,7 @@ func (s *search) note(i int, stack lifecycle.Stack, sifted inventory.Sifted, non
 		return
 	}
 	s.found.Stacks++
+	s.formerly[stack.Name] = stack.Formerly
 	if stack.LacksInventory() || (none && stack.Inventory.Attempt != "") {
 		s.found.Lacking = append(s.found.Lacking, stack.Name)
 	} else if sifted.Partial {
@@ -202,14 +205,14 @@ func (r Reader) addRivals(ctx context.Context, s *search) error {
 }
 
 // describe returns the hits with their last changes.
-func (r Reader) describe(ctx context.Context, hits []hit) ([]protocol.Resource, error) {
+func (r Reader) describe(ctx context.Context, hits []hit, formerly map[string]string) ([]protocol.Resource, error) {
 	views, byStack := make([]protocol.Resource, len(hits)), map[string][]int{}
 	for i, h := range hits {
 		byStack[h.stack] = append(byStack[h.stack], i)
 	}
 	stacks := slices.Collect(maps.Keys(byStack))
 	return views, each(ctx, len(stacks), func(ctx context.Context, n int) (err error) {
-		past := r.pastOf(stacks[n])
+		past := r.pastOf(stacks[n], formerly[stacks[n]])
 		for _, i := range byStack[stacks[n]] {
 			if views[i], err = past.describe(ctx, hits[i].Resource); err != nil {
 				return err

@@ -69,10 +69,13 @@ func (r Reader) History(ctx context.Context, stack lifecycle.Stack, name, before
 	if err != nil {
 		return history, err
 	}
-	p := r.pastOf(stack.Name)
+	p := r.pastOf(stack.Name, stack.Formerly)
 	var urns []string
-	is := func(c change.Resource) bool {
-		return slices.Contains(urns, c.URN) || (resource == nil && (c.URN == name || c.Name() == name))
+	changesIn := func(runs []*lifecycle.Run) ([]protocol.ResourceChange, time.Time, error) {
+		has := matcher(urns)
+		return p.changesIn(ctx, runs, func(c change.Resource) bool {
+			return has(c.URN) || (resource == nil && (c.URN == name || c.Name() == name))
+		})
 	}
 	if resource != nil {
 		view, err := p.describe(ctx, *resource)
@@ -91,9 +94,9 @@ func (r Reader) History(ctx context.Context, stack lifecycle.Stack, name, before
 		if runs, history.Next, err = p.before(ctx, page{history.Next, historyBatch}); err != nil {
 			return history, err
 		}
-		found, expired, err := p.changesIn(ctx, runs, is)
+		found, expired, err := changesIn(runs)
 		for err == nil && addAliases(&urns, found) {
-			found, expired, err = p.changesIn(ctx, runs, is)
+			found, expired, err = changesIn(runs)
 		}
 		if err != nil {
 			return history, err

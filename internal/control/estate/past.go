@@ -1,9 +1,12 @@
 package estate
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/stackrun/stackrun/internal/change"
@@ -11,6 +14,7 @@ import (
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/objects"
 	"github.com/stackrun/stackrun/internal/protocol"
+	"github.com/stackrun/stackrun/internal/redact"
 	"github.com/stackrun/stackrun/internal/store"
 )
 
@@ -27,11 +31,14 @@ const (
 // past reads one stack's runs, each once. It is not safe for concurrent use.
 type past struct {
 	Reader
-	stack string
+	// names are the stack's, and that which it had before.
+	names []string
 	runs  map[string]*lifecycle.Run
 	pages map[page][]string
 	// changed holds the URNs in each diff that has been read, or nil if it has expired.
-	changed map[string]map[string]bool
+	changed map[string][]string
+	// graphs holds each attempt's URNs by their types and IDs. One that two resources share has "".
+	graphs map[string]map[[2]string]string
 }
 
 type page struct {
@@ -39,15 +46,19 @@ type page struct {
 	size   int
 }
 
-func (r Reader) pastOf(stack string) *past {
-	return &past{r, stack, map[string]*lifecycle.Run{}, map[page][]string{}, map[string]map[string]bool{}}
+func (r Reader) pastOf(stack, formerly string) *past {
+	names := []string{stack}
+	if formerly != "" && r.Sees(formerly) {
+		names = append(names, formerly)
+	}
+	return &past{r, names, map[string]*lifecycle.Run{}, map[page][]string{}, map[string][]string{}, map[string]map[[2]string]string{}}
 }
 
 // before returns the stack's own runs among the next few, by when they ended, and where to go on, or "".
 func (p *past) before(ctx context.Context, at page) (runs []*lifecycle.Run, next string, err error) {
 	ids, listed := p.pages[at]
 	if !listed {
-		if ids, err = p.Store.RunIDs(ctx, []string{p.stack}, at.before, at.size); err != nil {
+		if ids, err = p.Store.RunIDs(ctx, p.names, at.before, at.size); err != nil {
 			return nil, "", err
 		}
 		p.pages[at] = ids
@@ -106,11 +117,9 @@ func timeOf(run *lifecycle.Run) time.Time {
 
 // writerAt returns the attempt with which a run was writing at some time, or "".
 func writerAt(run *lifecycle.Run, at time.Time) string {
-	if at.IsZero() || (run.State.Final() && at.After(run.Ended.Add(skew))) {
-		return ""
-	}
 	for _, a := range slices.Backward(run.Attempts) {
-		if a.Wrote && !at.Before(a.Claimed.Add(-skew)) {
+		ended := cmp.Or(a.Ended, run.Ended)
+		if a.Wrote && !at.Before(a.Claimed.Add(-skew)) && (ended.IsZero() || at.Before(ended.Add(skew))) {
 			return a.ID
 		}
 	}
@@ -132,19 +141,19 @@ func diffOf(run *lifecycle.Run) string {
 }
 
 // touched returns the URNs that a run has changed, or nil if that is not known.
-func (p *past) touched(ctx context.Context, run *lifecycle.Run) (map[string]bool, error) {
+func (p *past) touched(ctx context.Context, run *lifecycle.Run) ([]string, error) {
 	name := diffOf(run)
 	if name == "" && run.Diff != "" {
-		return map[string]bool{}, nil
+		return []string{}, nil
 	}
 	if urns, read := p.changed[name]; read || name == "" {
 		return urns, nil
 	}
 	diff, err := objects.Diff(ctx, p.Artifacts, name)
 	if p.changed[name] = nil; diff != nil {
-		p.changed[name] = map[string]bool{}
+		p.changed[name] = []string{}
 		for _, resource := range diff.Resources {
-			p.changed[name][resource.URN] = true
+			p.changed[name] = append(p.changed[name], resource.URN)
 		}
 	}
 	return p.changed[name], err
@@ -152,21 +161,43 @@ func (p *past) touched(ctx context.Context, run *lifecycle.Run) (map[string]bool
 
 // urnAfter returns the URN that a resource had after an attempt, which an alias may have changed since, or "".
 func (p *past) urnAfter(ctx context.Context, attempt string, r inventory.Resource) (string, error) {
-	nodes, err := p.nodes(ctx, attempt)
-	same := slices.DeleteFunc(nodes, func(n change.Node) bool { return n.ID != r.ID || n.Type != r.Type })
-	if len(same) != 1 || r.ID == "" {
-		return "", unlessNone(err)
+	if p.graphs[attempt] == nil {
+		nodes, err := p.nodes(ctx, attempt)
+		if unlessNone(err) != nil {
+			return "", err
+		}
+		p.graphs[attempt] = map[[2]string]string{}
+		for _, node := range nodes {
+			key := [2]string{node.Type, node.ID}
+			if _, shared := p.graphs[attempt][key]; shared || node.ID == "" {
+				node.URN = ""
+			}
+			p.graphs[attempt][key] = node.URN
+		}
 	}
-	return same[0].URN, nil
+	return p.graphs[attempt][[2]string{r.Type, r.ID}], nil
+}
+
+// matcher returns a test of whether a diff's URN is one of a resource's. An inventory may mask more of it.
+func matcher(urns []string) func(urn string) bool {
+	var masked []*regexp.Regexp
+	for _, urn := range urns {
+		if strings.Contains(urn, redact.Mask) {
+			if pattern, err := regexp.Compile("^" + strings.ReplaceAll(regexp.QuoteMeta(urn), regexp.QuoteMeta(redact.Mask), ".+") + "$"); err == nil {
+				masked = append(masked, pattern)
+			}
+		}
+	}
+	return func(urn string) bool {
+		return slices.Contains(urns, urn) || slices.ContainsFunc(masked, func(pattern *regexp.Regexp) bool { return pattern.MatchString(urn) })
+	}
 }
 
 // lastChange finds the deploy that last changed a resource, or failing that the refresh or the
 // person's command that did. explained is false if no run was writing when it was last stamped.
 func (p *past) lastChange(ctx context.Context, r inventory.Resource) (last *lifecycle.Run, explained bool, err error) {
 	urns := []string{r.URN}
-	lists := func(touched map[string]bool) bool {
-		return slices.ContainsFunc(urns, func(urn string) bool { return touched[urn] })
-	}
+	lists := func(touched []string) bool { return slices.ContainsFunc(touched, matcher(urns)) }
 	var exhausted bool
 	err = p.writers(ctx, r.Modified, func(run *lifecycle.Run) (bool, error) {
 		attempt := writerAt(run, r.Modified)
@@ -213,7 +244,7 @@ func deedOf(run *lifecycle.Run) protocol.Deed {
 // describe returns a resource of the stack with its last change.
 func (p *past) describe(ctx context.Context, r inventory.Resource) (protocol.Resource, error) {
 	view := protocol.Resource{
-		Stack: p.stack, URN: r.URN, Name: r.Name(), Type: r.Type, ID: r.ID, CloudName: r.CloudName, ARN: r.ARN, Tags: r.Tags, Component: r.Component, Read: r.Read,
+		Stack: p.names[0], URN: r.URN, Name: r.Name(), Type: r.Type, ID: r.ID, CloudName: r.CloudName, ARN: r.ARN, Tags: r.Tags, Component: r.Component, Read: r.Read,
 	}
 	if r.Read {
 		return view, nil

@@ -62,6 +62,7 @@ func (c *Service) job(ctx context.Context, state *lifecycle.State, run *lifecycl
 	if stack.Pull == "" {
 		job.Left, job.Outside = stack.Digest, stack.Outside
 	}
+	job.AsDeployed = !stack.Dirty && state.IsDeployed(revision)
 	if !stack.LacksInventory() {
 		job.Inventoried = stack.Inventory.Digest
 	}

@@ -40,12 +40,14 @@ func (w *Writer) Prepare(ctx context.Context, s *stack.Stack) error {
 		return nil
 	}
 	// Settling changes the state, so nothing may be planned from that before.
-	err := w.Write(ctx, s, "clearing up after an earlier run", func() error { return recovery.SettleOthers(ctx, s.Workspace, s.State) })
+	err := w.Write(ctx, s, clearing, func() error { return recovery.SettleOthers(ctx, s.Workspace, s.State) })
 	if err != nil {
 		return err
 	}
 	return s.Reload(ctx)
 }
+
+const clearing = "clearing up after an earlier run"
 
 // Mend is the whole of a run that only mends the state.
 func (w *Writer) Mend(ctx context.Context, s *stack.Stack) error {

@@ -42,18 +42,18 @@ func (w *Writer) Write(ctx context.Context, s *stack.Stack, step string, operati
 	// Even a run that failed or was cancelled may have changed the state.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
 	defer cancel()
-	if readErr := w.noteState(ctx, s, err == nil); readErr != nil && err == nil {
+	if readErr := w.noteState(ctx, s, step, err == nil); readErr != nil && err == nil {
 		w.Log.Say("The state that the run has left could not be read: %v", readErr)
 	}
 	return err
 }
 
-func (w *Writer) noteState(ctx context.Context, s *stack.Stack, succeeded bool) (err error) {
+func (w *Writer) noteState(ctx context.Context, s *stack.Stack, step string, succeeded bool) (err error) {
 	if err := s.Reload(ctx); err != nil {
 		return err
 	}
 	found, state := w.Found, s.State
-	replaced := succeeded && w.Kind().Deploys
+	replaced := succeeded && w.Kind().Deploys && step != clearing && len(w.Job.Options.Targets) == 0
 	if err := s.NoteSecrets(ctx, replaced); err != nil {
 		w.Warn("the secrets that the state holds in the clear could not be noted, so a later run may not mask them: %v", err)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/inventory"
 	"github.com/stackrun/stackrun/internal/job/attempt"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 )
@@ -16,6 +17,10 @@ func (s *Stack) create(ctx context.Context) error {
 	job := s.Job
 	imports := job.Repair.Settle && slices.ContainsFunc(job.Interrupted, func(c lifecycle.Create) bool { return !c.Forget })
 	if s.Kind().TearsDown || (job.Operation == lifecycle.Mend && job.Repair.Restore == "" && !imports) {
+		return &attempt.EarlyExit{Verdict: lifecycle.VerdictSucceeded, Reason: "the stack has no state"}
+	}
+	if job.Operation == lifecycle.Inventory && !job.Deployed {
+		s.Found.StoredInventory = inventory.Inventory{}.Encode()
 		return &attempt.EarlyExit{Verdict: lifecycle.VerdictSucceeded, Reason: "the stack has no state"}
 	}
 	if err := s.mayCreate(); err != nil && !job.Scratch {

@@ -36,7 +36,8 @@ func (s *Stack) OwesInventory() bool {
 func (s *Stack) TakeInventory(ctx context.Context, replaced bool) (inventory.Inventory, error) {
 	s.Found.StoredInventory, s.Found.StoredDetails = nil, nil
 	file, data := s.Source.ReadConfig(s.Job.Settings.ShortName())
-	committed, err := s.configSecrets(ctx, data)
+	values := config.ReadValues(file, data, s.Job.Project)
+	committed, err := s.configSecrets(ctx, data, values)
 	if err != nil {
 		return inventory.Inventory{}, err
 	}
@@ -45,14 +46,14 @@ func (s *Stack) TakeInventory(ctx context.Context, replaced bool) (inventory.Inv
 		return inventory.Inventory{}, err
 	}
 	known := s.Redactor.With(redact.New(committed...))
-	inv, details := s.State.Inventory(known, secrets)
-	if !replaced && s.mayHoldUnknownSecrets() {
+	inv, details := s.State.Inventory(s.Redactor, redact.New(committed...), secrets)
+	if !replaced && s.mayHoldUnknownSecrets(len(committed) > 0) {
 		inv.Partial, details.Inputs = true, nil
 		for i := range inv.Resources {
 			inv.Resources[i].CloudName, inv.Resources[i].Tags = "", nil
 		}
 	}
-	if values := config.ReadValues(file, data, s.Job.Project); values != nil && s.configured && !s.Source.WithoutCode {
+	if values != nil && s.configured && !s.Source.WithoutCode {
 		details.Config = map[string]json.RawMessage{}
 		for key, value := range values {
 			details.Config[known.String(key)] = known.JSON(value)
@@ -69,8 +70,8 @@ func (s *Stack) TakeInventory(ctx context.Context, replaced bool) (inventory.Inv
 
 // mayHoldUnknownSecrets is true if the state can have in the clear an earlier value of a secret,
 // or one that a hook exports only for a deploy.
-func (s *Stack) mayHoldUnknownSecrets() bool {
-	return s.masks.unknown || (s.mayExport() && s.masks.texts == nil)
+func (s *Stack) mayHoldUnknownSecrets(inConfig bool) bool {
+	return s.masks.unknown || (s.masks.texts == nil && (s.mayExport() || (inConfig && !s.Job.AsDeployed)))
 }
 
 func (s *Stack) mayExport() bool {
@@ -78,14 +79,14 @@ func (s *Stack) mayExport() bool {
 }
 
 // configSecrets decrypts those of the stack's config file. A program can read them as plain values.
-func (s *Stack) configSecrets(ctx context.Context, data []byte) (secrets []string, err error) {
+func (s *Stack) configSecrets(ctx context.Context, data []byte, plain map[string]json.RawMessage) (secrets []string, err error) {
 	file := config.ReadEncrypted(data)
 	// The run has set its own, and so knows them.
 	file.Values = slices.DeleteFunc(file.Values, func(v config.SecureValue) bool {
 		return s.Job.Settings.Config[v.Key].Secret != "" || s.Job.Settings.Config[strings.TrimPrefix(v.Key, s.Job.Project+":")].Secret != ""
 	})
 	if config.ImportsEnvironments(data) || (len(file.Values) > 0 && file.Salt == "") {
-		return s.Pulumi.ConfigSecrets(ctx)
+		return s.Pulumi.ConfigSecrets(ctx, plain)
 	}
 	if len(file.Values) == 0 {
 		return nil, nil
