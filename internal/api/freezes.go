@@ -22,19 +22,24 @@ func (s *Server) freezeRoutes(g group) {
 }
 
 func (s *Server) listFreezes(ctx context.Context, _ *struct{}) ([]protocol.Freeze, error) {
-	views := []protocol.Freeze{}
 	freezes, err := s.Store.Freezes(ctx)
 	// Every page asks, and most of the time there is none.
 	if err != nil || len(freezes) == 0 {
-		return views, err
+		return []protocol.Freeze{}, err
 	}
 	catalog, err := s.catalog(ctx)
+	return freezeViews(ctx, freezes, catalog), err
+}
+
+// freezeViews returns the freezes that the caller can see, whose catalog it takes.
+func freezeViews(ctx context.Context, freezes lifecycle.Freezes, catalog []store.CatalogEntry) []protocol.Freeze {
+	views := []protocol.Freeze{}
 	for _, freeze := range freezes {
 		if view := freezeView(freeze, catalog); len(view.Stacks) > 0 || callerOf(ctx).Throughout(config.Viewer, freeze.Pattern) {
 			views = append(views, view)
 		}
 	}
-	return views, err
+	return views
 }
 
 func freezeView(freeze lifecycle.Freeze, catalog []store.CatalogEntry) protocol.Freeze {

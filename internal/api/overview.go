@@ -36,6 +36,7 @@ func (s *Server) getOverview(ctx context.Context, in *overviewQuery) (o protocol
 	if err != nil {
 		return o, err
 	}
+	o.Freezes = freezeViews(ctx, freezes, catalog)
 	entries := s.entries(ctx, catalog, freezes, in)
 	o.Counts, o.Active = overview.Count(entries), slices.ContainsFunc(entries, func(e overview.Entry) bool { return e.Run == lifecycle.Running })
 	byProject, paginate := in.View == "projects", overview.ByUrgency

@@ -75,6 +75,7 @@ var needs = map[string]map[string]string{
 		"GET /deliveries": "", "GET /repositories": "", "GET /activity": "", "GET /statuses?repository=a/b&commit=SHA": "",
 		"GET /progress?repository=a/b&commit=SHA": "", "GET /caller": "", "GET /tokens": "", "POST /links": "",
 		"DELETE /tokens/ID": "", "POST /revocations": `{"person":"nobody"}`,
+		"GET /comparison?first=STACK&second=app/dev": "", "GET /comparison?first=app/dev&second=STACK": "", "GET /comparison/commits?first=STACK&second=app/dev": "",
 		"GET /overview": "", "GET /overview?view=projects": "", "GET /waiting": "", "GET /plans?stacks=**&pending=true": "", "GET /runs?state=awaiting_approval": "", "GET /freezes": "",
 		"GET /found?q=a": "", "GET /found?duplicates=true&stack=STACK": "", "GET /resource-history?stack=STACK&resource=db": "",
 	},

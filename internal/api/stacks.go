@@ -30,6 +30,7 @@ func (s *Server) stackRoutes(g group) {
 	register(g, route{"explain-stack", "GET /explanation", "Say why the last push did or did not run a stack", viewers}, s.explain)
 	register(g, route{"get-outputs", "GET /outputs", "Get a stack's outputs, with secrets masked", viewers}, s.outputs)
 	register(g, route{"list-resources", "GET /resources", "List the resources that a stack's last write left, with their dependencies", viewers}, s.resources)
+	s.comparisonRoutes(g)
 }
 
 // stack returns a stack, or a 404 that names those like it.

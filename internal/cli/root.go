@@ -33,8 +33,8 @@ func (a *app) root() *cobra.Command {
 			a.tokenCommand(), a.secretCommand(), a.repoCommand(), a.doctorCommand(), a.backfillCommand(), a.importCommand(), a.schemaCommand(),
 		}},
 		{"Look:", []*cobra.Command{
-			a.stacksCommand(), a.graphCommand(), a.explainCommand(), a.outputsCommand(), a.findCommand(), a.historyCommand(), a.runsCommand(), a.showCommand(),
-			a.logsCommand(), a.watchCommand(), a.waitCommand(), a.reposCommand(), a.statusesCommand(),
+			a.stacksCommand(), a.graphCommand(), a.explainCommand(), a.outputsCommand(), a.findCommand(), a.historyCommand(), a.compareCommand(),
+			a.runsCommand(), a.showCommand(), a.logsCommand(), a.watchCommand(), a.waitCommand(), a.reposCommand(), a.statusesCommand(),
 			a.freezesCommand(), a.deliveriesCommand(), a.auditCommand(), a.dashboardCommand(),
 		}},
 		{"Act:", []*cobra.Command{

@@ -79,6 +79,18 @@ func (g Gap) String() string {
 	return text
 }
 
+// Sentence is [Gap.String] with the stack's name, and with why there is no list.
+func (g Gap) Sentence(stack string) string {
+	if g.State != Unlisted {
+		return stack + " is " + g.String()
+	}
+	text := "they cannot be listed: " + g.Why
+	if len(g.Also) > 0 {
+		text += fmt.Sprintf("; %s is without %s", stack, strings.Join(g.Also, ", "))
+	}
+	return text
+}
+
 // Take completes a gap with the answer to its question.
 func (g *Gap) Take(a Answer) {
 	g.State, g.Why, g.Behind, g.Ahead, g.Question = Level, a.Error, a.Behind, a.Ahead, nil

@@ -13,6 +13,7 @@ type Overview struct {
 	Skipped      int           `json:"skipped" doc:"How many stacks are on earlier pages."`
 	Total        int           `json:"total" doc:"How many are on all pages."`
 	Repositories []Repository  `json:"repositories"`
+	Freezes      []Freeze      `json:"freezes"`
 }
 
 // FilterCount says how many stacks a filter takes.

@@ -73,8 +73,8 @@ func stackKey(name string) table.Key {
 	return table.Key{Partition: partition(KindStack, name), Sort: "stack"}
 }
 
-// catalogPartition lists the stacks by repository. It is written only when a
-// stack appears or goes, so that it is no hot key.
+// catalogPartition lists the stacks by repository. Each has an entry of its own, which is
+// written only when its summary changes, so that there is no hot key.
 const catalogPartition = "catalog"
 
 func catalogKey(repository, stack string) table.Key {

@@ -85,6 +85,8 @@ func TestTheFrontPageCountsAllStacksAndReadsOnlyItsOwn(t *testing.T) {
 		require.Equal(t, []string{"token"}, all.Overview("show=stale").Stacks[0].StaleSecrets)
 	}
 	check()
+	require.Contains(t, all.Page("/"), "a sale")
+	require.NotContains(t, one.Page("/"), "a sale")
 	require.Equal(t, map[string]int{"": 1, "person": 1, "paused": 1}, counted(all.Overview("q=APP97+infra")))
 	for _, view := range []string{"list", "projects"} {
 		own := one.Overview("view=" + view)

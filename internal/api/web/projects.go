@@ -88,7 +88,3 @@ func gapTone(g compare.Gap) tone {
 		return warning
 	}
 }
-
-func compareLink(first, second string) string {
-	return link("/compare", "first", first, "second", second)
-}

@@ -20,12 +20,12 @@ var filterLabels = map[string]string{
 }
 
 func stacksPage(v *visit) error {
-	page, _ := strconv.Atoi(v.query("page"))
 	o, err := get[protocol.Overview](v, "/overview",
-		"q", v.query("q"), "repository", v.query("repository"), "show", v.query("show"), "view", v.query("view"), "page", strconv.Itoa(max(page, 1)))
+		"q", v.query("q"), "repository", v.query("repository"), "show", v.query("show"), "view", v.query("view"), "page", v.page())
 	if err != nil {
 		return err
 	}
+	v.freezes = o.Freezes
 	return v.show(stacksView(v, o))
 }
 
@@ -40,15 +40,26 @@ func frontLink(v *visit, name, value string) string {
 	return link("/", append(query, name, value)...)
 }
 
-func overviewPager(v *visit, o protocol.Overview) pager {
-	p := pager{backText: "Previous", nextText: "Next", where: fmt.Sprintf("%d to %d of %d", o.Skipped+1, o.Skipped+len(o.Stacks), o.Total)}
-	if o.Page > 1 {
-		p.back = v.with("page", strconv.Itoa(o.Page-1))
+// page returns the number of the page that the visit asks for.
+func (v *visit) page() string {
+	page, _ := strconv.Atoi(v.query("page"))
+	return strconv.Itoa(max(page, 1))
+}
+
+// pagerOf returns the links of a list that the API has divided into pages. They end with fragment.
+func (v *visit) pagerOf(page, pages, skipped, shown, total int, fragment string) pager {
+	p := pager{backText: "Previous", nextText: "Next", where: fmt.Sprintf("%d to %d of %d", skipped+1, skipped+shown, total)}
+	if page > 1 {
+		p.back = v.with("page", strconv.Itoa(page-1)) + fragment
 	}
-	if o.Page < o.Pages {
-		p.next = v.with("page", strconv.Itoa(o.Page+1))
+	if page < pages {
+		p.next = v.with("page", strconv.Itoa(page+1)) + fragment
 	}
 	return p
+}
+
+func overviewPager(v *visit, o protocol.Overview) pager {
+	return v.pagerOf(o.Page, o.Pages, o.Skipped, len(o.Stacks), o.Total, "")
 }
 
 // overviewPoll is [pollSeconds] for all of a person's stacks, and for commits that are being counted.

@@ -688,7 +688,7 @@ func stackRow(v *visit, s protocol.Stack) templ.Component {
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = message(lifecycle.Clip(sentence(need.Text), 160)+" ").Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = messageAbout(need.Run, lifecycle.Clip(sentence(need.Text), 160)+" ").Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -23,7 +23,7 @@ type visit struct {
 	// person is the zero value, and csrf empty, on an open route.
 	person auth.Person
 	csrf   string
-	// freezes head every page of someone who is signed in.
+	// freezes head every page of someone who is signed in. They are nil until they have been read.
 	freezes []protocol.Freeze
 }
 
@@ -49,7 +49,7 @@ func (v *visit) show(page templ.Component) error { return v.render(http.StatusOK
 // render sends a page. templ has escaped its markup; what could still mislead are
 // control characters, such as those that turn a line's direction around.
 func (v *visit) render(status int, page templ.Component) error {
-	if v.csrf != "" {
+	if v.csrf != "" && v.freezes == nil {
 		var err error
 		// An error's own page has to be sent even if these cannot be read.
 		if v.freezes, err = get[[]protocol.Freeze](v, "/freezes"); err != nil && status == http.StatusOK {

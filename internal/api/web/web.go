@@ -44,6 +44,7 @@ func (d *Dashboard) routes() []route {
 		{"GET /resource", resourcePage, false},
 		{"GET /find", findPage, false},
 		{"POST /backfills", backfill, false},
+		{"GET /compare", comparePage, false},
 		{"GET /graph", graphPage, false},
 		{"GET /runs", runsPage, false},
 		{"GET /runs/{run}", runPage, false},
