@@ -57,8 +57,6 @@ func (s *State) Demands(r *Run) string {
 		return "a rollback needs approval"
 	case r.Purpose == Rotation && halfDone != "":
 		return "run " + halfDone + " stopped part of the way, and this would undo what it changed"
-	case r.Purpose == Revert && r.By != "" && s.Stack.Settings.Drift != nil && len(s.Stack.Settings.Drift.Ignore) > 0:
-		return "a revert also puts back what the stack's drift checks ignore"
 	default:
 		return ""
 	}

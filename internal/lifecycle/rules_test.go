@@ -161,9 +161,6 @@ func TestAPersonRevertsDriftAndADeployChecksIt(t *testing.T) {
 	again, _ := b.Revert("someone")
 	require.Equal(t, []any{r.ID, "c", GatePaused}, []any{again.ID, r.Revision.Commit, r.Wait.Gate})
 	require.Empty(t, b.Demands(r))
-	b.Stack.Settings.Drift = &config.Drift{Ignore: []string{"web.desiredCount"}}
-	require.Equal(t, config.Always, b.Rule(r).When, "nobody has seen what the check left out")
-	b.Stack.Settings.Drift = nil
 	b.Unpause("someone")
 	require.NoError(t, b.Finish(b.write(r), "token", Result{Verdict: VerdictSucceeded, After: "c"}))
 	require.Nil(t, b.Stack.Drift)

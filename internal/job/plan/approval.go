@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -44,6 +45,13 @@ func (p *Planner) basis() string {
 func (p *Planner) checkApproval(ctx context.Context, diff change.Diff, binding Binding) error {
 	planned := planID{basis: p.basis(), options: diff.OptionsDigest()[:digestLength], changes: diff.Digest()[:digestLength]}
 	reason := approvalReason(p.Job.Consent, p.foreign, p.outside, diff)
+	if p.Job.Approved == "" {
+		undoes, err := p.undoesIgnored(ctx, diff)
+		if err != nil {
+			return err
+		}
+		reason = cmp.Or(undoes, reason)
+	}
 	switch {
 	case parsePlanID(p.Job.Approved).covers(planned):
 		p.Log.Say("The changes are the ones that were approved.")

@@ -68,7 +68,7 @@ func (p *Planner) flags() pulumi.Flags {
 // judgesSteps reports whether a rule decides by the steps that the run takes.
 func (p *Planner) judgesSteps() bool {
 	job := p.Job
-	if job.Rule.When != config.Never || len(job.Policy.NeverDelete) > 0 || p.foreign || p.outside {
+	if job.Rule.When != config.Never || len(job.Policy.NeverDelete) > 0 || p.foreign || p.outside || p.mayUndoIgnored() {
 		return true
 	}
 	return p.Kind().RunsProgram && (job.Options.ExpectNoChanges || p.Source.Sparse)
