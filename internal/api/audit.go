@@ -14,11 +14,13 @@ import (
 	"github.com/stackrun/stackrun/internal/store"
 )
 
-// One request reads the audit trail in batches of at most auditBatch, and stops after auditDepth entries.
+// auditDepth is how many entries of the audit trail one request reads. Tests make it smaller.
+var auditDepth = 20_000
+
 const (
+	// auditBatch is the most of them that it reads at once.
 	auditBatch = 1000
-	auditDepth = 20_000
-	// lookupCost is how many of those it counts for that an entry's run has to be read.
+	// lookupCost is how many entries it counts for that an entry's run has to be read.
 	lookupCost = 20
 )
 
@@ -85,14 +87,32 @@ func (q *auditQuery) concerns(act lifecycle.Act, people config.People) bool {
 func (q *auditQuery) mentions(act lifecycle.Act) bool {
 	text := strings.ToLower(strings.Join([]string{act.By, act.Action, act.Stack, act.Run, act.Commit, act.Detail}, " "))
 	lacks := func(word string) bool { return !strings.Contains(text, word) }
-	commit := strings.ToLower(q.Commit)
-	// An artifact is shown by the start of its digest.
-	return (strings.HasPrefix(act.Commit, commit) || strings.HasPrefix(lifecycle.Short(act.Commit), commit)) &&
-		!slices.ContainsFunc(strings.Fields(strings.ToLower(q.Words)), lacks)
+	return lifecycle.Abbreviates(q.Commit, act.Commit) && !slices.ContainsFunc(strings.Fields(strings.ToLower(q.Words)), lacks)
 }
 
-// listActs sifts the whole trail unless one stack is named, since no list has the stacks that
-// have been destroyed. It keeps the entries that concern no stack, such as sign-ins, to admins.
+// auditReader returns what reads the part of the trail that a search goes through. That has no entry
+// which the caller may not see, or where a page ends would tell them how many of those there are.
+func (s *Server) auditReader(ctx context.Context, stack string) (func(before string, size int) ([]lifecycle.Act, error), error) {
+	var stacks []string
+	var err error
+	switch caller := callerOf(ctx); {
+	case stack != "" && !config.IsPattern(stack):
+		stacks = []string{stack}
+		_, err = s.stack(ctx, stack)
+	case caller.Everywhere(config.Viewer):
+		// Entries that concern no stack, such as sign-ins, are for admins.
+		return func(before string, size int) ([]lifecycle.Act, error) {
+			return s.Store.Acts(ctx, caller.Everywhere(config.Admin), before, size)
+		}, nil
+	default:
+		stacks, err = s.Store.AuditedStacks(ctx)
+		stacks = slices.DeleteFunc(stacks, func(name string) bool { return !sees(ctx, name) || (stack != "" && !config.Matches(stack, name)) })
+	}
+	return func(before string, size int) ([]lifecycle.Act, error) {
+		return s.Store.ActsOf(ctx, stacks, before, size)
+	}, err
+}
+
 func (s *Server) listActs(ctx context.Context, in *auditQuery) (*auditPage, error) {
 	for _, text := range []*string{&in.Stack, &in.Person, &in.Commit, &in.Run, &in.Since, &in.Until} {
 		*text = strings.TrimSpace(*text)
@@ -101,19 +121,14 @@ func (s *Server) listActs(ctx context.Context, in *auditQuery) (*auditPage, erro
 	if err != nil {
 		return nil, err
 	}
-	read := func(size int) ([]lifecycle.Act, error) {
-		return s.Store.Acts(ctx, callerOf(ctx).Everywhere(config.Admin), before, size)
-	}
-	if in.Stack != "" && !config.IsPattern(in.Stack) {
-		if _, err := s.stack(ctx, in.Stack); err != nil {
-			return nil, err
-		}
-		read = func(size int) ([]lifecycle.Act, error) { return s.Store.ActsOf(ctx, []string{in.Stack}, before, size) }
+	read, err := s.auditReader(ctx, in.Stack)
+	if err != nil {
+		return nil, err
 	}
 	page := &auditPage{Body: []lifecycle.Act{}}
 	// One more than fits tells whether another page follows.
 	for size, depth := in.Limit+1, 0; depth < auditDepth; size, depth = min(4*size, auditBatch), depth+size {
-		acts, err := read(size)
+		acts, err := read(before, size)
 		if err != nil {
 			return nil, err
 		}
@@ -133,13 +148,10 @@ func (s *Server) listActs(ctx context.Context, in *auditQuery) (*auditPage, erro
 	return page, nil
 }
 
-// sift returns those of some entries that a query takes and the caller may see, and
-// counts the runs that it has read for that.
+// sift returns those of some entries that a query takes, and counts the runs that it has read for that.
 func (s *Server) sift(ctx context.Context, acts []lifecycle.Act, q *auditQuery) ([]lifecycle.Act, int, error) {
 	people := s.Installation.Current().PeopleOf("")
-	acts = slices.DeleteFunc(acts, func(act lifecycle.Act) bool {
-		return !q.concerns(act, people) || (act.Stack != "" && !sees(ctx, act.Stack))
-	})
+	acts = slices.DeleteFunc(acts, func(act lifecycle.Act) bool { return !q.concerns(act, people) })
 	lookups, err := s.Store.AddCommits(ctx, acts)
 	return slices.DeleteFunc(acts, func(act lifecycle.Act) bool { return !q.mentions(act) }), lookups, err
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/danielgtaylor/huma/v2"
+
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 )
@@ -19,7 +21,7 @@ type runsQuery struct {
 	Stack      string   `query:"stack" maxLength:"300" doc:"Only this stack's runs."`
 	States     []string `query:"state" maxItems:"10" enum:"queued,starting,running,awaiting_approval,succeeded,failed,crashed,cancelled,rejected,superseded" doc:"Only runs in one of these states."`
 	Operations []string `query:"operation" maxItems:"10" enum:"preview,up,refresh,destroy,drift,inventory,state" doc:"Only runs of one of these operations."`
-	Commit     string   `query:"commit" pattern:"^[0-9a-fA-F]{4,40}$" patternDescription:"the first 4 to 40 characters of a SHA" doc:"Only runs whose commit begins with this."`
+	Commit     string   `query:"commit" maxLength:"300" doc:"Only runs whose commit or artifact begins with this, of at least 4 characters."`
 	Before     string   `query:"before" maxLength:"100" doc:"Only runs older than the one with this ID."`
 	Limit      int      `query:"limit" minimum:"1" maximum:"500" default:"100" doc:"The most runs to return."`
 }
@@ -29,15 +31,7 @@ func (q *runsQuery) filters() bool { return len(q.States)+len(q.Operations)+len(
 func (q *runsQuery) takes(run *lifecycle.Run) bool {
 	return (len(q.States) == 0 || slices.Contains(q.States, string(run.State))) &&
 		(len(q.Operations) == 0 || slices.Contains(q.Operations, string(run.Operation))) &&
-		strings.HasPrefix(sha(run.Revision.Commit), strings.ToLower(q.Commit))
-}
-
-// sha returns a commit, or the hex digits of an artifact's digest.
-func sha(commit string) string {
-	if _, digest, found := strings.Cut(commit, "@sha256:"); found {
-		return digest
-	}
-	return commit
+		lifecycle.Abbreviates(q.Commit, run.Revision.Commit)
 }
 
 type runsPage struct {
@@ -61,6 +55,9 @@ func (p *runsPage) add(runs []*lifecycle.Run, q *runsQuery) (full bool) {
 }
 
 func (s *Server) listRuns(ctx context.Context, in *runsQuery) (*runsPage, error) {
+	if in.Commit != "" && !lifecycle.IsAbbreviation(in.Commit) {
+		return nil, huma.Error422UnprocessableEntity("commit takes 4 or more of the first characters of a SHA, or an artifact as runs show it")
+	}
 	stacks, all, err := s.scope(ctx, in.Stack)
 	if err != nil {
 		return nil, err

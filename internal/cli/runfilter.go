@@ -1,13 +1,13 @@
 package cli
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 )
 
@@ -29,18 +29,8 @@ func (f *runFilter) flags(command *cobra.Command) {
 
 func (f runFilter) given() bool { return len(f.states)+len(f.operations)+len(f.commit) > 0 }
 
-var commitPrefix = regexp.MustCompile(`^[0-9a-fA-F]{4,40}$`)
-
-// sha lets an artifact's digest be given as it is shown, or whole.
-func (f runFilter) sha() string {
-	if digest, found := strings.CutPrefix(f.commit, "sha256:"); found && digest != "" {
-		return digest[:min(len(digest), 40)]
-	}
-	return f.commit
-}
-
 func (f runFilter) check() error {
-	if f.commit != "" && !commitPrefix.MatchString(f.sha()) {
+	if f.commit != "" && !lifecycle.IsAbbreviation(f.commit) {
 		return usage("--commit takes the first 4 to 40 characters of a SHA, not %q; `git rev-parse` prints the SHA of a branch or tag", f.commit)
 	}
 	if err := checkWords("a run's state", f.states, asWords(protocol.RunStates)); err != nil {
@@ -50,7 +40,7 @@ func (f runFilter) check() error {
 }
 
 func (f runFilter) query() []string {
-	return []string{"state", strings.Join(f.states, ","), "operation", strings.Join(f.operations, ","), "commit", f.sha()}
+	return []string{"state", strings.Join(f.states, ","), "operation", strings.Join(f.operations, ","), "commit", f.commit}
 }
 
 func checkWords(what string, given, known []string) error {

@@ -25,7 +25,7 @@ func (t *tx) audit(act lifecycle.Act) error {
 
 // Audit adds an entry for something that changes no record.
 func (s *Store) Audit(ctx context.Context, act lifecycle.Act) error {
-	return s.update(ctx, func(t *tx) error { return t.audit(act) })
+	return s.update(ctx, func(t *tx) error { return errors.Join(t.audit(act), t.noteUnlisted(ctx, act.Stack)) })
 }
 
 func actID(act lifecycle.Act) string { return act.ID }

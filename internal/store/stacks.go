@@ -128,6 +128,9 @@ func (t *tx) saveState(ctx context.Context, state *lifecycle.State) error {
 			return err
 		}
 	}
+	if err := t.saveUnlisted(ctx, state); err != nil {
+		return err
+	}
 	if t.places != nil {
 		if err := t.places.save(ctx); err != nil {
 			return err
