@@ -66,9 +66,7 @@ type Attempt struct {
 	// WritesBefore is the stack's Writes when the attempt was started.
 	WritesBefore int64 `json:"writesBefore,omitempty"`
 	Wrote        bool  `json:"wrote,omitempty"`
-	// Saved is true once it has stored a restore point, which on Pulumi's service is a Version.
-	Saved   bool `json:"saved,omitempty"`
-	Version int  `json:"version,omitempty"`
+	Kept
 	// ManagedBefore is the stack's Managed before the attempt began writing.
 	ManagedBefore selection.StateID `json:"managedBefore,omitempty"`
 	// Finished is true once the runner's result is in.

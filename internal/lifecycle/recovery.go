@@ -91,9 +91,9 @@ func fitting(creates []Create) []Create {
 type Repair struct {
 	// Settle carries out the decisions on the stack's interrupted creates.
 	Settle bool `json:"settle,omitempty"`
-	// Restore names the attempt whose restore point is to be put back, which on Pulumi's service is a Version.
+	// Restore names the attempt whose restore point is to be put back.
 	Restore string `json:"restore,omitempty"`
-	Version int    `json:"version,omitempty"`
+	ServiceVersion
 	// Latest is true if no run was named, so a state that is damaged or missing gives
 	// way to its newest whole copy.
 	Latest bool `json:"latest,omitempty"`
@@ -265,7 +265,7 @@ func (s *State) Restore(before *Run, by string) (*Run, error) {
 	if before.Stack != s.Stack.Name || before.RestorePoint == "" {
 		return nil, Refuse("run %s saved no restore point of stack %s; only a run that wrote to an existing state does, so name another from `stackrun runs %[2]s`", before.ID, s.Stack.Name)
 	}
-	return s.restore(Repair{Restore: before.RestorePoint, Version: before.RestoreVersion}, by)
+	return s.restore(Repair{Restore: before.RestorePoint, ServiceVersion: before.serviceVersion()}, by)
 }
 
 // RestoreLatest is [State.Restore] for the last run that wrote, when no run was named.
@@ -274,7 +274,7 @@ func (s *State) RestoreLatest(last *Run, by string) (*Run, error) {
 	if last.Stack != s.Stack.Name || len(last.Attempts) == 0 {
 		return nil, Refuse("run %s never wrote the state of stack %s; name one that did from `stackrun runs %[2]s`", last.ID, s.Stack.Name)
 	}
-	return s.restore(Repair{Restore: cmp.Or(last.RestorePoint, last.Attempts[len(last.Attempts)-1].ID), Version: last.RestoreVersion, Latest: true}, by)
+	return s.restore(Repair{Restore: cmp.Or(last.RestorePoint, last.Attempts[len(last.Attempts)-1].ID), ServiceVersion: last.serviceVersion(), Latest: true}, by)
 }
 
 func (s *State) restore(repair Repair, by string) (*Run, error) {

@@ -15,10 +15,28 @@ type Report struct {
 	RestorePoint string `json:"restorePoint,omitempty"`
 	// SameOutputs is true if it is known to have left the outputs as they were, and so started no run downstream.
 	SameOutputs bool `json:"sameOutputs,omitempty"`
-	// RestoreVersion is that state's number on Pulumi's service.
+	// RestoreVersion and RestoreDigest are those of its [ServiceVersion].
 	RestoreVersion int      `json:"restoreVersion,omitempty"`
+	RestoreDigest  string   `json:"restoreDigest,omitempty"`
 	Warnings       []string `json:"warnings,omitempty"`
 	Error          string   `json:"error,omitempty"`
+}
+
+// Kept says whether an attempt has stored a restore point, and where.
+type Kept struct {
+	Saved bool `json:"saved,omitempty"`
+	ServiceVersion
+}
+
+// ServiceVersion is a restore point on Pulumi's service. A stack that is created again counts its
+// versions from the start, so the digest of the state says whether the number still stands for it.
+type ServiceVersion struct {
+	Version       int    `json:"version,omitempty"`
+	VersionDigest string `json:"versionDigest,omitempty" maxLength:"64"`
+}
+
+func (r Report) serviceVersion() ServiceVersion {
+	return ServiceVersion{r.RestoreVersion, r.RestoreDigest}
 }
 
 // Applied is what a run's attempts have changed, with the crashed runs that it retries.
@@ -28,11 +46,9 @@ type Applied struct {
 	// Diff names the attempt that stored the changes.
 	Diff string `json:"diff,omitempty"`
 	// Unreported names an attempt that died as it wrote, whose changes only the state shows.
-	// Saved is true if that attempt stored a restore point to compare the state with, which on
-	// Pulumi's service is a Version.
+	// Its restore point is what to compare the state with.
 	Unreported string `json:"unreported,omitempty"`
-	Saved      bool   `json:"saved,omitempty"`
-	Version    int    `json:"version,omitempty"`
+	Kept
 }
 
 // noteApplied keeps the report that an attempt has just made, unless it is of a plan.
@@ -49,7 +65,7 @@ func (r *Run) noteApplied(a *Attempt, result Result) {
 // not even a result can say what became of the operations that were in flight.
 func (r *Run) noteUnreported(a *Attempt) {
 	if a.Wrote && r.Kind().Deploys && r.Applied.Unreported == "" {
-		r.Applied.Unreported, r.Applied.Saved, r.Applied.Version = a.ID, a.Saved, a.Version
+		r.Applied.Unreported, r.Applied.Kept = a.ID, a.Kept
 	}
 }
 

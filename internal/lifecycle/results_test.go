@@ -41,12 +41,13 @@ func TestARetryIsToldWhatTheCrashedRunChanged(t *testing.T) {
 	reported := b.write(r)
 	b.finishWith(reported, Result{Verdict: VerdictInterrupted, Changes: change.Counts{Delete: 1}})
 	killed := b.claim(r)
-	_, err := b.Heartbeat(killed, "token", Progress{Writing: true, Saved: true, Version: 7})
+	kept := Kept{Saved: true, ServiceVersion: ServiceVersion{Version: 7, VersionDigest: "state"}}
+	_, err := b.Heartbeat(killed, "token", Progress{Writing: true, Kept: kept})
 	require.NoError(t, err)
 	b.TaskStopped(killed, "task", "killed")
 	b.TaskStopped(b.write(b.newest()), "task", "killed")
 	retry := b.newest()
-	require.Equal(t, Applied{Changes: change.Counts{Delete: 1}, Diff: reported, Unreported: killed, Saved: true, Version: 7}, retry.Applied)
+	require.Equal(t, Applied{Changes: change.Counts{Delete: 1}, Diff: reported, Unreported: killed, Kept: kept}, retry.Applied)
 
 	b.finishWith(b.write(retry), Result{Verdict: VerdictSucceeded, Changes: change.Counts{Delete: 1, Create: 1}, Total: true})
 	require.Equal(t, "Deployed: 1 delete, 1 create", b.Statuses[0].Description)

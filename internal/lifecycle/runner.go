@@ -97,11 +97,9 @@ type Progress struct {
 	// Outside says that someone wrote the state before such a journal was folded.
 	Outside bool `json:"outside,omitempty"`
 	// Checked says that no earlier attempt's lock is left and no earlier create is
-	// unaccounted for, and Saved that a restore point has been stored.
+	// unaccounted for.
 	Checked bool `json:"checked,omitempty"`
-	Saved   bool `json:"saved,omitempty"`
-	// Version is that restore point on Pulumi's service.
-	Version int `json:"version,omitempty"`
+	Kept
 	// Creating, if it is set, lists the creates that are in flight.
 	Creating *[]Create `json:"creating,omitempty" maxItems:"100"`
 	// Terminated says that the runner has got SIGTERM.
@@ -133,9 +131,9 @@ func (s *State) Heartbeat(attempt, tokenHash string, p Progress) (cancel bool, e
 			s.noteOutside(r)
 		}
 		if p.Saved {
-			a.Saved, a.Version = true, p.Version
+			a.Kept = p.Kept
 			if r.RestorePoint == "" {
-				r.RestorePoint, r.RestoreVersion = a.ID, p.Version
+				r.RestorePoint, r.RestoreVersion, r.RestoreDigest = a.ID, p.Version, p.VersionDigest
 			}
 		}
 	}

@@ -30,6 +30,8 @@ type service struct {
 	// stacks holds the updates that have begun on each stack, of which the first is its creation.
 	stacks  map[string][]*update
 	updates map[string]*update
+	// outage is how many of stackrun's own calls are yet to fail. Those of Pulumi do not.
+	outage int
 }
 
 type update struct {
@@ -70,11 +72,16 @@ func body[T any](c call) (value T, whole bool) {
 
 func startService(*testing.T) server {
 	return func(t *testing.T) place {
-		s := &service{token: "pul-" + rand.Text(), stacks: map[string][]*update{}, updates: map[string]*update{}}
-		served := httptest.NewServer(s.routes())
-		t.Cleanup(served.Close)
-		return place{url: served.URL, variable: "PULUMI_ACCESS_TOKEN", credential: s.token, locks: s.running}
+		_, p := newService(t)
+		return p
 	}
+}
+
+func newService(t *testing.T) (*service, place) {
+	s := &service{token: "pul-" + rand.Text(), stacks: map[string][]*update{}, updates: map[string]*update{}}
+	served := httptest.NewServer(s.routes())
+	t.Cleanup(served.Close)
+	return s, place{url: served.URL, variable: "PULUMI_ACCESS_TOKEN", credential: s.token, locks: s.running}
 }
 
 func (s *service) running() (count int) {
@@ -99,6 +106,7 @@ func (s *service) routes() http.Handler {
 		"GET /api/capabilities":               always(`{"capabilities": []}`),
 		"POST /api/stacks/acme/{project}":     s.create,
 		"GET " + stack:                        describe,
+		"DELETE " + stack:                     func(c call) { delete(s.stacks, c.stack) },
 		"GET " + stack + "/export":            func(c call) { reply(c, c.latest().state) },
 		"GET " + stack + "/export/{version}":  exportVersion,
 		"POST " + stack + "/import":           s.load,
@@ -126,6 +134,9 @@ func (s *service) routes() http.Handler {
 			switch {
 			case !strings.HasSuffix(r.Header.Get("Authorization"), "token "+s.token):
 				c.refuse(http.StatusUnauthorized, "Unauthorized")
+			case s.outage > 0 && !strings.HasPrefix(r.UserAgent(), "pulumi-cli"):
+				s.outage--
+				c.refuse(http.StatusBadGateway, "Bad Gateway")
 			case (r.PathValue("stack") != "" && c.history == nil) || (r.PathValue("id") != "" && c.update == nil):
 				c.refuse(http.StatusNotFound, "Not Found")
 			default:

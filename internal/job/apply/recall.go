@@ -40,7 +40,7 @@ func (w *Writer) recallUnreported(ctx context.Context, earlier lifecycle.Applied
 	var before pulumi.State
 	if earlier.Saved {
 		var err error
-		if before, err = recovery.RestorePoint(ctx, s.Workspace, earlier.Unreported, earlier.Version); err != nil {
+		if before, err = recovery.RestorePoint(ctx, s.Workspace, earlier.Unreported, earlier.ServiceVersion); err != nil {
 			w.Warn("an earlier attempt died, and what it had changed is not listed here: %v", err)
 			return
 		}

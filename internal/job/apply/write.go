@@ -12,29 +12,28 @@ import (
 	"github.com/stackrun/stackrun/internal/job/attempt"
 	"github.com/stackrun/stackrun/internal/job/recovery"
 	"github.com/stackrun/stackrun/internal/job/stack"
+	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 )
 
 // Writer makes the writes of one attempt.
 type Writer struct {
 	*attempt.Attempt
-	// saved is true once the attempt has its restore point, which no later write may replace.
-	saved bool
-	// version is that restore point on Pulumi's service.
-	version int
+	// kept is the attempt's restore point, which no later write may replace.
+	kept lifecycle.Kept
 	// recalled is true once the findings have what earlier attempts changed.
 	recalled bool
 }
 
 // Write runs an operation that writes the state, and notes what it leaves.
 func (w *Writer) Write(ctx context.Context, s *stack.Stack, step string, operation func() error) error {
-	if !w.saved {
+	if !w.kept.Saved {
 		var err error
-		if w.saved, w.version, err = recovery.SaveRestorePoint(ctx, s.Workspace, s.State); err != nil {
+		if w.kept, err = recovery.SaveRestorePoint(ctx, s.Workspace, s.State); err != nil {
 			return err
 		}
 	}
-	if err := w.BeginWrite(ctx, step, w.saved, w.version); err != nil {
+	if err := w.BeginWrite(ctx, step, w.kept); err != nil {
 		return err
 	}
 	err := operation()

@@ -75,10 +75,9 @@ func (a *Attempt) enter(phase lifecycle.Phase) {
 }
 
 // BeginWrite announces the step that writes the state, and returns nil only once stackrun
-// has that on record and has not cancelled. saved is true if there is a restore point,
-// which on Pulumi's service is a version.
-func (a *Attempt) BeginWrite(ctx context.Context, step string, saved bool, version int) error {
-	directive, err := a.API.Progress(ctx, lifecycle.Progress{Step: step, Phase: lifecycle.PhaseApply, Writing: true, Before: a.Found.Before, Checked: true, Saved: saved, Version: version})
+// has that on record and has not cancelled.
+func (a *Attempt) BeginWrite(ctx context.Context, step string, kept lifecycle.Kept) error {
+	directive, err := a.API.Progress(ctx, lifecycle.Progress{Step: step, Phase: lifecycle.PhaseApply, Writing: true, Before: a.Found.Before, Checked: true, Kept: kept})
 	a.obey(directive, err)
 	if err := errors.Join(err, context.Cause(ctx)); err != nil {
 		return err

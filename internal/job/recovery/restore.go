@@ -31,7 +31,7 @@ func showRestore(w *workspace.Workspace, state, older pulumi.State) (orphans int
 // PlanRestore lists what restoring would orphan, and returns the write only once a
 // person has approved that very list.
 func PlanRestore(ctx context.Context, w *workspace.Workspace, state pulumi.State) (func() error, error) {
-	older, err := RestorePoint(ctx, w, w.Job.Repair.Restore, w.Job.Repair.Version)
+	older, err := RestorePoint(ctx, w, w.Job.Repair.Restore, w.Job.Repair.ServiceVersion)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +46,7 @@ func PlanRestore(ctx context.Context, w *workspace.Workspace, state pulumi.State
 // named the run to go back to, it takes the newest whole copy: a restore point is from
 // before a run, and would orphan all that the run made.
 func PlanReplacement(ctx context.Context, w *workspace.Workspace, damage *pulumi.Damage) (func() error, error) {
-	whole, err := RestorePoint(ctx, w, w.Job.Repair.Restore, w.Job.Repair.Version)
+	whole, err := RestorePoint(ctx, w, w.Job.Repair.Restore, w.Job.Repair.ServiceVersion)
 	if w.Job.Repair.Latest {
 		var copiesErr error
 		whole, copiesErr = w.Pulumi.Newest(ctx, whole)
