@@ -73,4 +73,5 @@ Resources:
         Variables:
           STACKRUN_ARTIFACTS: ""
           STACKRUN_BACKEND: ""
+          STACKRUN_TRAIL_ROLE: ""
           STACKRUN_WEBHOOK_URL: ""

@@ -51,6 +51,7 @@ func (b *builder) addFunctions() (functions, error) {
 	if err != nil {
 		return nil, err
 	}
+	b.addTrailRole(all["api"])
 	b.URL = new(b.in.Hosting.PublicURL(*generated))
 	// Runners use the generated address, so that no run depends on a DNS record or a certificate.
 	reporting := map[string]*string{protocol.EnvArtifacts: b.artifacts.BucketName(), protocol.EnvURL: generated}

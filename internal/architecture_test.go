@@ -19,7 +19,7 @@ var order = strings.Fields(`
 	safefile terminal proc config schema change redact inventory standin lfs
 	selection workspace lifecycle capacity pull comment migrate compare telemetry
 	table forge protocol overview
-	store gitrepo artifact launch identity objects cache secrets backend pulumi
+	store gitrepo artifact launch identity objects cache secrets backend cloudtrail pulumi
 	control/repos control/source control/gaps control/approvals control/pushes control/pulls control/tasks control/runners control/activity control/estate control/setup
 	ingest control report wake api job
 	cloud account local cli
@@ -74,6 +74,7 @@ func TestBinariesLinkOnlyWhatTheyNeed(t *testing.T) {
 	for _, ban := range []struct{ binaries, imports, reason string }{
 		{"functions/", `aws-cdk-go|pulumi/pulumi|bbolt|cobra`, "every megabyte is paid for in each cold start"},
 		{"functions/", `gocloud\.dev|cloud\.google\.com|/Azure/|lib/pq`, "only a runner reaches a backend"},
+		{"functions/", `service/cloudtrail`, "only a runner has a stack's credentials to look up events with"},
 		{"internal/", `internal/pulumi/courier`, "each test would have to link its libraries"},
 		{"functions/", `internal/schema|jsonschema`, "the schemas are for editors"},
 		{"functions/webhook", `go-github|gitlab-org|gitea|forge/bitbucket|go-git|huma|service/(ecs|s3)$`, "a Git host waits only five seconds"},

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 
+	"github.com/stackrun/stackrun/internal/cloudtrail"
 	"github.com/stackrun/stackrun/internal/identity/eks"
 	"github.com/stackrun/stackrun/internal/job"
 	"github.com/stackrun/stackrun/internal/pulumi/courier"
@@ -16,6 +17,7 @@ func main() {
 		os.Exit(eks.Main(os.Args[2:], os.Stdout, os.Stderr))
 	}
 	courier.ServeIfCalled()
+	cloudtrail.ServeIfCalled()
 	if err := job.Main(); err != nil {
 		slog.Error("the runner gave up", "error", err)
 		os.Exit(1)

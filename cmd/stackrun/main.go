@@ -5,10 +5,12 @@ import (
 	"os"
 
 	"github.com/stackrun/stackrun/internal/cli"
+	"github.com/stackrun/stackrun/internal/cloudtrail"
 	"github.com/stackrun/stackrun/internal/pulumi/courier"
 )
 
 func main() {
 	courier.ServeIfCalled()
+	cloudtrail.ServeIfCalled()
 	os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

@@ -64,7 +64,7 @@ func (s *Server) Handler() http.Handler {
 		{"history", "Deliveries and the audit trail.", []func(group){s.historyRoutes}},
 		{"access", "Tokens and signing in.", []func(group){s.tokenRoutes}},
 		{"installation", "Repositories, secrets and checks.", []func(group){s.installationRoutes, s.secretRoutes}},
-		{"runners", "What a task says to stackrun.", []func(group){s.runnerRoutes, s.cacheRoutes, s.standInRoutes}},
+		{"runners", "What a task says to stackrun.", []func(group){s.runnerRoutes, s.cacheRoutes, s.standInRoutes, s.trailRoutes}},
 	} {
 		api.OpenAPI().Tags = append(api.OpenAPI().Tags, &huma.Tag{Name: part.tag, Description: part.about})
 		for _, add := range part.routes {

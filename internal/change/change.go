@@ -140,6 +140,7 @@ type Resource struct {
 	Retained    bool   `json:"retained,omitempty" doc:"True if it only leaves the state, and stays in the cloud."`
 	DeletedWith string `json:"deletedWith,omitempty" doc:"The URN of the resource whose deletion is left to take this one with it."`
 	DeleteFirst bool   `json:"deleteFirst,omitempty" doc:"True if it is deleted before its replacement is created."`
+	Trail       *Trail `json:"cloudTrail,omitempty" doc:"Who has changed it, if it is an AWS resource that has drifted."`
 	// RealURN is set if a secret is masked in URN. It never leaves the runner.
 	RealURN string `json:"-"`
 	// Digested, if it is set, stands for Properties in [Diff.Digest]. It is the same changes with

@@ -89,6 +89,9 @@ func (d Diff) Text() string {
 	for _, r := range d.Resources {
 		text.WriteString(r.Line() + "\n")
 		properties(r.Details())
+		if r.Trail != nil {
+			text.WriteString("    CloudTrail: " + strings.Join(r.Trail.Lines(), "\n    CloudTrail: ") + "\n")
+		}
 	}
 	if len(d.Outputs) > 0 {
 		text.WriteString("outputs\n")

@@ -11,6 +11,7 @@ import (
 	"github.com/stackrun/stackrun/internal/inventory"
 	"github.com/stackrun/stackrun/internal/job/apply"
 	"github.com/stackrun/stackrun/internal/job/attempt"
+	"github.com/stackrun/stackrun/internal/job/causes"
 	"github.com/stackrun/stackrun/internal/job/install"
 	"github.com/stackrun/stackrun/internal/job/plan"
 	"github.com/stackrun/stackrun/internal/job/reads"
@@ -132,7 +133,12 @@ func (r *runner) pass(ctx context.Context, o source.Options) (err error) {
 	if err != nil {
 		return recovery.ExplainDamage(ctx, w, err)
 	}
-	return s.Explain(r.operate(ctx, s, cache, recorder))
+	before := s.State
+	if err := r.operate(ctx, s, cache, recorder); err != nil {
+		return s.Explain(err)
+	}
+	causes.Trace(ctx, s, before)
+	return nil
 }
 
 // operate is the part of a pass that has an open stack, and the first to run any of its code.

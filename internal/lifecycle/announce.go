@@ -40,6 +40,8 @@ type Announcement struct {
 	By         string        `json:"by,omitempty"`
 	Changes    change.Counts `json:"changes"`
 	Detail     string        `json:"detail,omitempty"`
+	// Causes say who has changed the AWS resources that have drifted.
+	Causes []change.Cause `json:"causes,omitempty"`
 }
 
 func (s *State) announce(r *Run, topic, detail string) {

@@ -13,6 +13,8 @@ import (
 // DriftWatch is what a stack knows of changes that stackrun did not make.
 type DriftWatch struct {
 	Drift *Drifted `json:"drift,omitempty"`
+	// Clean is when the stack was last known to have none.
+	Clean time.Time `json:"clean,omitzero"`
 	// Digest identifies the state as stackrun left it, if that is known. Outside is
 	// true from finding another until an up of all its resources succeeds. Meanwhile no
 	// drift is reverted, and a plan that deletes or replaces anything waits for approval.
@@ -27,6 +29,8 @@ type Drifted struct {
 	Since time.Time `json:"since"`
 	// Keys identify the drifted properties with their values.
 	Keys []string `json:"keys"`
+	// Explained are those of them for which CloudTrail has had calls.
+	Explained []string `json:"explained,omitempty"`
 	// Tried is true once a revert has been queued for it, and HeldBack says why none was.
 	Tried    bool   `json:"tried,omitempty"`
 	HeldBack string `json:"heldBack,omitempty"`
@@ -60,8 +64,11 @@ func (s *State) noteOutside(r *Run) {
 }
 
 // noteDrift takes what a drift check or a refresh has found, and announces what is new.
-func (s *State) noteDrift(r *Run, found []change.Drift) {
+func (s *State) noteDrift(r *Run, found []change.Drift, traced ...change.Traced) {
 	stack, known := &s.Stack, s.Stack.Drift
+	if len(found) == 0 || r.Kind().Writes {
+		stack.noteClean(r)
+	}
 	if len(found) == 0 {
 		stack.Drift = nil
 		if known != nil {
@@ -81,9 +88,11 @@ func (s *State) noteDrift(r *Run, found []change.Drift) {
 		}
 	}
 	next.Tried = known.Tried && len(fresh) == 0
-	if len(fresh) > 0 {
+	if causes := next.explain(known, traced); len(fresh) > 0 {
 		s.record(r, "new drift: %s", strings.Join(fresh, ", "))
-		s.announce(r, TopicDrifted, strings.Join(fresh, ", "))
+		s.announceDrift(r, strings.Join(fresh, ", "), causes)
+	} else if len(causes) > 0 {
+		s.announceDrift(r, "CloudTrail now has calls for drift that was found earlier", causes)
 	}
 	stack.Drift = next
 	if r.Kind().Writes {

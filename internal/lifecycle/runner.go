@@ -208,9 +208,10 @@ type Result struct {
 	After         string `json:"after,omitempty" maxLength:"64"`
 	OutputsDigest string `json:"outputsDigest,omitempty" maxLength:"64"`
 	// References are the stacks that the state refers to.
-	References []string       `json:"references,omitempty" maxItems:"20"`
-	Drift      []change.Drift `json:"drift,omitempty" maxItems:"500"`
-	Warnings   []string       `json:"warnings,omitempty" maxItems:"5"`
+	References []string        `json:"references,omitempty" maxItems:"20"`
+	Drift      []change.Drift  `json:"drift,omitempty" maxItems:"500"`
+	Traced     []change.Traced `json:"traced,omitempty" maxItems:"50"`
+	Warnings   []string        `json:"warnings,omitempty" maxItems:"5"`
 	// Unlocked is true when none of the attempt's processes has left a lock.
 	Unlocked bool `json:"unlocked,omitempty"`
 	// Unsettled are the creates that blocked the attempt, or else those of its own
@@ -259,7 +260,7 @@ func (s *State) Finish(attempt, tokenHash string, result Result) error {
 	case verdict == VerdictSucceeded && !overlapped:
 		s.end(r, Succeeded, "")
 		if r.Kind().FindsDrift && !r.partial() {
-			s.noteDrift(r, result.Drift)
+			s.noteDrift(r, result.Drift, result.Traced...)
 		}
 	case r.Cancel != nil:
 		s.end(r, Cancelled, "cancelled by "+r.Cancel.By)

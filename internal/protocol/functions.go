@@ -16,6 +16,8 @@ const (
 	EnvBackend = "STACKRUN_BACKEND"
 	// EnvWebhookURL is the webhook function's address.
 	EnvWebhookURL = "STACKRUN_WEBHOOK_URL"
+	// EnvTrailRole is the ARN of the role that looks up CloudTrail's events.
+	EnvTrailRole = "STACKRUN_TRAIL_ROLE"
 )
 
 // The source and the type of the events that announce runs on EventBridge.

@@ -14,6 +14,7 @@ func TestMessagesAndArtifactsKeepTheirFormat(t *testing.T) {
 	golden.Format[lifecycle.Progress](t, "progress")
 	golden.Format[lifecycle.Result](t, "result")
 	golden.Format[lifecycle.Announcement](t, "announcement")
+	golden.Unreleased[TrailTerms](t, "trail")
 	golden.Format[change.Diff](t, "diff")
 	golden.Format[[]change.Node](t, "resources")
 }

@@ -101,6 +101,11 @@ func slackMessage(a lifecycle.Announcement, link string) []byte {
 	} else if a.Detail != "" {
 		lines = append(lines, terminal.Line(a.Detail))
 	}
+	for _, cause := range a.Causes {
+		for _, line := range cause.Lines() {
+			lines = append(lines, "CloudTrail on "+terminal.Line(cause.Resource)+": "+line)
+		}
+	}
 	if a.Run != "" {
 		lines = append(lines, "stackrun show "+a.Run, link)
 	}

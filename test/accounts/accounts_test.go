@@ -21,6 +21,7 @@ import (
 	"github.com/stackrun/stackrun/internal/control/runners"
 	"github.com/stackrun/stackrun/internal/forge"
 	"github.com/stackrun/stackrun/internal/forge/plain"
+	"github.com/stackrun/stackrun/internal/identity"
 	"github.com/stackrun/stackrun/internal/launch"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/objects"
@@ -53,10 +54,11 @@ func (h oneHost) Host(string) (forge.Host, error) { return h.host, nil }
 
 type installation struct {
 	*plane.Plane
-	t    *testing.T
-	aws  *cloud
-	repo *harness.Repo
-	url  string
+	t         *testing.T
+	aws       *cloud
+	repo      *harness.Repo
+	url       string
+	artifacts *objects.Bucket
 }
 
 func install(t *testing.T) *installation {
@@ -67,12 +69,14 @@ func install(t *testing.T) *installation {
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = p.Close() })
 	in := &installation{Plane: p, t: t, aws: startCloud(t), repo: harness.NewRepo(t, remote)}
+	in.artifacts = objects.New(s3.NewFromConfig(standin.Config(in.aws.url, "api")), "artifacts")
 	server := httptest.NewServer((&api.Server{
-		Store: p.Store, Installation: p.Store.Limits, Artifacts: objects.New(s3.NewFromConfig(standin.Config(in.aws.url, "api")), "artifacts"),
+		Store: p.Store, Installation: p.Store.Limits, Artifacts: in.artifacts,
 		Runners: &runners.Service{
 			Store: p.Store, Installation: p.Store.Limits, Hosts: oneHost{edges{remote: remote}}, Roles: edges{},
 			Passphrase: func(context.Context, config.Profile) (string, error) { return "passphrase", nil },
 			Backend:    "s3://state?region=" + taskRegion, Region: taskRegion, Heartbeat: time.Second,
+			Trail: runners.TrailRole{ARN: trailRole, Assume: identity.Lender(standin.Config(in.aws.url, taskKey))},
 		},
 	}).Handler())
 	t.Cleanup(server.Close)

@@ -208,6 +208,7 @@ func TestTheRolesOfTheExample(t *testing.T) {
 	tp := synth(t, read(t, harness.Root(), "examples", "installation.yaml"))
 	tp.requireAFunctionAndABucketDeploy()
 	tp.requireRightsForReviewsAndRenames()
+	tp.requireOnlyTheAPILendsCloudTrail()
 	tp.requireEachDenyIsNeeded(".", tp.exampleEscalations())
 }
 

@@ -36,6 +36,11 @@ func fit(r change.Resource) (e diffEntry, weight int) {
 	r.Options = nil
 	e.Resource = r
 	weight = len(r.URN) + len(r.Type)
+	if r.Trail != nil {
+		for _, line := range r.Trail.Lines() {
+			weight += 2*rowBytes + len(line)
+		}
+	}
 	for i, p := range r.Properties {
 		more := rowBytes + len(p.Path) + len(p.Old) + len(p.New)
 		if weight+more > diffBytes {
@@ -57,11 +62,16 @@ func entriesOf(diff *change.Diff) []change.Resource {
 	return append(slices.Clip(diff.Resources), change.Resource{URN: "Stack outputs", Op: change.Update, Properties: diff.Outputs})
 }
 
-// isSought reports whether a change has each word of a search in its step, name, type or properties' paths.
+// isSought reports whether a change has each word of a search in its step, name, type, properties' paths or calls.
 func isSought(r change.Resource, search string) bool {
 	texts := []string{string(r.Op), r.Name(), r.Type}
 	for _, p := range r.Details() {
 		texts = append(texts, p.Path)
+	}
+	if r.Trail != nil {
+		for _, call := range r.Trail.Calls {
+			texts = append(texts, call.Action, call.Caller())
+		}
 	}
 	return matches(search, texts...)
 }

@@ -96,6 +96,7 @@ func API(f *cloud.Function) http.Handler {
 		},
 		Runners: &runners.Service{
 			Sources: sources(f),
+			Trail:   runners.TrailRole{ARN: f.Setting(protocol.EnvTrailRole), Assume: identity.Lender(f.AWS)},
 			Roles:   &identity.Verifier{AWS: f.AWS, Placement: placements(f)},
 			Store:   f.Store, Installation: f.Installation, Hosts: directory, Secrets: f.Secrets, Passphrase: keeper.Of,
 			Backend: f.Setting(protocol.EnvBackend), Region: f.AWS.Region, Heartbeat: heartbeat, KeepDiff: artifacts(f).KeepDiff,

@@ -45,6 +45,8 @@ type Service struct {
 	Heartbeat time.Duration
 	// Roles is nil where tasks have no roles.
 	Roles Roles
+	// Trail is empty there too.
+	Trail TrailRole
 	// Bell is nil where an idle runner's call is not held open.
 	Bell *Bell
 }

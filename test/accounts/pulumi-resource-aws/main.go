@@ -1,16 +1,18 @@
 // Command pulumi-resource-aws stands in for Pulumi's AWS provider in tests. Like that, it leaves
 // credentials and the default region to the AWS SDK, records its region in the state, and has
-// its resources replaced when that changes. Its one resource is a bucket.
+// its resources replaced when that changes. Its one resource is a bucket, whose versioning can drift.
 package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 	"google.golang.org/grpc"
@@ -85,14 +87,33 @@ func (*provider) Check(_ context.Context, req *pulumirpc.CheckRequest) (*pulumir
 	return &pulumirpc.CheckResponse{Inputs: req.GetNews()}, nil
 }
 
-func (*provider) Diff(context.Context, *pulumirpc.DiffRequest) (*pulumirpc.DiffResponse, error) {
+func (*provider) Diff(_ context.Context, req *pulumirpc.DiffRequest) (*pulumirpc.DiffResponse, error) {
+	if text(req.GetOlds(), "versioning") != text(req.GetNews(), "versioning") {
+		return &pulumirpc.DiffResponse{Changes: pulumirpc.DiffResponse_DIFF_SOME, Diffs: []string{"versioning"}}, nil
+	}
 	return &pulumirpc.DiffResponse{Changes: pulumirpc.DiffResponse_DIFF_NONE}, nil
 }
 
 func (p *provider) Create(ctx context.Context, req *pulumirpc.CreateRequest) (*pulumirpc.CreateResponse, error) {
 	name := text(req.GetProperties(), "name")
 	_, err := p.client.CreateBucket(ctx, &s3.CreateBucketInput{Bucket: &name})
-	return &pulumirpc.CreateResponse{Id: name, Properties: req.GetProperties()}, err
+	return &pulumirpc.CreateResponse{Id: name, Properties: outputs(name, "")}, err
+}
+
+func outputs(name, versioning string) *structpb.Struct {
+	return &structpb.Struct{Fields: map[string]*structpb.Value{
+		"name": structpb.NewStringValue(name), "arn": structpb.NewStringValue("arn:aws:s3:::" + name), "versioning": structpb.NewStringValue(versioning),
+	}}
+}
+
+func (p *provider) Read(ctx context.Context, req *pulumirpc.ReadRequest) (*pulumirpc.ReadResponse, error) {
+	found, err := p.client.GetBucketVersioning(ctx, &s3.GetBucketVersioningInput{Bucket: new(req.GetId())})
+	if refusal, refused := errors.AsType[smithy.APIError](err); refused && refusal.ErrorCode() == "NoSuchBucket" {
+		return &pulumirpc.ReadResponse{}, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return &pulumirpc.ReadResponse{Id: req.GetId(), Properties: outputs(req.GetId(), string(found.Status)), Inputs: req.GetInputs()}, nil
 }
 
 func (p *provider) Delete(ctx context.Context, req *pulumirpc.DeleteRequest) (*emptypb.Empty, error) {
