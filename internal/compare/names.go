@@ -106,7 +106,8 @@ func (s swaps) with(pairs ...[2]string) swaps {
 // explain reports whether swaps turn the first text into the second. They go in one direction
 // only, so two stacks that each name the other do not pass for alike.
 func (s swaps) explain(first, second string) bool {
-	for ok := true; first != second; {
+	for first != second {
+		var ok bool
 		if first, second, ok = s.skip(first, second); !ok {
 			return false
 		}

@@ -75,13 +75,11 @@ func newEnvironments(t *testing.T, stacks int) environments {
 	return e
 }
 
-// load serves a page some times, and adds how long each took. It returns what one asks of the table.
+// load serves a page, and adds how long that took. It returns what it asked of the table.
 func (e environments) load(t *testing.T, path string, took *samples) plane.Usage {
 	var html string
-	for range 20 {
-		e.Meter.Take()
-		took.time(func() { html = e.Page(path) })
-	}
+	e.Meter.Take()
+	took.time(func() { html = e.Page(path) })
 	require.Contains(t, html, fmt.Sprintf("All <b>%d</b>", e.stacks))
 	require.Contains(t, html, fmt.Sprintf("Need a person <b>%d</b>", e.stacks/20))
 	require.GreaterOrEqual(t, strings.Count(html, "data-row"), 48)
@@ -97,7 +95,7 @@ func TestFrontPage(t *testing.T) {
 	} {
 		var ours, baseline samples
 		var used, base plane.Usage
-		alternate(rounds(9), func(int) { used = large.load(t, page.path, &ours) }, func(int) { base = small.load(t, page.path, &baseline) })
+		alternate(rounds(201), func(int) { used = large.load(t, page.path, &ours) }, func(int) { base = small.load(t, page.path, &baseline) })
 		record(row{work: page.work, unit: tenths, ours: ours, baseline: baseline, ratio: 3})
 		record(row{work: "The same, table calls", unit: count, ours: samples{float64(used.Calls())}, baseline: samples{float64(base.Calls())}, ratio: 3})
 		record(row{work: "The same, read units", unit: count, ours: samples{float64(used.ReadUnits)}, baseline: samples{float64(base.ReadUnits)}, ratio: 3})
