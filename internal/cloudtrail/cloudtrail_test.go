@@ -224,6 +224,7 @@ func TestALookupHasItsProvidersAccountAndAddresses(t *testing.T) {
 		require.NoError(t, os.Unsetenv("AWS_ENDPOINT_URL"))
 		const own = `"http://` + loopback + `"`
 		require.Equal(t, "222222222222-preview ap-south-1", asks(`{`+shop+`, "endpoints": [{"sts": `+own+`}, {"cloudtrail": `+own+`}]}`, bucket("a")))
+		require.Equal(t, "222222222222-preview ap-south-1", asks(`{`+shop+`, "endpoints": {"sts": `+own+`, "cloudtrail": `+own+`}}`, bucket("a")))
 		require.Contains(t, asks(`{"region": "eu-west-1", "endpoints": [{"s3": `+own+`, "sts": `+own+`}]}`, bucket("a")), "set AWS_ENDPOINT_URL_CLOUDTRAIL")
 		t.Setenv("AWS_ENDPOINT_URL_S3", "http://"+loopback)
 		require.Contains(t, asks(`{"region": "eu-west-1"}`, bucket("a")), "set AWS_ENDPOINT_URL_CLOUDTRAIL")

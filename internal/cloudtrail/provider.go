@@ -3,11 +3,14 @@ package cloudtrail
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
@@ -35,8 +38,23 @@ type Provider struct {
 	AssumeRoles               []Role
 	AssumeRoleWithWebIdentity Role
 
-	// Endpoints holds addresses by service.
-	Endpoints []map[string]string
+	Endpoints Endpoints
+}
+
+// Endpoints holds addresses by service.
+type Endpoints map[string]string
+
+// UnmarshalJSON takes one object, or the list of objects that the aws provider has.
+func (e *Endpoints) UnmarshalJSON(data []byte) error {
+	var list []map[string]string
+	if json.Unmarshal(data, &list) != nil {
+		return json.Unmarshal(data, (*map[string]string)(e))
+	}
+	*e = Endpoints{}
+	for _, addresses := range list {
+		maps.Copy(*e, addresses)
+	}
+	return nil
 }
 
 // Role is one that a provider assumes.
@@ -59,14 +77,11 @@ const stsVariable = "AWS_ENDPOINT_URL_STS"
 
 // endpoint returns the address that the provider's own settings give a service, or "".
 func (p Provider) endpoint(service string) string {
-	for _, addresses := range p.Endpoints {
-		if address := addresses[service]; strings.Contains(address, "://") {
-			return address
-		} else if address != "" {
-			return "https://" + address
-		}
+	address := p.Endpoints[service]
+	if address == "" || strings.Contains(address, "://") {
+		return address
 	}
-	return ""
+	return "https://" + address
 }
 
 // redirects reports whether any service has been given an address, as for an imitation of AWS.
@@ -163,6 +178,9 @@ func (l *login) identify(ctx context.Context) {
 	if l.err != nil {
 		return
 	}
+	// One provider that gets no answer must leave the others their time.
+	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
+	defer cancel()
 	identity, err := l.sts.GetCallerIdentity(ctx, nil)
 	if err == nil {
 		l.caller, err = arn.Parse(aws.ToString(identity.Arn))
