@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,11 +30,12 @@ func (s *Server) runRoutes(g group) {
 }
 
 func runView(run *lifecycle.Run) protocol.Run {
+	info := cmp.Or(run.Commit, run.Revision.Info)
 	view := protocol.Run{
 		ID: run.ID, Stack: run.Record().Stack, Operation: run.Operation, State: run.State, Commit: run.Revision.Commit,
 		Error: run.Error, Changes: run.Changes, Repository: run.Repository, Reason: run.Reason, Created: run.Created,
 		By: run.By, Purpose: run.Purpose, Pull: run.Pull, Emergency: run.Emergency, Plan: run.Plans, Warnings: run.Warnings,
-		Ref: run.Revision.At.Ref(), Subject: run.Commit.Subject, Author: run.Commit.Author,
+		Ref: run.Revision.At.Ref(), Subject: info.Subject, Author: info.Author,
 		Rev: run.Rev, Inputs: run.Revision.Values, Unpromoted: run.Unpromoted,
 	}
 	if run.Wait != nil {
@@ -130,6 +132,7 @@ func (s *Server) getRun(ctx context.Context, in *runQuery) (protocol.RunDetail, 
 	detail := protocol.RunDetail{Run: runView(run), Events: run.Events, Secrets: run.Secrets, Phases: timings(run, s.Store.Now())}
 	detail.Applied, detail.RetriedBy, detail.SupersededBy = run.ShowsApplied(), run.RetriedBy, run.SupersededBy
 	detail.Wrote, detail.Options, detail.InForce = run.Wrote() || detail.Applied, run.Options, run.OptionsInForce()
+	detail.NewStack = run.Revision.Merge != nil && run.Revision.Merge.Way == config.Added
 	if run.Wait != nil {
 		detail.Gate = run.Wait.Gate
 	}

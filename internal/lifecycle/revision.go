@@ -27,6 +27,8 @@ type Revision struct {
 	Values map[string]string `json:"values,omitempty"`
 	// Merge is set for a pull request's code.
 	Merge *Merge `json:"merge,omitempty"`
+	// Info is what the commit says, for a run that has had no runner yet.
+	Info CommitInfo `json:"info,omitzero"`
 }
 
 // With returns the revision with other values for its inputs.

@@ -121,7 +121,8 @@ func (s *State) Heartbeat(attempt, tokenHash string, p Progress) (cancel bool, e
 	}
 	s.enter(r, p.Phase)
 	if p.Commit != nil {
-		r.Commit = *p.Commit
+		// Only a runner can mask the stack's secrets in it.
+		r.Commit, r.Revision.Info = *p.Commit, *p.Commit
 	}
 	s.substitute(r, p.Substitute)
 	a.Terminated = a.Terminated || p.Terminated

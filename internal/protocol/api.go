@@ -180,6 +180,7 @@ type RunDetail struct {
 	Override     *lifecycle.Override `json:"override,omitempty" doc:"An admin's release of its last plan."`
 	Carry        *lifecycle.Carry    `json:"pullApprovals,omitempty" doc:"What has come of the approvals on the pull request that it deploys."`
 	Actions      []Action            `json:"actions,omitempty" enum:"approve,reject,cancel,rerun,override,revert" doc:"What the caller can do now."`
+	NewStack     bool                `json:"newStack,omitempty" doc:"True if it previews a stack that its pull request adds."`
 	Unable       string              `json:"unable,omitempty" doc:"Why the caller cannot approve its plan, or revert the drift that it found, though their role would allow it."`
 	Hold         string              `json:"hold,omitempty" doc:"For an approver, the pause or the freeze for which it would wait once its plan is approved."`
 }

@@ -158,6 +158,9 @@ func rerun(v *visit, path string) error {
 	if err != nil {
 		return err
 	}
+	if old.NewStack {
+		return v.redirect(link("/runs", "commit", old.Commit, "queued", old.Pull))
+	}
 	return v.redirect(link("/runs", "stack", old.Stack, "queued", old.Pull))
 }
 

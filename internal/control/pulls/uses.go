@@ -36,6 +36,8 @@ func (p *pullPlanner) revise(tree *selection.Tree, s config.Stack, head selectio
 	if err != nil {
 		return revision, err
 	}
+	// The tree may be a merge's, or another branch's.
+	revision.Info = source.Describe(p.Snapshot.Fetched(p.Head))
 	stack := p.stacks[revision.Target.Name()]
 	// A request cannot choose a value, but it can drop one by dropping its input.
 	revision = revision.With(stack.ValuesFor(s))

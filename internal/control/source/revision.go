@@ -30,7 +30,7 @@ func (s *Snapshot) Revision(ctx context.Context, entry config.Stack, head select
 // Revise works out what an entry would deploy from a tree, whatever its rights. amend,
 // if it is set, may change the project first.
 func Revise(tree *selection.Tree, s config.Stack, head selection.Head, amend func(*selection.Project)) (lifecycle.Revision, error) {
-	revision := lifecycle.Revision{Head: head}
+	revision := lifecycle.Revision{Head: head, Info: Describe(tree)}
 	project, err := selection.Locate(tree, s.Dir)
 	if err != nil {
 		return revision, err
@@ -43,6 +43,11 @@ func Revise(tree *selection.Tree, s config.Stack, head selection.Head, amend fun
 	}
 	revision.Fingerprint, revision.Code, err = selection.Take(tree, project, revision.Target)
 	return revision, err
+}
+
+// Describe returns what the commit of a tree says.
+func Describe(tree *selection.Tree) lifecycle.CommitInfo {
+	return lifecycle.CommitInfo{Subject: lifecycle.Clip(tree.Subject, 300), Author: lifecycle.Clip(tree.Author, 200)}
 }
 
 // Prepare reads the manifests of the projects in some folders together, so that the

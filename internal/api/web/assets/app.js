@@ -117,5 +117,6 @@ async function poll(part) {
 }
 
 for (const end of document.querySelectorAll("#log, [data-end]")) end.scrollTop = end.scrollHeight;
+document.querySelector("[data-end]")?.scrollIntoView({ block: "nearest" });
 for (const part of document.querySelectorAll("[data-poll]")) poll(part);
 if (byId("run")?.dataset.live) follow(byId("run"));
