@@ -45,7 +45,7 @@ journeys: pulumi
 
 # The dashboard in Chromium. SHOTS=FOLDER saves a picture of each page.
 browser: pulumi
-	@tools/install chromium
+	@tools/install chromium node oidc
 	go test -count=1 -timeout 20m -parallel 2 ./test/browser $(if $(SHOTS),-shots $(abspath $(SHOTS)))
 
 # After a change to a .templ file.

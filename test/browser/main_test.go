@@ -15,6 +15,8 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/require"
 
@@ -51,7 +53,7 @@ func startChromium(t *testing.T, flags ...chromedp.ExecAllocatorOption) context.
 		// Nothing but the servers of the test can be reached.
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 	}
-	for _, name := range strings.Fields("disable-quic disable-background-networking disable-component-update disable-sync disable-dev-shm-usage no-proxy-server") {
+	for _, name := range strings.Fields("disable-quic disable-background-networking disable-component-update disable-sync disable-dev-shm-usage disable-back-forward-cache no-proxy-server") {
 		options = append(options, chromedp.Flag(name, true))
 	}
 	if os.Geteuid() == 0 {
@@ -180,6 +182,30 @@ func (b *tab) count(selector string) int {
 func (b *tab) await(selector, text string) {
 	b.t.Helper()
 	harness.Eventually(b.t, selector+" shows "+text, func() bool { return strings.Contains(b.text(selector), text) })
+}
+
+// words returns [tab.text] with one space wherever it has any.
+func (b *tab) words(selector string) string {
+	b.t.Helper()
+	return strings.Join(strings.Fields(b.text(selector)), " ")
+}
+
+// cookies returns those that the browser would send to its page.
+func (b *tab) cookies() []*network.Cookie {
+	b.t.Helper()
+	var found network.GetCookiesResult
+	run(b, chromedp.Func(func(ctx context.Context, t *chromedp.Target) (err error) {
+		found, err = cdp.Call(ctx, t, network.GetCookies, network.GetCookiesParams{})
+		return err
+	}))
+	return found.Cookies
+}
+
+// inView reports whether the top of an element is within the window.
+func (b *tab) inView(selector string) bool {
+	b.t.Helper()
+	top := run(b, chromedp.Evaluate[float64](`document.querySelector(`+quote(selector)+`).getBoundingClientRect().top / innerHeight`))
+	return top > -0.01 && top < 1
 }
 
 func (b *tab) signIn(token string) {

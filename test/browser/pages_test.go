@@ -42,7 +42,7 @@ func (b *tab) tour(pages map[string]string) {
 	b.resize(before)
 }
 
-const network = `name: network
+const networkProgram = `name: network
 runtime: yaml
 resources:
   vpc: {type: testcloud:File, properties: {name: vpc, content: 10.0.0.0/16}}
@@ -70,7 +70,7 @@ func TestEveryPageFitsADesktopAndAPhone(t *testing.T) {
 		"dir: network, stack: prod, approval: destructive, drift: {schedule: '0 6 * * *'}", "dir: app, stack: staging, inputs: {image: 'v[0-9]+'}",
 		"dir: app, stack: prod, promoteFrom: app/staging, dependsOn: [network/prod]", "dir: db, stack: prod, dependsOn: [network/prod], policy: {neverDelete: ['*']}",
 		"dir: dns, stack: prod"))
-	repo.Write("network/Pulumi.yaml", fmt.Sprintf(network, "subnet-a", "b", "firewall"))
+	repo.Write("network/Pulumi.yaml", fmt.Sprintf(networkProgram, "subnet-a", "b", "firewall"))
 	for _, name := range []string{"app", "db", "dns"} {
 		repo.Write(name+"/Pulumi.yaml", harness.Program(name, "name: "+name+", content: one"))
 	}
@@ -81,7 +81,7 @@ func TestEveryPageFitsADesktopAndAPhone(t *testing.T) {
 	repo.Write("db/Pulumi.yaml", harness.Program("db", "name: renamed, content: one"))
 	repo.Ship()
 	stopped := l.Ended("db/prod", lifecycle.Failed)
-	repo.Write("network/Pulumi.yaml", fmt.Sprintf(network, "subnet-c", "c", "gateway"))
+	repo.Write("network/Pulumi.yaml", fmt.Sprintf(networkProgram, "subnet-c", "c", "gateway"))
 	repo.Write("app/Pulumi.yaml", harness.Program("app", "name: app, content: two, fail: 'quota exceeded for instances in eu-central-1'"))
 	repo.Git("commit", "--all", "--message", "Move the first subnet and replace the firewall with a gateway")
 	repo.Push()

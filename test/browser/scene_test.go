@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/base64"
+	"net/http"
 	"net/http/httptest"
 	"path/filepath"
 	"regexp"
@@ -20,6 +21,7 @@ import (
 	"github.com/stackrun/stackrun/internal/api"
 	"github.com/stackrun/stackrun/internal/api/auth"
 	"github.com/stackrun/stackrun/internal/api/web"
+	"github.com/stackrun/stackrun/internal/change"
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/control/runners"
 	"github.com/stackrun/stackrun/internal/forge/hosts"
@@ -158,6 +160,22 @@ func (s *scene) token(person string, role config.Rank, stacks ...string) string 
 // client calls the API with a token.
 func (s *scene) client(token string) protocol.Client {
 	return protocol.Client{URL: s.server.URL, Token: token, Transport: s.server.Client().Transport}
+}
+
+// askAPI makes a request of the API that has to succeed, as an admin.
+func askAPI[Out, In any](s *scene, path string, in In) Out {
+	s.t.Helper()
+	out, err := protocol.Send[Out](s.t.Context(), s.client(s.token("root", config.Admin)), http.MethodPost, path, in)
+	require.NoError(s.t, err, path)
+	s.settle()
+	return out
+}
+
+// drift lets a check of a stack find a changed resource, and returns the check's page.
+func (s *scene) drift(stack string) string {
+	check := askAPI[protocol.Run](s, "/runs", protocol.NewRun{Stack: stack, Operation: lifecycle.Drift})
+	s.claim(stack).finish(step(change.Update, "bucket"))
+	return protocol.RunPage(check.ID)
 }
 
 // phone returns a browser of a phone's width, in which nobody is signed in.

@@ -3,7 +3,6 @@
 package integration
 
 import (
-	"encoding/json"
 	"fmt"
 	"html"
 	"io"
@@ -11,9 +10,7 @@ import (
 	"net/http/cookiejar"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -22,36 +19,24 @@ import (
 	"github.com/stackrun/stackrun/test/harness"
 )
 
-// oidc-provider keeps to the standard where the mocks do not: like Okta, it leaves the address and
-// the groups out of an ID token that comes with an access token. It also insists on PKCE.
 func TestSigningInWithARealProvider(t *testing.T) {
 	t.Parallel()
-	dir := t.TempDir()
-	settings, installation := filepath.Join(dir, "provider.json"), filepath.Join(dir, "installation.yaml")
-	provider := harness.Start(t, exec.Command(harness.Tool(t, "node"),
-		filepath.Join(harness.Root(), "tools", "oidc", "serve.js"), filepath.Join(harness.Root(), "bin", "oidc-modules"), settings))
-	var issuer []string
-	provider.Await("it listens", func() bool {
-		issuer = regexp.MustCompile(`issuer (\S+)\n`).FindStringSubmatch(provider.Output())
-		return issuer != nil
-	})
+	provider, installation := harness.StartOIDC(t), filepath.Join(t.TempDir(), "installation.yaml")
 	require.NoError(t, os.WriteFile(installation, fmt.Appendf(nil, `signIn:
   issuer: %s
   clientId: stackrun
   clientSecret: {secret: oidc}
   scopes: [groups]
   roles: [{role: approver, groups: [release]}]
-`, issuer[1]), 0o600))
+`, provider.Issuer), 0o600))
 	l := harness.StartLocal(t, "--installation="+installation)
-	l.SetSecret("oidc", "client-secret")
+	l.SetSecret("oidc", harness.OIDCSecret)
 
 	// signIn goes through the provider's forms as an account, and returns the page that it ends on.
 	signIn := func(account, email string, verified bool, groups ...string) string {
-		encoded, err := json.Marshal(object{
-			"redirect": l.Info.URL + "/signin/callback", "accounts": object{account: object{"email": email, "email_verified": verified, "groups": groups}},
+		provider.Set(harness.OIDCSettings{
+			Redirect: l.Info.URL + "/signin/callback", Accounts: map[string]harness.OIDCAccount{account: {Email: email, Verified: verified, Groups: groups}},
 		})
-		require.NoError(t, err)
-		require.NoError(t, os.WriteFile(settings, encoded, 0o600))
 		jar, err := cookiejar.New(nil)
 		require.NoError(t, err)
 		browser := http.Client{Jar: jar}
@@ -68,7 +53,7 @@ func TestSigningInWithARealProvider(t *testing.T) {
 		}
 		address, page := visit(http.MethodGet, l.Info.URL+"/signin/oidc?next=/tokens", nil)
 		for _, prompt := range []string{"login", "consent"} {
-			require.Contains(t, address, issuer[1], page)
+			require.Contains(t, address, provider.Issuer, page)
 			address, page = visit(http.MethodPost, address, url.Values{"prompt": {prompt}, "login": {account}, "password": {"any"}})
 		}
 		return page
