@@ -11,7 +11,8 @@ import (
 func TestAPreviewsCountsAreJudgedAsTheCommentShowedThem(t *testing.T) {
 	departures := func(previewed, planned change.Counts) []string {
 		var preview, deploy Run
-		preview.Changes, deploy.Changes, deploy.Approval = previewed, planned, &Approval{}
+		preview.Changes, preview.Premises = previewed, &Premises{}
+		deploy.Changes, deploy.Approval = planned, &Approval{}
 		return deploy.Departures(&preview, &change.Diff{}, &change.Diff{}, true)
 	}
 	first := change.Counts{Create: 4, Root: change.Create}
