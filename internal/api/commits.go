@@ -91,6 +91,7 @@ func (s *Server) progress(ctx context.Context, in *progressQuery) (protocol.Prog
 			Run: runView(run.Run), Outcome: run.Outcome(), Why: run.Why,
 			Held: run.Outcome() == protocol.OutcomeWaiting, Earlier: run.Earlier, Upstream: run.Upstream, Successor: run.Successor,
 		}
+		view.Waiting = run.Waiting
 		if run.Earlier {
 			view.Again = run.Again()
 		}
@@ -154,6 +155,7 @@ func (s *Server) addPreviews(ctx context.Context, views []protocol.CommitStatus,
 	for _, run := range runs {
 		if sees(ctx, run.Stack) {
 			status, description := run.Describe()
+			description = lifecycle.HideRoot(description, func(stack string) bool { return sees(ctx, stack) })
 			views = append(views, protocol.CommitStatus{
 				Context: string(run.Operation) + " of " + run.Record().Stack, State: status, Description: description, Run: run.ID, Pull: summary.Pull,
 			})

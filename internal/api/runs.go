@@ -39,7 +39,8 @@ func runView(run *lifecycle.Run) protocol.Run {
 		Rev: run.Rev, Inputs: run.Revision.Values, Unpromoted: run.Unpromoted,
 	}
 	if run.Wait != nil {
-		view.Waiting, view.WaitingFor, view.Blocked = run.Wait.Reason, run.Wait.Holder(), run.NeedsPerson()
+		// A failure further up is found by following the stacks in between, as far as the caller sees them.
+		view.Waiting, view.WaitingFor, view.Blocked = run.Wait.Reason, run.Wait.On, run.NeedsPerson() && run.Wait.Root == ""
 	}
 	if run.State.Final() {
 		view.Ended = &run.Ended

@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -38,12 +37,10 @@ type Wait struct {
 	// stack has failed, so that the wait will not end by itself.
 	On     string `json:"on,omitempty"`
 	Failed bool   `json:"failed,omitempty"`
-	// Root names the stack that has failed, if On only waits for that one in its turn.
+	// Root names the stack that has failed, if On only waits for that one in its turn. Reason
+	// does not, since those who may see this stack need not know of that one.
 	Root string `json:"root,omitempty"`
 }
-
-// Holder returns the stack that has to move for the wait to end, or "".
-func (w Wait) Holder() string { return cmp.Or(w.Root, w.On) }
 
 // Gating is what stands between a run and its next attempt.
 type Gating struct {

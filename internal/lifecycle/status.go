@@ -118,7 +118,7 @@ func (r *Run) Describe() (Status, string) {
 		case r.Wait != nil && r.Wait.Gate == GateAttention:
 			return StatusFailure, "Needs attention: " + r.Wait.Reason
 		case r.Held() && r.Wait.Failed:
-			return StatusFailure, "Held: " + r.Wait.Reason
+			return StatusFailure, "Held: " + r.Wait.Rooted()
 		case r.Held():
 			return StatusPending, "Waiting: " + r.Wait.Reason
 		case r.Wait != nil && r.Wait.Gate == GateRetry, r.Wait == nil && len(r.Attempts) > 1+r.Plans:

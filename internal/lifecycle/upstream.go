@@ -180,27 +180,6 @@ func upstreamGate(s *State, _ *Run) *Wait {
 	return nil
 }
 
-// passFailureOn turns a wait for another stack's run into one for the failure that holds that
-// run, if one does. lead is the words before the other's name.
-func (s *State) passFailureOn(wait *Wait, other Stack, lead string) {
-	if other.HeldBy == "" {
-		return
-	}
-	if root := s.peer(other.HeldBy); root.Deploying == "" && root.failure() != nil {
-		wait.Failed, wait.Root = true, root.Name
-		wait.Reason = fmt.Sprintf("%s %s, which waits for %s, whose run %s ended as %s; it goes on once that stack deploys",
-			lead, other.Name, root.Name, root.Attempted.Run, root.Attempted.State)
-	}
-}
-
-// HeldBy returns the stack whose failure holds the run, or "".
-func (g Gating) HeldBy() string {
-	if g.Wait == nil || !g.Wait.Failed {
-		return ""
-	}
-	return g.Wait.Holder()
-}
-
 // dependentsGate makes a stack that is going away wait for those that use it.
 func dependentsGate(s *State, r *Run) *Wait {
 	if !r.Kind().TearsDown || s.Env.Watchers == nil {

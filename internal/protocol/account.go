@@ -46,7 +46,7 @@ type Verdict struct {
 	State     lifecycle.RunState  `json:"state,omitempty"`
 	Detail    string              `json:"detail,omitempty" doc:"What the run has changed, what it waits for, or its error."`
 	Joined    bool                `json:"joined,omitempty" doc:"True if the run was queued for an earlier commit, and counts for this one too."`
-	HeldBy    string              `json:"heldBy,omitempty" doc:"The stack whose failure holds the run, however far above it is."`
+	HeldBy    string              `json:"heldBy,omitempty" doc:"The stack whose failure holds the run, however far above it is. If the caller may not see that one, it is the nearest."`
 
 	Obstacle lifecycle.Obstacle `json:"obstacle,omitempty" enum:"no_ref,broken,removed,pinned,failed" doc:"Why a stack that did not run is not as Git asks."`
 	Earlier  string             `json:"earlier,omitempty" doc:"The run whose result the commit repeats for a stack that did not run."`

@@ -95,7 +95,7 @@ func TestAPushsPageTellsTheWholeStory(t *testing.T) {
 	row(webs, "held", `started 1 run\..*up of web/prod`)
 	b.open(protocol.CommitPage(sceneRepository, large))
 	require.Equal(t, 68, strings.Count(b.text("#ran .badge"), "held"))
-	require.Contains(t, b.text("#ran"), "it depends on web/prod, which waits for base/prod, whose run "+s.last(base).ID+" ended as failed")
+	require.Contains(t, b.text("#ran"), "it depends on web/prod, which is held by the failure of base/prod")
 
 	b.open(protocol.CommitPage(sceneRepository, "0000000"))
 	require.Contains(t, b.text("main"), "has heard of no commit of acme/infra that begins with 0000000")

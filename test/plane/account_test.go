@@ -255,9 +255,17 @@ func TestEveryStackBelowAFailureNamesIt(t *testing.T) {
 	require.Len(t, p.Verdicts, 4)
 	for _, v := range p.Verdicts[1:] {
 		require.Equal(t, base, v.HeldBy, v.Stack)
-		require.Regexp(t, "^failure: Held: .*base/dev, whose run "+w.last(base).ID+" ended as failed", all.status(w.tip, v.Stack))
+		require.Regexp(t, "^failure: Held: .*base/dev", all.status(w.tip, v.Stack))
 	}
-	require.Contains(t, p.Verdicts[2].Detail, "it depends on mid/dev, which waits for base/dev")
+	require.Contains(t, p.Verdicts[2].Detail, "it depends on mid/dev, which is held by the failure of base/dev")
+	webs := w.viewer("web/*")
+	for _, path := range []string{
+		"/progress?repository=" + repository, "/statuses?repository=" + repository, "/deliveries", "/stacks", "/runs", "/explanation?stack=" + web,
+	} {
+		answer := string(ask[json.RawMessage](webs, path))
+		require.Contains(t, answer, "mid/dev, which is held by the failure of another stack", path)
+		require.NotContains(t, answer, base, path)
+	}
 
 	w.start(base, lifecycle.Up, "").settle(base)
 	for _, stack := range []string{mid, web, "web/prod"} {

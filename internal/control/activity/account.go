@@ -43,11 +43,14 @@ func (t *tracer) account(ctx context.Context, readings ...store.Reading) (a Acco
 		if run.Upstream != "" && !t.sight.sees(t.byID[run.Upstream].Stack) {
 			run.Upstream = ""
 		}
+		if run.Wait != nil {
+			run.Waiting = lifecycle.HideRoot(run.Wait.Rooted(), t.sight.sees)
+		}
 		a.Runs = append(a.Runs, run)
 		if run.Earlier {
 			earlier[run.Stack] = run.ID
 		} else {
-			ran[run.Record().Stack], a.Verdicts = true, append(a.Verdicts, verdictOfRun(run))
+			ran[run.Record().Stack], a.Verdicts = true, append(a.Verdicts, t.verdictOfRun(run))
 		}
 	}
 	concerned := t.sight == nil || len(a.Runs) > 0
@@ -86,7 +89,7 @@ func (t *tracer) describe(readings []store.Reading, runs []*TracedRun) (info lif
 	return info
 }
 
-func verdictOfRun(run *TracedRun) protocol.Verdict {
+func (t *tracer) verdictOfRun(run *TracedRun) protocol.Verdict {
 	v := protocol.Verdict{
 		Stack: run.Record().Stack, Commit: run.Revision.Commit, Run: run.ID, Reason: run.Why,
 		Outcome: run.Outcome(), Operation: run.Operation, State: run.State, Joined: run.Joined, HeldBy: run.HeldBy(),
@@ -97,7 +100,10 @@ func verdictOfRun(run *TracedRun) protocol.Verdict {
 	case run.State.Final():
 		v.Detail = lifecycle.Clip(lifecycle.FirstLine(run.Error), 400)
 	case run.Wait != nil:
-		v.Detail = run.Wait.Reason
+		v.Detail = run.Waiting
+		if run.Wait.Root != "" && !t.sight.sees(run.Wait.Root) {
+			v.HeldBy = run.Wait.On
+		}
 	}
 	return v
 }

@@ -31,6 +31,7 @@ func StatusesInSight(ctx context.Context, s *store.Store, statuses []store.Statu
 				return nil, err
 			}
 		}
+		status.Description = lifecycle.HideRoot(status.Description, sight.sees)
 		seen = append(seen, status)
 	}
 	return seen, nil

@@ -19,7 +19,7 @@ const nearRuns = 20
 // TracedRun is a run in an account. The API describes its fields.
 type TracedRun struct {
 	*lifecycle.Run
-	Why                 string
+	Why, Waiting        string
 	Earlier, Joined     bool
 	Upstream, Successor string
 	// replaces is true if it is another's successor.
