@@ -22,6 +22,12 @@ import (
 // Only a generated one can have got there, and a shorter one is a word such as "postgres".
 const shortestInName = 12
 
+// maxInputSize is the longest text that is kept whole. It has room for any policy or user data.
+const maxInputSize = 64 << 10
+
+// bookkeeping are the keys that Pulumi and its providers add to a program's inputs.
+var bookkeeping = strings.Fields(sig.Key + " __defaults __meta __internal __inputs __provider __createBeforeDelete")
+
 // masking holds what has to be kept out of an inventory.
 type masking struct {
 	// urn masks as the run's diffs do, so that a resource is found in them.
@@ -189,13 +195,17 @@ func (s State) providers(m masking) (all []inventory.Provider) {
 func plainly(value any, mask *redact.Redactor) any {
 	switch v := value.(type) {
 	case string:
-		text := mask.String(v)
 		if isSecretsCopy(v) {
 			return redact.Mask
-		} else if len(text) > maxValueSize {
-			return cut(text)
 		}
-		return text
+		text := mask.String(v)
+		if len(text) <= maxInputSize {
+			return text
+		} else if strings.Contains(text, redact.Mask) {
+			// Or two texts would look the same that differ in a secret beyond the cut.
+			return cut(text) + " " + redact.Mask
+		}
+		return cut(text)
 	case float64:
 		if text := textsOf(v, 1)[0]; mask.String(text) != text {
 			return redact.Mask
@@ -225,7 +235,7 @@ func plainObject(v values, mask *redact.Redactor) any {
 	}
 	object := values{}
 	for key, member := range v {
-		if key != sig.Key && !strings.HasPrefix(key, "__") {
+		if !slices.Contains(bookkeeping, key) {
 			object[mask.String(key)] = plainly(member, mask)
 		}
 	}

@@ -128,3 +128,17 @@ func TestAnIDThatIsUniqueOnlyWithinItsOwnerIsNoDuplicate(t *testing.T) {
 	}
 	require.Zero(t, one["role"].Claim)
 }
+
+func TestInputsKeepWhatCanDiffer(t *testing.T) {
+	policy, script := strings.Repeat("p", 10_000), strings.Repeat("s", maxInputSize)+"from-a-variable"
+	resources, details := inventoryOf(t, redact.New("from-a-variable"),
+		stored("a:b:C", "c", `"inputs": {"__defaults": [], "policy": "`+policy+`", "script": "`+script+`", "values": {"__defaults": [], "__path__": "/var/log"}}`))
+	var inputs struct {
+		Policy, Script string
+		Values         map[string]string
+	}
+	require.NoError(t, json.Unmarshal(details.Inputs[resources["c"].URN], &inputs))
+	require.Equal(t, policy, inputs.Policy)
+	require.Regexp(t, `hash \w+\) \[secret\]$`, inputs.Script)
+	require.Equal(t, map[string]string{"__path__": "/var/log"}, inputs.Values)
+}

@@ -48,6 +48,11 @@ func TestAResourceIsFoundWithinTheViewersRights(t *testing.T) {
 		s.claim("web/prod").finish(step(change.Update, "receipts", change.Property{Path: "versioning", Op: change.Update, Old: []byte("true"), New: []byte("false")}))
 	}
 
+	ann.open(protocol.RunPage(s.last("web/prod").ID))
+	ann.shoot("drift-history")
+	ann.follow(".change .history")
+	require.Equal(t, "receipts of web/prod", ann.text("h1"))
+
 	ann.follow(`header a[href="/find"]`)
 	ann.fill("input[name=q]", " arn:aws:s3:::acme-receipts-4f2a9c1 ")
 	ann.follow("[role=search] button")
