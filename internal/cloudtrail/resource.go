@@ -164,7 +164,7 @@ func (s *subject) add(call change.Call) {
 	calls := s.trail.Calls
 	switch i := slices.IndexFunc(calls, func(c change.Call) bool { return c.Action == call.Action && c.Caller() == call.Caller() }); {
 	case i < 0:
-		s.trail.Calls = append(calls, call)
+		s.trail.Calls = append(s.trail.Calls, call)
 	case call.At.After(calls[i].At):
 		calls[i] = call
 	}
