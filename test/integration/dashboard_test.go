@@ -73,7 +73,7 @@ func (tp *template) emittedSeries(namespace string) (all []string) {
 func (tp *template) requireDashboardShowsWhatIsEmitted() {
 	t := tp.t
 	emitted := tp.emittedSeries("stackrun")
-	require.Len(t, emitted, 14, "the cost in docs/monitoring.md")
+	require.Len(t, emitted, 15, "the cost in docs/monitoring.md")
 	require.ElementsMatch(t, append(emitted, "stackrun LoggedErrors"), tp.dashboardSeries("stackrun"))
 	require.True(t, slices.ContainsFunc(tp.all("Logs::MetricFilter"), func(filter object) bool {
 		return text(filter, "MetricTransformations", 0, "MetricName") == "LoggedErrors"
