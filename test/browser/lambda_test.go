@@ -22,14 +22,14 @@ const lambdaLimit = 6 << 20
 // startFunctionURL serves a handler over TLS as Lambda does: each request becomes an event, and
 // the answer comes back whole, as JSON. One that is over Lambda's limit fails the test.
 func startFunctionURL(t *testing.T, handler http.Handler) *httptest.Server {
-	function := lambda.NewHandler(cloud.HTTP(handler))
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		event, err := eventOf(r)
 		if err != nil {
 			// The browser has left the page.
 			return
 		}
-		answer, err := function.Invoke(r.Context(), event)
+		// Each request has an instance of its own, as on Lambda. One would write the next answer over this one.
+		answer, err := lambda.NewHandler(cloud.HTTP(handler)).Invoke(r.Context(), event)
 		if !assert.NoError(t, err) || !assert.LessOrEqual(t, len(answer), lambdaLimit, r.URL) || !assert.NoError(t, relay(w, answer)) {
 			w.WriteHeader(http.StatusBadGateway)
 		}
