@@ -152,7 +152,7 @@ func (a *app) printOutcome(o outcome) {
 		a.section(terminal.Red, subject+" did not succeed.", "")
 	case protocol.OutcomeWaiting:
 		a.section(terminal.Yellow, subject+" is waiting for a person or a later date. To wait until it ends, run `stackrun watch --keep-waiting`.", strings.Join(o.Notes, "\n"))
-	case resultTimeout:
+	default:
 		a.section(terminal.Red, subject+" was not done within --timeout. Nothing was cancelled.", strings.Join(o.Notes, "\n"))
 	}
 }

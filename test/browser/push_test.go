@@ -66,7 +66,9 @@ func TestAPushsPageTellsTheWholeStory(t *testing.T) {
 	removal := s.push("Retire the old site")
 	s.claim(old).finish()
 	row(b, "awaiting approval", `destroy of old/prod.*no longer listed`)
-	change(old, func(state *lifecycle.State) error { return state.Approve(s.last(old).ID, lifecycle.Approver{Name: "ann"}) })
+	change(old, func(state *lifecycle.State) error {
+		return state.Approve(s.last(old).ID, lifecycle.Approver{Name: "ann"})
+	})
 	s.work()
 	row(b, "succeeded", `destroy of old/prod`)
 	b.open(protocol.CommitPage(sceneRepository, removal))

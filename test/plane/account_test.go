@@ -130,6 +130,7 @@ func (w *world) work() *world {
 			return w
 		}
 		for _, task := range tasks {
+			w.tasks[w.run(lifecycle.RunOf(task.Attempt)).Stack] = task
 			require.NoError(w.t, w.deploy(task, "one"))
 		}
 	}
@@ -244,6 +245,30 @@ func TestADeliverySaysWhatItJoinedWhatWaitsAndWhatIsWrong(t *testing.T) {
 	p := all.progress(w.tip)
 	require.Equal(t, protocol.OutcomeFailed, p.Outcome)
 	require.Equal(t, []string{"failed", w.last(web).ID}, []string{string(p.Verdicts[0].Obstacle), p.Verdicts[0].Earlier})
+}
+
+func TestACommitThatRunsNothingCanStillFail(t *testing.T) {
+	w := newWorld(t, alone).enter("dir: web", "dir: vault, branch: vault").move("heads/vault").work()
+	all, deployed, first := w.viewer("**"), w.tip, w.last(web)
+	w.pause(web).edit("web/code").push()
+	withdrawn := w.tip
+	w.set("heads/main", deployed).hear()
+	require.Regexp(t, "^up of web/dev failed"+changed, spelled(all.progress(withdrawn).Verdicts), "no run has taken its place")
+
+	w.resume(web).update(web, func(s *lifecycle.State) error {
+		_, err := s.Rollback(first, lifecycle.RunRequest{By: "ann"})
+		return err
+	}).settle(web)
+	w.edit("web/code").push()
+	p := all.progress(w.tip)
+	require.Equal(t, []string{"failed", "pinned"}, []string{string(p.Outcome), string(p.Verdicts[0].Obstacle)})
+	require.Equal(t, protocol.OutcomeNothing, w.viewer("vault/*").progress(w.tip).Outcome)
+
+	w.commit(map[string]string{"vault/Pulumi.yaml": "["})
+	w.move("heads/vault").refuses("on branch vault")
+	p = all.progress(w.tip)
+	require.Equal(t, protocol.OutcomeFailed, p.Outcome)
+	require.Contains(t, p.Problems[0], "vault/dev: on branch vault")
 }
 
 func TestEveryStackBelowAFailureNamesIt(t *testing.T) {
