@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"maps"
 
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/selection"
@@ -67,38 +66,25 @@ func scopeOf(stack lifecycle.Stack) (s scope) {
 // change a file that the side without them watches, and in which the two sides still differ. other is
 // the zero value if the question names none. whole is false if a longer history could show more.
 func (q Question) Answer(history *selection.History, stack, other lifecycle.Stack) (a Answer, whole bool, err error) {
-	differing, err := history.Differing(q.Has, q.Wants)
-	if err != nil {
-		return a, false, err
-	}
-	whole = true
-	lacks := func(lacking lifecycle.Stack, base, head string) Commits {
-		s, files := scopeOf(lacking), maps.Clone(differing)
-		maps.DeleteFunc(files, func(file, _ string) bool {
-			return !s.Target.IsCode(file, s.Uses) && (q.Other != "" || !s.Target.IsOwnConfig(file))
-		})
-		if len(files) == 0 {
-			return Commits{}
-		}
-		// In a very large repository, the limit on reading trees may cut the list short.
-		commits, all, cut := history.Lacking(base, head, func(file string) bool {
-			_, counts := files[file]
-			return counts
-		})
-		a.Differs, whole = true, whole && (all || cut != nil)
-		return listed(commits, !all)
-	}
 	if q.Other == "" {
 		other = stack
 	}
-	a.Behind = lacks(stack, q.Has, q.Wants)
-	a.Ahead = lacks(other, q.Wants, q.Has)
-	return a, whole, nil
+	lacks := func(lacking lifecycle.Stack, base, head string) (selection.Lack, error) {
+		s := scopeOf(lacking)
+		return history.Lacking(base, head, selection.Sight{Target: s.Target, Uses: s.Uses, OwnConfig: q.Other == ""})
+	}
+	behind, err := lacks(stack, q.Has, q.Wants)
+	if err != nil {
+		return a, false, err
+	}
+	ahead, err := lacks(other, q.Wants, q.Has)
+	a = Answer{Differs: behind.Differs || ahead.Differs, Behind: listed(behind), Ahead: listed(ahead)}
+	return a, (!behind.Short || behind.Cut) && (!ahead.Short || ahead.Cut), err
 }
 
-func listed(commits []selection.Commit, more bool) Commits {
-	c := Commits{Count: len(commits), More: more}
-	for _, commit := range commits[:min(len(commits), maxListed)] {
+func listed(lack selection.Lack) Commits {
+	c := Commits{Count: len(lack.Commits), More: lack.Short || lack.Cut}
+	for _, commit := range lack.Commits[:min(c.Count, maxListed)] {
 		info := lifecycle.CommitInfo{Subject: lifecycle.Clip(commit.Subject, 200), Author: lifecycle.Clip(commit.Author, 100)}
 		c.Newest = append(c.Newest, lifecycle.ListedCommit{Commit: commit.ID, CommitInfo: info})
 	}

@@ -144,6 +144,8 @@ func Standing(stack, source lifecycle.Stack, defaultHead selection.Head) *Gap {
 		return nil
 	case source.Deployed != nil:
 		return new(Between(source, stack))
+	case stack.Hold != nil:
+		return heldStanding(stack, defaultHead)
 	}
 	g := &Gap{Against: desired.At.String(), State: Level}
 	if desired.At.IsArtifact() {
@@ -174,6 +176,34 @@ func Standing(stack, source lifecycle.Stack, defaultHead selection.Head) *Gap {
 		g.Against = defaultHead.At.String()
 	default:
 		g.Against, g.State, g.Question = defaultHead.At.String(), Counting, newQuestion(stack, nil, defaultHead.Commit)
+	}
+	return g
+}
+
+// heldStanding is [Standing] for a stack to which Git gives nothing to deploy. What it desires is
+// then only the last revision that was good.
+func heldStanding(stack lifecycle.Stack, defaultHead selection.Head) *Gap {
+	source, head := stack.Settings.Source, defaultHead
+	if stack.Held(lifecycle.Broken) {
+		head = selection.Head{Commit: stack.Decision.Commit, At: source}
+		if source == stack.Desired.Target.Settings.Source && stack.Desired.At.Branch != "" {
+			head.At = stack.Desired.At
+		}
+	}
+	if head.Commit == "" || (source.IsArtifact() && stack.Held(lifecycle.NoRef)) {
+		return nil
+	}
+	g := &Gap{Against: lifecycle.Named(head.Commit)}
+	if head.At.Branch != "" {
+		g.Against = head.At.String()
+	}
+	switch {
+	case head.Commit == stack.Deployed.Commit:
+		g.State = Level
+	case config.IsArtifactID(head.Commit) || config.IsArtifactID(stack.Deployed.Commit):
+		g.State, g.Why = Unlisted, noHistory
+	default:
+		g.State, g.Question = Counting, newQuestion(stack, nil, head.Commit)
 	}
 	return g
 }

@@ -33,6 +33,7 @@ func (Reader) History(ctx context.Context, remote forge.Remote, heads []string, 
 		Commits:   map[string]selection.Commit{},
 		Changed:   func(commit string) (map[string]string, error) { return f.changed(plumbing.NewHash(commit)) },
 		Differing: f.differing,
+		Holds:     f.holds,
 	}
 	for hash := range f.storage.Commits {
 		commit, err := object.GetCommit(f.storage, hash)
@@ -97,6 +98,30 @@ func (f *fetcher) differing(before, after string) (map[string]string, error) {
 	}
 	files := map[string]string{}
 	return files, f.compare(trees[0], trees[1], "", 0, files)
+}
+
+// holds looks for a wanted file at or under a path of a commit.
+func (f *fetcher) holds(id, path string, wanted func(string) bool) (bool, error) {
+	commit, err := object.GetCommit(f.storage, plumbing.NewHash(id))
+	if err != nil {
+		return false, fmt.Errorf("commit %s: %w", id, err)
+	}
+	var search func(hash plumbing.Hash, prefix string, depth int) (bool, error)
+	search = func(hash plumbing.Hash, prefix string, depth int) (found bool, err error) {
+		tree, err := f.visit(hash, depth)
+		for i := 0; err == nil && !found && i < len(tree.Entries); i++ {
+			e := tree.Entries[i]
+			name := prefix + e.Name
+			within := strings.HasPrefix(name+"/", path+"/")
+			if e.Mode != filemode.Dir {
+				found = within && wanted(name)
+			} else if within || strings.HasPrefix(path, name+"/") {
+				found, err = search(e.Hash, name+"/", depth+1)
+			}
+		}
+		return found, err
+	}
+	return search(commit.TreeHash, "", 0)
 }
 
 // compare adds the files in which two trees differ. A zero hash is an empty tree. Unlike

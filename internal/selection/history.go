@@ -23,6 +23,14 @@ func (c Commit) mark() string {
 	return digest(fmt.Appendf(nil, "%q %d %q", c.Author, c.Authored.Unix(), c.Subject))[:16]
 }
 
+// parent returns the first parent, or "".
+func (c Commit) parent() string {
+	if len(c.Parents) == 0 {
+		return ""
+	}
+	return c.Parents[0]
+}
+
 // History is the latest commits of some heads. The oldest have parents that it lacks.
 type History struct {
 	Commits map[string]Commit
@@ -31,6 +39,8 @@ type History struct {
 	Changed func(commit string) (map[string]string, error)
 	// Differing is Changed for what two commits, which are both here, do not have alike.
 	Differing func(before, after string) (map[string]string, error)
+	// Holds reports whether a commit has a wanted file at or under a path.
+	Holds func(commit, path string, wanted func(file string) bool) (bool, error)
 }
 
 // Only returns the commits that lead to a head and to none of some others, newest first.
@@ -90,8 +100,13 @@ func (h *History) Changes(c Commit) (files map[string]string, known bool, err er
 }
 
 // IsCode reports whether a file is part of the code that the target deploys, as opposed
-// to its config or to nothing of its own.
+// to its config or to nothing of its own. Any file in a listed folder is, though only its name may count.
 func (t Target) IsCode(file string, uses Uses) bool {
+	return t.reads(file, uses) || (slices.Contains(uses.Learned, Listing(path.Dir(file))) && Sight{Target: t}.shows(file))
+}
+
+// reads is [Target.IsCode] for the files whose content counts.
+func (t Target) reads(file string, uses Uses) bool {
 	matches := func(pattern string) bool { return covers(pattern, file) }
 	switch {
 	case slices.ContainsFunc(t.Settings.Ignore, matches):
@@ -110,5 +125,5 @@ func (t Target) IsCode(file string, uses Uses) bool {
 	for _, learned := range uses.Learned {
 		folders[learned] = true
 	}
-	return folders.Covers(Path(file)) || folders[Listing(path.Dir(file))] || slices.ContainsFunc(uses.Derived, matches)
+	return folders.Covers(Path(file)) || slices.ContainsFunc(uses.Derived, matches)
 }

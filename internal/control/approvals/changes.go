@@ -64,7 +64,8 @@ func (in *inquiry) changes(ctx context.Context, all bool) (*span, error) {
 	if err != nil {
 		return nil, err
 	}
-	watches, err := tree.Watches(revision.Target, selection.Uses{Derived: revision.Derived, Learned: in.stack.Paths()})
+	sight := selection.Sight{Target: revision.Target, Uses: selection.Uses{Derived: revision.Derived, Learned: in.stack.Paths()}}
+	watches, err := tree.Watches(sight.Target, sight.Uses)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +79,7 @@ func (in *inquiry) changes(ctx context.Context, all bool) (*span, error) {
 	}
 	s.watches = watches
 	withSettings := revision.OnDefaultBranch && in.changesSettings()
-	return s, s.sift(bases, func(file string) bool { return watches(file) || (withSettings && isSettings(file)) })
+	return s, s.sift(bases, sight, func(file string) bool { return watches(file) || (withSettings && isSettings(file)) })
 }
 
 func (in *inquiry) fetch(ctx context.Context, head string, bases []string, depth int) (*span, error) {
@@ -110,8 +111,8 @@ func newSpan(history *selection.History, head string, bases []string) *span {
 	return s
 }
 
-// sift notes which commits change some files. A merge is compared with its first parent.
-func (s *span) sift(bases []string, wanted func(string) bool) error {
+// sift notes which commits change some files, or the names in a listed folder. A merge is compared with its first parent.
+func (s *span) sift(bases []string, sight selection.Sight, wanted func(string) bool) error {
 	for _, commit := range s.commits {
 		if len(commit.Parents) > 0 && s.history.Commits[commit.Parents[0]].ID == "" {
 			continue
@@ -120,7 +121,11 @@ func (s *span) sift(bases []string, wanted func(string) bool) error {
 		if err != nil {
 			return err
 		}
-		maps.DeleteFunc(files, func(file, _ string) bool { return !wanted(file) })
+		relisting, err := s.history.Relisting(commit, files, sight)
+		if err != nil {
+			return err
+		}
+		maps.DeleteFunc(files, func(file, _ string) bool { return !wanted(file) && !relisting[file] })
 		// One that has what is deployed on its other side can drop that without showing a change.
 		hides := len(commit.Parents) > 1 && s.onLine(commit) >= 0 && slices.ContainsFunc(bases, func(base string) bool {
 			return !s.history.Leads(base, commit.Parents[0]) && s.history.Leads(base, commit.ID)

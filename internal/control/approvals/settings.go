@@ -27,7 +27,7 @@ func (in *inquiry) settingsChanges(ctx context.Context, code string) (*span, err
 		}
 	}
 	s = newSpan(s.history, head.Commit, bases)
-	return s, s.sift(bases, isSettings)
+	return s, s.sift(bases, selection.Sight{}, isSettings)
 }
 
 // lastAsDeployed returns the newest commit of a branch that has the deployed settings, if any has.

@@ -119,7 +119,11 @@ func (t *retaker) list(ctx context.Context, stack lifecycle.Stack, request lifec
 		if err != nil {
 			return listing, err
 		}
-		matters := !known
+		relisting, err := history.Relisting(commit, files, selection.Sight{Target: revision.Target, Uses: uses})
+		if err != nil {
+			return listing, err
+		}
+		matters := !known || len(relisting) > 0
 		for file := range files {
 			matters = matters || revision.Target.IsCode(file, uses)
 		}
