@@ -26,7 +26,9 @@ type comparisonQuery struct {
 	All    bool   `query:"all" doc:"Also list the resources and properties that hold secrets, or differ only in names and IDs."`
 	Search string `query:"q" doc:"Words that each have to be in a listed resource's type or names, or in the path of a property."`
 	Page   int    `query:"page" minimum:"1" default:"1" doc:"The page of resources."`
-	Limit  int    `query:"limit" minimum:"1" maximum:"5000" default:"100" doc:"The most resources on a page. A page has fewer if they are large."`
+	Limit  int    `query:"limit" minimum:"1" maximum:"50000" default:"100" doc:"The most resources on a page. A page has fewer if they are large."`
+	Size   int    `query:"size" minimum:"1" maximum:"2500" default:"300" doc:"The most KiB of resources on a page. Each page is compared afresh, so whoever wants all should ask for large ones."`
+	Brief  bool   `query:"brief" doc:"Compare only the commits, which is much less work."`
 }
 
 func (s *Server) comparisonRoutes(g group) {
@@ -57,6 +59,10 @@ func (s *Server) compareStacks(ctx context.Context, in *comparisonQuery) (c prot
 	if err != nil {
 		return c, err
 	}
+	c = protocol.Comparison{First: comparedStack(stacks[0]), Second: comparedStack(stacks[1]), Commits: gap}
+	if in.Brief {
+		return c, nil
+	}
 	var sides [2]compare.Side
 	err = s.Store.Each(len(sides), func(i int) (err error) {
 		sides[i], err = s.side(ctx, stacks[i])
@@ -66,11 +72,8 @@ func (s *Server) compareStacks(ctx context.Context, in *comparisonQuery) (c prot
 		return c, err
 	}
 	first, second := sides[0], sides[1]
-	c = protocol.Comparison{
-		First: comparedStack(stacks[0]), Second: comparedStack(stacks[1]), Commits: gap,
-		Config: compare.Config(first, second), Providers: compare.Providers(first, second),
-		Notes: slices.Concat(sideNotes(stacks[0], first), sideNotes(stacks[1], second)),
-	}
+	c.Config, c.Providers = compare.Config(first, second), compare.Providers(first, second)
+	c.Notes = slices.Concat(sideNotes(stacks[0], first), sideNotes(stacks[1], second))
 	if first.Inventory != nil && second.Inventory != nil {
 		c.Resources = comparedResources(first, second, in)
 	}
@@ -141,7 +144,7 @@ func comparedResources(first, second compare.Side, in *comparisonQuery) *protoco
 		}
 		return !overview.Matches(in.Search, texts...)
 	})
-	pages := compare.Pages(listed, in.Limit)
+	pages := compare.Pages(listed, in.Limit, in.Size<<10)
 	r := &protocol.ComparedResources{Tally: tally, Page: min(in.Page, len(pages)), Pages: len(pages), Total: len(listed)}
 	r.Listed, r.Skipped = append([]compare.Resource{}, pages[r.Page-1]...), len(slices.Concat(pages[:r.Page-1]...))
 	return r

@@ -43,6 +43,7 @@ func (s *Server) notes(ctx context.Context, stack lifecycle.Stack, view protocol
 	}
 	note(len(view.StaleSecrets) > 0, "It was deployed with an old version of %s. `stackrun redeploy %s` deploys the same code with the current one.",
 		strings.Join(view.StaleSecrets, ", "), stack.Name)
+	note(view.Unchecked, "Its secrets cannot be read just now, so it may have an old version of one.")
 	note(stack.Outside, "Its state was changed outside stackrun. Until an up succeeds, a plan that deletes or replaces anything waits for approval.")
 	if drift := stack.Drift; drift != nil {
 		note(true, "It has had drift since %s, now in %s. `stackrun show %s` lists it, and `stackrun revert %s` undoes it.",

@@ -3,7 +3,6 @@ package api
 import (
 	"cmp"
 	"context"
-	"log/slog"
 	"slices"
 
 	"github.com/stackrun/stackrun/internal/compare"
@@ -37,11 +36,13 @@ func (s *Server) getOverview(ctx context.Context, in *overviewQuery) (o protocol
 		return o, err
 	}
 	o.Freezes = freezeViews(ctx, freezes, catalog)
-	entries := s.entries(ctx, catalog, freezes, in)
-	o.Counts, o.Active = overview.Count(entries), slices.ContainsFunc(entries, func(e overview.Entry) bool { return e.Run == lifecycle.Running })
+	found, entries := s.entries(catalog, freezes, in)
 	byProject, paginate := in.View == "projects", overview.ByUrgency
 	if byProject {
 		paginate = overview.ByProject
+	}
+	if in.Show == protocol.StaleFilter {
+		s.noteOldSecrets(ctx, entries, found, nil, true)
 	}
 	pages := paginate(entries, in.Show)
 	o.Pages = max(len(pages), 1)
@@ -53,6 +54,10 @@ func (s *Server) getOverview(ctx context.Context, in *overviewQuery) (o protocol
 		}
 		o.Total += len(page)
 	}
+	if in.Show != protocol.StaleFilter {
+		s.noteOldSecrets(ctx, entries, found, names, false)
+	}
+	o.Counts, o.Active = overview.Count(entries), slices.ContainsFunc(entries, func(e overview.Entry) bool { return e.Run == lifecycle.Running })
 	if o.Repositories, err = s.repositoryViews(ctx, s.repositoriesIn(ctx, catalog)); err != nil {
 		return o, err
 	}
@@ -62,6 +67,8 @@ func (s *Server) getOverview(ctx context.Context, in *overviewQuery) (o protocol
 		if stacks[i], err = s.Store.Stack(ctx, names[i]); err == nil {
 			o.Stacks[i], err = s.placed(ctx, stacks[i], freezes)
 		}
+		entry := entries[slices.IndexFunc(entries, func(e overview.Entry) bool { return e.Name == names[i] })]
+		o.Stacks[i].StaleSecrets, o.Stacks[i].Unchecked = entry.Stale, entry.Unchecked
 		return err
 	})
 	if err != nil || !byProject {
@@ -71,20 +78,16 @@ func (s *Server) getOverview(ctx context.Context, in *overviewQuery) (o protocol
 	return o, s.addGaps(ctx, o, stacks, catalog)
 }
 
-// entries returns the stacks that a search finds.
-func (s *Server) entries(ctx context.Context, catalog []store.CatalogEntry, freezes lifecycle.Freezes, in *overviewQuery) []overview.Entry {
-	// People have to see their stacks in an incident, which may be that secrets cannot be read.
-	stale, err := s.survey().Stale(ctx, catalog)
-	if err != nil {
-		slog.WarnContext(ctx, "comparing the stacks' secrets", "error", err)
+// entries returns the stacks that a search finds, as the catalog and as the overview have them.
+func (s *Server) entries(catalog []store.CatalogEntry, freezes lifecycle.Freezes, in *overviewQuery) ([]store.CatalogEntry, []overview.Entry) {
+	found := slices.DeleteFunc(slices.Clone(catalog), func(e store.CatalogEntry) bool {
+		return cmp.Or(in.Repository, e.Repository) != e.Repository || !overview.Matches(in.Search, e.Stack, e.Summary.Dir, e.Summary.ProfileName(), e.Repository)
+	})
+	now, entries := s.Store.Now(), make([]overview.Entry, len(found))
+	for i, e := range found {
+		entries[i] = overview.Entry{Name: e.Stack, Summary: e.Summary, Frozen: freezes.On(e.Stack, now) != nil}
 	}
-	now, entries := s.Store.Now(), make([]overview.Entry, 0, len(catalog))
-	for _, e := range catalog {
-		if cmp.Or(in.Repository, e.Repository) == e.Repository && overview.Matches(in.Search, e.Stack, e.Summary.Dir, e.Summary.Profile, e.Repository) {
-			entries = append(entries, overview.Entry{Name: e.Stack, Summary: e.Summary, Frozen: freezes.On(e.Stack, now) != nil, Stale: stale[e.Stack]})
-		}
-	}
-	return entries
+	return found, entries
 }
 
 func (s *Server) placed(ctx context.Context, stack lifecycle.Stack, freezes lifecycle.Freezes) (protocol.PlacedStack, error) {
@@ -92,7 +95,7 @@ func (s *Server) placed(ctx context.Context, stack lifecycle.Stack, freezes life
 	if err != nil {
 		return protocol.PlacedStack{}, err
 	}
-	placed := protocol.PlacedStack{Stack: s.fullView(ctx, stack, open, freezes), Project: overview.Project(stack.Name), Environment: overview.Environment(stack)}
+	placed := protocol.PlacedStack{Stack: s.openView(stack, open, freezes), Project: overview.Project(stack.Name), Environment: overview.Environment(stack)}
 	if desired := stack.Desired; desired != nil && desired.Commit == placed.Commit {
 		placed.Tag = desired.At.AnyTag()
 	}

@@ -61,8 +61,8 @@ func inputViews(stack lifecycle.Stack) (views []protocol.Input) {
 	return views
 }
 
-// fullView is [stackView] with what only the stack's open runs, the freezes and the secrets can tell.
-func (s *Server) fullView(ctx context.Context, stack lifecycle.Stack, open []*lifecycle.Run, freezes lifecycle.Freezes) protocol.Stack {
+// openView is [stackView] with what only the stack's open runs and the freezes can tell.
+func (s *Server) openView(stack lifecycle.Stack, open []*lifecycle.Run, freezes lifecycle.Freezes) protocol.Stack {
 	view := stackView(stack)
 	view.Needs, view.Frozen = overview.Needs(stack, open), freezes.On(stack.Name, s.Store.Now())
 	if len(view.Needs) > 0 {
@@ -71,9 +71,15 @@ func (s *Server) fullView(ctx context.Context, stack lifecycle.Stack, open []*li
 	if current := overview.Current(open); current != nil {
 		view.Current = new(runView(current))
 	}
+	return view
+}
+
+// fullView is [Server.openView] with what only the secrets can tell.
+func (s *Server) fullView(ctx context.Context, stack lifecycle.Stack, open []*lifecycle.Run, freezes lifecycle.Freezes) protocol.Stack {
+	view := s.openView(stack, open, freezes)
 	// People have to see their stacks in an incident, which may be that secrets cannot be read.
 	uses, err := s.survey().Uses(ctx, stack)
-	if err != nil {
+	if view.Unchecked = err != nil; view.Unchecked {
 		slog.WarnContext(ctx, "comparing a stack's secrets", "stack", stack.Name, "error", err)
 	}
 	for _, use := range uses {

@@ -46,7 +46,7 @@ func (a *app) compareCommand() *cobra.Command {
 // comparison reads all the pages of one, and waits for its commits.
 func (a *app) comparison(ctx context.Context, query ...string) (protocol.Comparison, error) {
 	page := func(n int) (protocol.Comparison, error) {
-		return get[protocol.Comparison](ctx, a, "/comparison", append([]string{"limit", "5000", "page", strconv.Itoa(n)}, query...)...)
+		return get[protocol.Comparison](ctx, a, "/comparison", append([]string{"limit", "50000", "size", "2500", "page", strconv.Itoa(n)}, query...)...)
 	}
 	c, err := page(1)
 	if err != nil {
@@ -156,7 +156,7 @@ func (p comparisonPrinter) resources(all bool) {
 		rows = append(rows, p.columns())
 	}
 	for _, resource := range r.Listed {
-		name := inventory.ShortType(resource.Type) + " " + resource.Name()
+		name := resource.Name() + " (" + inventory.ShortType(resource.Type) + ")"
 		switch resource.Kind {
 		case compare.OnlyFirst:
 			name += ", only in " + p.First.Name

@@ -31,7 +31,7 @@ func TestAComparisonHasAllItsPagesOfOneMomentAndItsCommits(t *testing.T) {
 	})
 	code, text := runCLI(t, "compare", "a/dev", "a/prod")
 	require.Zero(t, code, text)
-	require.Regexp(t, `(?s)a/prod is at least 300 commits behind a/dev.*Config: not compared.*page1, only in a/dev.*page2, only in a/dev`, text)
+	require.Regexp(t, `(?s)a/prod is at least 300 commits behind a/dev.*Config: not compared.*page1 \(a:b:C\), only in a/dev.*page2 \(a:b:C\), only in a/dev`, text)
 	require.NotContains(t, text, "\x1b")
 
 	code, text = runCLI(t, "compare", "a/dev", "a/prod")

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"net/http"
 
 	"github.com/spf13/cobra"
@@ -34,6 +35,9 @@ func (a *app) redeployCommand() *cobra.Command {
 				return err
 			}
 			for _, stack := range stacks {
+				if stale && stack.Unchecked {
+					return fmt.Errorf("the secrets of %s cannot be read just now, so it may have an old one; try again, or name the stacks without --stale", stack.Name)
+				}
 				if !stale || len(stack.StaleSecrets) > 0 {
 					request.Stacks = append(request.Stacks, stack.Name)
 				}

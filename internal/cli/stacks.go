@@ -58,7 +58,11 @@ func (a *app) printStacks(stacks []protocol.Stack) {
 // printStackNotes says what the table has no room for: the freezes, and who has an old secret.
 func (a *app) printStackNotes(stacks []protocol.Stack) {
 	frozen, stale := map[string][]string{}, map[string][]string{}
+	var unchecked []string
 	for _, s := range stacks {
+		if s.Unchecked {
+			unchecked = append(unchecked, s.Name)
+		}
 		if s.Frozen != nil {
 			frozen[s.Frozen.String()] = append(frozen[s.Frozen.String()], s.Name)
 		}
@@ -71,6 +75,9 @@ func (a *app) printStackNotes(stacks []protocol.Stack) {
 	}
 	for _, secret := range slices.Sorted(maps.Keys(stale)) {
 		a.section(terminal.Yellow, "An old version of secret "+secret+": "+stackList(stale[secret]), "`stackrun redeploy --stale` deploys the same code with the current one.")
+	}
+	if len(unchecked) > 0 {
+		a.section(terminal.Yellow, "Secrets not checked: "+stackList(unchecked), "They cannot be read just now, so these stacks may have an old version of one.")
 	}
 }
 

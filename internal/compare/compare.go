@@ -106,7 +106,6 @@ const (
 	maxConfigSize    = 200 << 10
 	maxProvidersSize = 20 << 10
 	maxResourceSize  = 50 << 10
-	maxPageSize      = 300 << 10
 	maxValueSize     = 4 << 10
 	maxNameSize      = 500
 )
@@ -182,10 +181,11 @@ func (s Side) providers() map[string]json.RawMessage {
 
 func compareMembers(d differ, first, second map[string]json.RawMessage, room int) *Values {
 	v, all := &Values{}, []Difference{}
-	for _, key := range keysOf(first, second) {
-		found := d.values(key, first[key], second[key])
+	for _, keys := range d.pairKeys(first, second) {
+		a, b := first[keys[0]], second[keys[1]]
+		found := append(d.values(keys[0], a, b), renamed(keys[0], keys)...)
 		kind := worst(found)
-		if first[key] == nil || second[key] == nil {
+		if a == nil || b == nil {
 			kind = found[0].Kind
 		}
 		v.Tally.add(kind)

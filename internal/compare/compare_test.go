@@ -158,3 +158,44 @@ func TestANameThatBothStacksHaveIsMatchedAsItIs(t *testing.T) {
 	tally, _ := Resources(*first, *second, true)
 	require.Equal(t, Tally{Same: 3, Unknown: 2}, tally)
 }
+
+func TestKeysAndAutoNamesWithAnEndingAreMatchedAcrossStacks(t *testing.T) {
+	first, second := side("staging"), side("prod")
+	for s, random := range map[*Side]string{first: "1a2b3c4", second: "9f8e7d6"} {
+		s.add("aws:ec2/subnet:Subnet", "a", "", `{"tags": {"kubernetes.io/cluster/`+s.Stack+`": "shared"}}`)
+		s.add("aws:ec2/subnet:Subnet", "b", "", `{"tags": {"cluster/`+s.Stack+`": "`+random+`"}}`)
+		s.add("aws:sqs/queue:Queue", "jobs", "https://sqs/jobs-"+random+".fifo", `{"name": "jobs-`+random+`.fifo"}`)
+		s.Details.Config = map[string]json.RawMessage{"web:" + s.Stack + "Zone": quote("a")}
+	}
+	require.Equal(t, []string{"different b", `different tags["cluster/staging"] "1a2b3c4" "9f8e7d6"`}, realLines(first, second))
+	require.Equal(t, []string{`expected stagingZone (key) "stagingZone" "prodZone"`}, lines(Config(*first, *second).Differences))
+
+	both := `{"staging": 1, "prod": 2}`
+	d := differ{swaps: stackSwaps(*first, *second)}
+	require.Equal(t, []string{"only_first staging 1"}, lines(d.values("", json.RawMessage(both), json.RawMessage(`{"prod": 2}`))), "a key that both have is its own match")
+}
+
+func TestALongTextIsShownWhereItDiffers(t *testing.T) {
+	found := func(first, second string) []string {
+		return lines(differ{swaps: stackSwaps(*side("staging"), *side("prod"))}.values("data", quote(first), quote(second)))
+	}
+	var steps strings.Builder
+	for i := range 2000 {
+		fmt.Fprintf(&steps, "run step %d\n", i)
+	}
+	script := steps.String()
+	require.Equal(t, []string{
+		`only_second data (line 1002) "set -x"`, `different data (line 1501) "run step 1499" "skip it"`, `only_first data (line 2002) "reboot"`,
+	}, found("join staging\n"+script+"reboot", "join prod\n"+strings.NewReplacer("run step 1000\n", "set -x\nrun step 1000\n", "run step 1499", "skip it").Replace(strings.TrimSpace(script))))
+
+	filler, near := strings.Repeat("é", 15_000), strings.Repeat("é", 20)
+	require.Equal(t, []string{fmt.Sprintf(`different data "...%sone%[1]s..." "...%[1]stwo%[1]s..."`, near)},
+		found("staging "+filler+"one"+filler, "prod "+filler+"two"+filler))
+	require.Contains(t, found(filler+" staging", filler+" prod")[0], `é staging" "...`)
+
+	policy := func(action string) string {
+		return `{"Statement": [` + strings.Repeat(`{"Action": "s3:GetObject", "Resource": "staging"},`, 1000) + `{"Action": "` + action + `"}]}`
+	}
+	require.Equal(t, []string{`different data.Statement[1000].Action "s3:List" "s3:*"`}, found(policy("s3:List"), policy("s3:*")))
+	require.Len(t, found(script, script+"\n"), 1)
+}

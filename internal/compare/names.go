@@ -106,21 +106,33 @@ func (s swaps) with(pairs ...[2]string) swaps {
 // explain reports whether swaps turn the first text into the second. They go in one direction
 // only, so two stacks that each name the other do not pass for alike.
 func (s swaps) explain(first, second string) bool {
+	first, second = s.unexplained(first, second)
+	return first == second
+}
+
+// unexplained returns what follows the last of the swaps that two texts begin with.
+func (s swaps) unexplained(first, second string) (restA, restB string) {
 	for first != second {
-		var ok bool
-		if first, second, ok = s.skip(first, second); !ok {
-			return false
+		a, b, ok := s.skip(first, second)
+		if !ok {
+			break
 		}
+		first, second = a, b
 	}
-	return true
+	return first, second
+}
+
+// sharedStart counts the bytes that two texts both begin with.
+func sharedStart(first, second string) (n int) {
+	for n < min(len(first), len(second)) && first[n] == second[n] {
+		n++
+	}
+	return n
 }
 
 // skip returns what follows the swap that covers the first place in which two texts differ.
 func (s swaps) skip(first, second string) (restA, restB string, ok bool) {
-	at := 0
-	for at < min(len(first), len(second)) && first[at] == second[at] {
-		at++
-	}
+	at := sharedStart(first, second)
 	for start := max(0, at-s.reach); start <= at; start++ {
 		if !parts(first, start) {
 			continue
@@ -166,6 +178,8 @@ var randomEnd = regexp.MustCompile(`^[-_]?[0-9a-f]{7,8}$`)
 // what the cloud calls the resource, since an image's tag can look just the same.
 func autoName(r inventory.Resource) string {
 	for _, id := range []string{r.CloudName, r.ID, r.ARN} {
+		// AWS wants this after the name of a FIFO queue or topic.
+		id = strings.TrimSuffix(id, ".fifo")
 		for _, name := range []string{r.Name(), strings.ToLower(r.Name())} {
 			for n := len(name) + 7; n <= min(len(id), len(name)+9); n++ {
 				if end, named := strings.CutPrefix(id[len(id)-n:], name); named && randomEnd.MatchString(end) {

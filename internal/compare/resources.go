@@ -77,16 +77,16 @@ func Resources(first, second Side, all bool) (tally Tally, listed []Resource) {
 	return tally, listed
 }
 
-// Pages divides resources into pages of up to some number, each of which fits in an answer.
-func Pages(resources []Resource, most int) (pages [][]Resource) {
-	start, room := 0, maxPageSize
+// Pages divides resources into pages of up to some number, and of up to some bytes.
+func Pages(resources []Resource, most, bytes int) (pages [][]Resource) {
+	start, room := 0, bytes
 	for i, r := range resources {
 		size := len(r.Type) + len(r.First) + len(r.Second) + 60
 		for _, d := range r.Properties {
 			size += d.size()
 		}
-		if i-start == most || size > room {
-			pages, start, room = append(pages, resources[start:i]), i, maxPageSize
+		if i-start == most || (size > room && i > start) {
+			pages, start, room = append(pages, resources[start:i]), i, bytes
 		}
 		room -= size
 	}

@@ -85,18 +85,49 @@ func (d differ) values(path string, first, second json.RawMessage) []Difference 
 var plainKey = regexp.MustCompile(`^[\w-]+$`)
 
 func (d differ) members(path string, first, second map[string]json.RawMessage) (found []Difference) {
-	for _, key := range keysOf(first, second) {
+	for _, keys := range d.pairKeys(first, second) {
+		key := keys[0]
 		at := strings.TrimPrefix(path+"."+key, ".")
 		if !plainKey.MatchString(key) {
 			at = fmt.Sprintf("%s[%q]", path, key)
 		}
-		member := d.values(at, first[key], second[key])
+		member := d.values(at, first[key], second[keys[1]])
 		if len(member) == 0 && strings.Contains(key, redact.Mask) {
-			member = difference(at, Secret, first[key], second[key])
+			member = difference(at, Secret, first[key], second[keys[1]])
 		}
-		found = append(found, member...)
+		found = append(append(found, member...), renamed(at, keys)...)
 	}
 	return found
+}
+
+// maxKeyPairs bounds the pairs of an object's keys that are tried against each other.
+const maxKeyPairs = 100_000
+
+// pairKeys returns the keys of two objects in order, each as the first and the second spell it.
+// A key that only one has is matched with one that differs from it as expected.
+func (d differ) pairKeys(first, second map[string]json.RawMessage) (pairs [][2]string) {
+	keys := keysOf(first, second)
+	spare := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return first[key] != nil })
+	taken, tries := map[string]bool{}, maxKeyPairs
+	for _, key := range keys {
+		pair := [2]string{key, key}
+		if second[key] == nil && tries > 0 {
+			tries -= len(spare)
+			if i := slices.IndexFunc(spare, func(other string) bool { return !taken[other] && d.swaps.explain(key, other) }); i >= 0 {
+				pair[1], taken[spare[i]] = spare[i], true
+			}
+		}
+		pairs = append(pairs, pair)
+	}
+	return slices.DeleteFunc(pairs, func(pair [2]string) bool { return taken[pair[0]] })
+}
+
+// renamed returns the difference of two keys that have been matched, if they have one.
+func renamed(path string, keys [2]string) []Difference {
+	if keys[0] == keys[1] {
+		return nil
+	}
+	return difference(path+" (key)", Expected, quote(keys[0]), quote(keys[1]))
 }
 
 // items compares lists in their order. Where one is longer, the items at the end that are alike
@@ -123,30 +154,6 @@ func (d differ) items(path string, first, second []json.RawMessage) []Difference
 	}
 	slices.Reverse(ends)
 	return append(found, slices.Concat(ends...)...)
-}
-
-func (d differ) texts(path, first, second string) []Difference {
-	kind := Different
-	switch secretA, secretB := strings.Contains(first, redact.Mask), strings.Contains(second, redact.Mask); {
-	// A whole secret may be just what the other text spells out around its own.
-	case secretA && secretB && (first == redact.Mask || second == redact.Mask || d.swaps.explain(first, second)):
-		kind = Secret
-	case first == second:
-		return nil
-	case d.swaps.explain(first, second):
-		kind = Expected
-	case isDocument(first) && isDocument(second):
-		// A policy or a task's definition is JSON within a text.
-		if found := d.values(path, bytes.TrimSpace([]byte(first)), bytes.TrimSpace([]byte(second))); worst(found).Real() {
-			return found
-		}
-	}
-	return difference(path, kind, quote(first), quote(second))
-}
-
-func isDocument(text string) bool {
-	text = strings.TrimSpace(text)
-	return (strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[")) && json.Valid([]byte(text))
 }
 
 // Spell writes a value for people, on one line.

@@ -16,7 +16,10 @@ const PageSize = 50
 type Entry struct {
 	Name string
 	*Summary
-	Frozen, Stale bool
+	Frozen bool
+	// Stale are the secrets of which it has an old version. Unchecked is true if there may be more.
+	Stale     []string
+	Unchecked bool
 }
 
 // filter is a choice of stacks. The one without a name takes all.
@@ -40,7 +43,7 @@ var filters = []filter{
 	{"drifted", inState(string(lifecycle.HealthDrifted))},
 	{"paused", inState(string(lifecycle.HealthPaused), protocol.Pinned)},
 	{"frozen", func(e Entry) bool { return e.Frozen }},
-	{"stale", func(e Entry) bool { return e.Stale }},
+	{protocol.StaleFilter, func(e Entry) bool { return len(e.Stale) > 0 }},
 	{"busy", func(e Entry) bool { return e.Run != "" && e.Run != lifecycle.AwaitingApproval }},
 }
 
@@ -56,6 +59,8 @@ func Count(entries []Entry) []protocol.FilterCount {
 		for _, e := range entries {
 			if f.takes(e) {
 				counts[i].Stacks++
+			} else if e.Unchecked && f.name == protocol.StaleFilter {
+				counts[i].Unchecked++
 			}
 		}
 	}

@@ -4,9 +4,11 @@
 package overview
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 )
@@ -14,6 +16,7 @@ import (
 // Summary is all that counting, searching and ordering need of a stack. It is stored whenever
 // it changes, so it must hold nothing that a push or a heartbeat changes by itself.
 type Summary struct {
+	// Dir is "" if the stack's name has it, and Profile if it is the default one: every page reads every summary.
 	Dir     string `json:"dir,omitempty"`
 	Profile string `json:"profile,omitempty"`
 	// Need is the most pressing of its needs, and States has the word for each, with spaces between.
@@ -22,12 +25,18 @@ type Summary struct {
 	// Run is the state of its [Current] run, with running for starting too.
 	Run lifecycle.RunState `json:"run,omitempty"`
 	// GivenSecrets is when it was deployed, in Unix microseconds, if it may have been given secrets then.
-	GivenSecrets int64 `json:"givenSecrets,omitempty"`
+	GivenSecrets int64 `json:"given,omitempty"`
 }
 
 // Summarize sums up a stack with its open runs.
 func Summarize(stack lifecycle.Stack, open []*lifecycle.Run) Summary {
 	s := Summary{Dir: stack.Settings.Dir, Profile: stack.Settings.Profile}
+	if strings.Contains(stack.Name, s.Dir) {
+		s.Dir = ""
+	}
+	if s.Profile == config.DefaultProfile {
+		s.Profile = ""
+	}
 	for i, need := range Needs(stack, open) {
 		if i == 0 {
 			s.Need, s.States = need.Kind, need.State
@@ -45,6 +54,9 @@ func Summarize(stack lifecycle.Stack, open []*lifecycle.Run) Summary {
 	}
 	return s
 }
+
+// ProfileName returns that of the stack's profile.
+func (s Summary) ProfileName() string { return cmp.Or(s.Profile, config.DefaultProfile) }
 
 // Current returns the open run that is at work, or else the oldest, or nil.
 func Current(open []*lifecycle.Run) *lifecycle.Run {

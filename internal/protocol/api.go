@@ -28,6 +28,7 @@ type Stack struct {
 	Frozen       *lifecycle.Freeze `json:"frozen,omitempty" doc:"The freeze that will hold it the longest."`
 	Inputs       []Input           `json:"inputs,omitempty"`
 	StaleSecrets []string          `json:"staleSecrets,omitempty" doc:"The secrets that have changed since it was deployed. Only lists and explanations have them."`
+	Unchecked    bool              `json:"secretsUnchecked,omitempty" doc:"True if its secrets could not all be read, so that more of them may have changed."`
 	Deploys      []Run             `json:"deploys,omitempty" doc:"Its open deploys. Only the answers to putting and lifting a hold have them."`
 	Pull         string            `json:"pull,omitempty" doc:"The request whose review stack it is."`
 	Expires      *time.Time        `json:"expires,omitempty" doc:"When its TTL ends."`

@@ -18,9 +18,13 @@ type Overview struct {
 
 // FilterCount says how many stacks a filter takes.
 type FilterCount struct {
-	Filter string `json:"filter"`
-	Stacks int    `json:"stacks"`
+	Filter    string `json:"filter"`
+	Stacks    int    `json:"stacks"`
+	Unchecked int    `json:"unchecked,omitempty" doc:"How many more it may take, whose secrets have not been read. To have more read, ask with show=stale again."`
 }
+
+// StaleFilter takes the stacks that have an old version of a secret.
+const StaleFilter = "stale"
 
 // PlacedStack is a stack with its place among projects and environments.
 type PlacedStack struct {

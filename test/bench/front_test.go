@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -10,13 +11,15 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/lifecycle"
+	"github.com/stackrun/stackrun/internal/secrets"
 	"github.com/stackrun/stackrun/test/harness"
 	"github.com/stackrun/stackrun/test/plane"
 	"github.com/stackrun/stackrun/test/plane/visitor"
 )
 
-// environments is an installation whose projects each have four. In every fifth project,
+// environments is an installation whose projects each have four. Each stack has a secret of its own. In every fifth project,
 // prod is paused, with a run that waits, and one commit behind staging.
 type environments struct {
 	*plane.Plane
@@ -66,13 +69,38 @@ func newEnvironments(t *testing.T, stacks int) environments {
 	}
 	deploy(changes)
 
-	// The first to look has dispatch count the commits.
 	e := environments{p, visitor.New(t, p, "**"), stacks}
+	e.giveSecrets(t)
+
+	// The first to look has dispatch count the commits.
 	e.Page("/?view=projects")
 	_, err = p.Settle(t.Context())
 	require.NoError(t, err)
 	require.Equal(t, 3, strings.Count(e.Page("/?view=projects"), "1 commit behind"))
 	return e
+}
+
+func (e environments) giveSecrets(t *testing.T) {
+	const passphrase = "passphrase"
+	require.NoError(t, e.Secrets.Put(t.Context(), secrets.PassphraseOf(e.Installation().Profiles[config.DefaultProfile]), passphrase))
+	catalog, err := e.Store.Catalog(t.Context(), "")
+	require.NoError(t, err)
+	require.NoError(t, e.Store.Each(len(catalog), func(i int) error {
+		name := strings.ReplaceAll(catalog[i].Stack, "/", "-")
+		_, err := e.Store.UpdateStack(t.Context(), catalog[i].Stack, func(s *lifecycle.State) error {
+			s.Stack.Deployed.Secrets = map[string]string{name: secrets.Version(passphrase, name)}
+			return nil
+		})
+		return errors.Join(err, e.Secrets.Put(t.Context(), name, name))
+	}))
+}
+
+// secretsRead returns how many a page reads in a process that remembers none.
+func (e environments) secretsRead(t *testing.T, path string) samples {
+	fresh := visitor.New(t, e.Plane, "**")
+	fresh.Secrets.Store = e.Secrets.Store
+	fresh.Page(path)
+	return samples{float64(fresh.Secrets.Reads.Load())}
 }
 
 // load serves a page, and adds how long that took. It returns what it asked of the table.
@@ -100,5 +128,6 @@ func TestFrontPage(t *testing.T) {
 		record(row{work: "The same, table calls", unit: count, ours: samples{float64(used.Calls())}, baseline: samples{float64(base.Calls())}, ratio: 3})
 		record(row{work: "The same, read units", unit: count, ours: samples{float64(used.ReadUnits)}, baseline: samples{float64(base.ReadUnits)}, ratio: 3})
 		record(row{work: "The same, read", unit: kilobytes, ours: samples{float64(used.BytesRead)}, baseline: samples{float64(base.BytesRead)}, ratio: 3})
+		record(row{work: "The same, secrets read by a new process", unit: count, ours: large.secretsRead(t, page.path), baseline: small.secretsRead(t, page.path), ratio: 3})
 	}
 }

@@ -70,8 +70,10 @@ func TestEnvironmentsAreSeenSideBySideAndCompared(t *testing.T) {
 	b.follow("#resources .chips a:last-child")
 	require.Equal(t, "only in web/staging\ndifferent\nas expected", b.text(".change .kind"))
 	b.follow("#swap")
+	require.Equal(t, "web/staging is being compared with web/prod.", b.text(`#commits[data-source*="brief"] > p`))
 	s.settle()
 	b.await("#commits > p", "web/staging is 1 commit ahead of web/prod")
+	require.Contains(t, b.text(`#commits[data-source=""] ~ #resources`), "only in web/staging", "the rest stays, and is asked for again")
 
 	b.open("/stack?stack=web/staging")
 	b.follow("#compare")

@@ -46,7 +46,7 @@ func TestCompareShowsWhatDiffersAndNoSecret(t *testing.T) {
 		`Commits: web/prod is 1 commit behind web/staging\n  Only in web/staging:\n    ` + added[:7],
 		`size +"small" +"large"\n`, `password +\[secret\] +\[secret\] +not compared\n`, `Providers: 1 the same\n`,
 		`Resources: 1 different, 1 only in web/staging, 1 with secrets, 1 different only in names and IDs\n`,
-		`File cache, only in web/staging\n`, `\n    content +"small" +"large"\n`,
+		`  cache \(testcloud:index:File\), only in web/staging\n`, `\n    content +"small" +"large"\n`,
 	} {
 		require.Regexp(t, line, text)
 	}

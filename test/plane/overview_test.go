@@ -2,9 +2,11 @@ package plane_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -105,6 +107,47 @@ func TestTheFrontPageCountsAllStacksAndReadsOnlyItsOwn(t *testing.T) {
 	_, err = p.Settle(t.Context())
 	require.NoError(t, err)
 	check()
+}
+
+func TestTheFrontPageReadsFewSecretsAndSaysWhichItHasNot(t *testing.T) {
+	t.Parallel()
+	p, _ := deployed(t, 120, 1)
+	v := visitor.New(t, p, "**")
+	require.NoError(t, v.Secrets.Put(t.Context(), secrets.PassphraseOf(p.Installation().Profiles[config.DefaultProfile]), "key"))
+	require.NoError(t, p.Store.Each(120, func(i int) error {
+		name, value := fmt.Sprint("app", i), "old"
+		alter(t, p, name+"/dev", func(s *lifecycle.State) {
+			s.Stack.Deployed.Secrets = map[string]string{name: secrets.Version("key", value)}
+		})
+		if name == "app1" || name == "app99" {
+			value = "new"
+		}
+		return v.Secrets.Put(t.Context(), name, value)
+	}))
+
+	v.Secrets.Outage = errors.New("throttled")
+	page := v.Page("/?show=stale")
+	require.EqualValues(t, 1, v.Secrets.Reads.Swap(0))
+	require.Contains(t, page, "has not checked the secrets of 120 stacks")
+	require.NotContains(t, page, "No stack matches")
+	page = v.Page("/")
+	require.EqualValues(t, 1, v.Secrets.Reads.Swap(0))
+	require.Contains(t, page, "Old secret <b>?</b>")
+	listed, err := protocol.Get[[]protocol.Stack](t.Context(), v.API, "/stacks")
+	require.NoError(t, err)
+	require.True(t, listed[0].Unchecked)
+
+	v.Secrets.Outage = nil
+	v.Secrets.Reads.Store(0)
+	// A page that runs out of time goes on from there when it is loaded again.
+	require.Eventually(t, func() bool { return v.Secrets.Reads.Load() > 50 || v.Page("/") == "" }, time.Minute, time.Millisecond)
+	page = v.Page("/")
+	require.EqualValues(t, 51, v.Secrets.Reads.Load(), "those of the page, and the passphrase")
+	require.Contains(t, page, "Old secret <b>1+</b>")
+	require.Contains(t, page, "It has an old version of app1.")
+
+	require.Eventually(t, func() bool { return strings.Contains(v.Page("/?show=stale"), "Old secret <b>2</b>") }, time.Minute, time.Millisecond)
+	require.Contains(t, v.Page("/"), "Old secret <b>2</b>")
 }
 
 // gaps returns what the view by project says of each stack, once dispatch has answered.

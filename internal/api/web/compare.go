@@ -21,12 +21,21 @@ func comparePage(v *visit) error {
 	if first == "" || second == "" {
 		return chooseToCompare(v, first+second)
 	}
-	c, err := get[protocol.Comparison](v, "/comparison",
-		"first", first, "second", second, "all", strconv.FormatBool(v.query("all") != ""), "q", v.query("q"), "page", v.page())
+	brief := v.query("brief") != ""
+	c, err := get[protocol.Comparison](v, "/comparison", "first", first, "second", second,
+		"all", strconv.FormatBool(v.query("all") != ""), "brief", strconv.FormatBool(brief), "q", v.query("q"), "page", v.page())
 	if err != nil {
 		return err
 	}
-	return v.show(comparisonView(v, c))
+	return v.show(comparisonView(v, c, brief))
+}
+
+// commitsSource returns the address that a page asks for news while only its commits are awaited, or "".
+func commitsSource(c protocol.Comparison) string {
+	if c.Commits.State != compare.Counting {
+		return ""
+	}
+	return link("/compare", "first", c.First.Name, "second", c.Second.Name, "brief", "true")
 }
 
 // chooseToCompare offers the other stacks of a stack's project.

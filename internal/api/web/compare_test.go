@@ -49,6 +49,17 @@ func TestAComparisonOfTenThousandResourcesComesInPages(t *testing.T) {
 	require.NotEmpty(t, first.link("next"))
 	require.Equal(t, "staging-thing09999 / prod-thing09999", b.small("/compare"+query+"&q=THING09999").find(`<strong>(\w+-thing[^<]+)`))
 
+	read := s.artifacts.read.Load()
+	require.NotContains(t, b.small("/compare"+query+"&brief=true").html, "Resources")
+	require.Equal(t, read, s.artifacts.read.Load(), "a page that waits for its commits reads no inventory")
+
+	large, err := protocol.Get[protocol.Comparison](t.Context(), s.client(token), "/comparison"+query+"&limit=50000&size=2500")
+	require.NoError(t, err)
+	require.Equal(t, 2, large.Resources.Pages)
+	body, _ := json.Marshal(large)
+	asLambdaCounts, _ := json.Marshal(string(body))
+	require.Less(t, len(asLambdaCounts), 5_900_000)
+
 	last, err := protocol.Get[protocol.Comparison](t.Context(), s.client(token), "/comparison"+query+"&limit=5000&page=99")
 	require.NoError(t, err)
 	encoded, _ := json.Marshal(last)

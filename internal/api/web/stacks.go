@@ -62,9 +62,26 @@ func overviewPager(v *visit, o protocol.Overview) pager {
 	return v.pagerOf(o.Page, o.Pages, o.Skipped, len(o.Stacks), o.Total, "")
 }
 
-// overviewPoll is [pollSeconds] for all of a person's stacks, and for commits that are being counted.
-func overviewPoll(o protocol.Overview) string {
-	return pollEvery(o.Active || slices.ContainsFunc(o.Stacks, func(s protocol.PlacedStack) bool { return s.Gap != nil && s.Gap.State == compare.Counting }))
+// spellCount writes a count that may be higher than is known.
+func spellCount(c protocol.FilterCount) string {
+	switch {
+	case c.Unchecked == 0:
+		return strconv.Itoa(c.Stacks)
+	case c.Stacks == 0:
+		return "?"
+	default:
+		return strconv.Itoa(c.Stacks) + "+"
+	}
+}
+
+// unchecked returns how many more stacks the visit's filter may take.
+func unchecked(v *visit, o protocol.Overview) int {
+	return o.Counts[max(0, slices.IndexFunc(o.Counts, func(c protocol.FilterCount) bool { return c.Filter == v.query("show") }))].Unchecked
+}
+
+// overviewPoll is [pollSeconds] for all of a person's stacks, and for secrets and commits that are yet to be read.
+func overviewPoll(v *visit, o protocol.Overview) string {
+	return pollEvery(o.Active || unchecked(v, o) > 0 || slices.ContainsFunc(o.Stacks, func(s protocol.PlacedStack) bool { return s.Gap != nil && s.Gap.State == compare.Counting }))
 }
 
 func pollEvery(soon bool) string {

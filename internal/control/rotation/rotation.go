@@ -35,6 +35,10 @@ func (u Use) Stale() bool { return u.Deployed != "" && u.Current != "" && u.Depl
 type Memory struct {
 	mu     sync.Mutex
 	values map[string]reading
+	// forgotten counts the calls of Forget, which void a read that is under way.
+	forgotten int
+	// turn has room for the one caller who is reading the store.
+	turn chan struct{}
 }
 
 type reading struct {
@@ -46,7 +50,7 @@ type reading struct {
 func (m *Memory) Forget() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.values = nil
+	m.values, m.forgotten = nil, m.forgotten+1
 }
 
 // Note remembers a secret's value as it was at some time.
@@ -61,6 +65,34 @@ func (m *Memory) note(name string, r reading) {
 		m.values = map[string]reading{}
 	}
 	m.values[name] = r
+}
+
+// recall returns a value that was read lately, and after some time.
+func (m *Memory) recall(name string, since, now time.Time) (value string, known bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if last := m.values[name]; last.at.After(since) && now.Sub(last.at) < remembered {
+		return last.value, true
+	}
+	return "", false
+}
+
+// await waits for the turn to read the store, and returns how to give that up.
+func (m *Memory) await(ctx context.Context) (done func(), err error) {
+	m.mu.Lock()
+	if m.turn == nil {
+		m.turn = make(chan struct{}, 1)
+	}
+	m.mu.Unlock()
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	select {
+	case m.turn <- struct{}{}:
+		return func() { <-m.turn }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 // Survey compares stacks with secrets.
@@ -113,16 +145,27 @@ func (s Survey) version(ctx context.Context, profile config.Profile, name string
 // read returns a value that was read after a stack's deploy. An older one would make a stack
 // that has just been given a new value look stale.
 func (s Survey) read(ctx context.Context, name string, since time.Time) (string, error) {
-	m, now := s.Memory, s.Store.Now()
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if last := m.values[name]; last.at.After(since) && now.Sub(last.at) < remembered {
-		return last.value, nil
+	m := s.Memory
+	done, err := m.await(ctx)
+	if err != nil {
+		return "", err
 	}
+	defer done()
+	now := s.Store.Now()
+	if value, known := m.recall(name, since, now); known {
+		return value, nil
+	}
+	m.mu.Lock()
+	forgotten := m.forgotten
+	m.mu.Unlock()
 	value, err := s.Secrets.Get(ctx, name)
 	if _, unusable := errors.AsType[*secrets.Unusable](err); err != nil && !unusable {
 		return "", err
 	}
-	m.note(name, reading{value, now})
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.forgotten == forgotten {
+		m.note(name, reading{value, now})
+	}
 	return value, nil
 }

@@ -2,9 +2,11 @@
 package visitor
 
 import (
+	"context"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -22,16 +24,32 @@ import (
 // Visitor is a viewer who has signed in.
 type Visitor struct {
 	API     protocol.Client
-	Secrets files.Store
+	Secrets *Secrets
 
 	t       testing.TB
 	handler http.Handler
 	session []*http.Cookie
 }
 
+// Secrets is a store that counts how often a value is asked for.
+type Secrets struct {
+	files.Store
+	Reads atomic.Int64
+	// Outage is what each read fails with, if it is set.
+	Outage error
+}
+
+// Get counts a read.
+func (s *Secrets) Get(ctx context.Context, name string) (string, error) {
+	if s.Reads.Add(1); s.Outage != nil {
+		return "", s.Outage
+	}
+	return s.Store.Get(ctx, name)
+}
+
 // New returns a viewer of the stacks that match a pattern.
 func New(t testing.TB, p *plane.Plane, pattern string) *Visitor {
-	v := &Visitor{t: t, Secrets: files.Store{Dir: t.TempDir()}}
+	v := &Visitor{t: t, Secrets: &Secrets{Store: files.Store{Dir: t.TempDir()}}}
 	server := &api.Server{Store: p.Store, Installation: p.Installation(), Secrets: v.Secrets}
 	v.handler = (&web.Dashboard{API: server.Handler(), Gate: auth.Gate{Store: p.Store, Installation: p.Installation()}}).Handler()
 	v.API = protocol.Client{URL: "http://stackrun.test", Token: auth.NewSecret(), Transport: v}

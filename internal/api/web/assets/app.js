@@ -59,8 +59,8 @@ const inUse = (part) => part.querySelector(".menu[open]") || [...part.querySelec
 
 // Parts are compared with what the server sent last, not with the page, where someone
 // may have unfolded things. All change at once, so that a button stays with its diff.
-async function refresh(keep = () => false) {
-  const page = new DOMParser().parseFromString(await (await read(location.href)).text(), "text/html");
+async function refresh(keep = () => false, source = "") {
+  const page = new DOMParser().parseFromString(await (await read(source || location.href)).text(), "text/html");
   for (const part of parts(page)) {
     const old = byId(part.id);
     Object.assign(old.dataset, part.dataset);
@@ -106,12 +106,13 @@ async function follow(run) {
   }
 }
 
-// The server says how many seconds to wait, which are few while a run is at work.
+// The server says how many seconds to wait, which are few while a run is at work,
+// and may name a page that has only the parts for which news is due.
 async function poll(part) {
   for (let failed = false; ; ) {
     await pause(1000 * (failed ? 30 : part.dataset.poll));
     await shown();
-    failed = await refresh(inUse).then(() => false, () => true);
+    failed = await refresh(inUse, part.dataset.source).then(() => false, () => true);
     byId("offline").hidden = !failed;
   }
 }
