@@ -47,11 +47,7 @@ func (s *Server) listDeliveries(ctx context.Context, in *deliveriesQuery) ([]pro
 	if err != nil {
 		return nil, err
 	}
-	views := make([]protocol.Delivery, len(deliveries))
-	return views, s.Store.Each(len(views), func(i int) (err error) {
-		views[i], err = activity.ExplainDelivery(ctx, s.Store, deliveries[i], sightOf(ctx))
-		return err
-	})
+	return activity.ExplainDeliveries(ctx, s.Store, deliveries, sightOf(ctx))
 }
 
 func (s *Server) deliveries(ctx context.Context, repositories []string, in *deliveriesQuery) (found []store.Delivery, err error) {

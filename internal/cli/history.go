@@ -48,6 +48,8 @@ func (a *app) printDelivery(d protocol.Delivery, all bool) {
 	}
 	for _, v := range d.Stacks {
 		switch {
+		case v.Outcome == "":
+			a.printf("  %s: %s (run %s)", v.Stack, v.Reason, v.Run)
 		case v.Outcome == protocol.OutcomeWaiting:
 			a.printf("  %s: %s (%s %s waits: %s)", v.Stack, v.Reason, v.Operation, v.Run, terminal.Line(v.Detail))
 		case v.Run != "":

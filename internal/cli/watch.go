@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"reflect"
 	"time"
 
@@ -137,6 +138,9 @@ func (w *watcher) follow(ctx context.Context) error {
 
 // take takes in an answer, and reports whether it is the last.
 func (w *watcher) take(ctx context.Context, p protocol.Progress) (final bool, err error) {
+	if p.Outcome == "" {
+		return false, errors.New("the installation is older than this CLI, and does not say what has come of a commit; upgrade it, or use the CLI of its version")
+	}
 	// Work that moved between records while they were read shows in the next answer.
 	steady := reflect.DeepEqual(p.Runs, w.last.Runs) && reflect.DeepEqual(p.Stacks, w.last.Stacks)
 	found, err := w.tracker.track(ctx, w.sha, p)

@@ -119,7 +119,7 @@ func (s *State) desire(revision Revision) {
 		if previous.Commit != revision.Commit || previous.Fingerprint != revision.Fingerprint {
 			s.Stack.Behind = s.Stack.Behind || previous.Fingerprint != revision.Fingerprint
 			s.decide(revision.Commit, "", "%s", s.Stack.pinned())
-			s.notify(revision.Commit, "", StatusCancelled, "Pinned, not deployed: "+s.Stack.Pin.deed())
+			s.notifyPinned(revision.Commit)
 		}
 	case s.Stack.Behind:
 		s.catchUp("the stack is no longer pinned")

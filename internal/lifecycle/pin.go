@@ -35,6 +35,10 @@ func (s Stack) pinned() string {
 	return fmt.Sprintf("it is %s%s; `stackrun unpin %s` deploys its latest commit", s.Pin, s.Pin.Until(), s.Name)
 }
 
+func (s *State) notifyPinned(commit string) {
+	s.notify(commit, "", StatusCancelled, "Pinned, not deployed: "+s.Stack.Pin.deed())
+}
+
 // Rollback queues an up of an earlier run's commit, config and inputs, which waits for
 // approval, and pins the stack.
 func (s *State) Rollback(to *Run, request RunRequest) (*Run, error) {
@@ -132,6 +136,9 @@ func (s *State) catchUp(why string) {
 	// A broken stack stays behind, so that the push which mends it deploys.
 	s.Stack.Behind = s.Stack.Held(Broken)
 	if s.Stack.Desired != nil && !s.Stack.Behind && !s.Stack.Held(Removed) {
+		via := s.Stack.Decision.Via
 		s.deploy(*s.Stack.Desired, why)
+		s.Stack.Decision.Via = via
+		s.showOnRelisting()
 	}
 }

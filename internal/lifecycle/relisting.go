@@ -39,13 +39,17 @@ func sameEntry(a, b config.Stack) bool {
 	return bytes.Equal(first, second)
 }
 
-// showOnRelisting makes the commit that has led to the stack's decision show that decision's run.
+// showOnRelisting makes the commit that has led to the stack's decision show that decision's run, or the pin that keeps it from one.
 func (s *State) showOnRelisting() {
 	decision := s.Stack.Decision
 	// An artifact that was built from the same commit has its status there already.
 	place, _ := s.Stack.statusPlace(decision.Commit)
-	if r := s.Run(decision.Run); r != nil && decision.Via != "" && decision.Via != place.Commit {
+	switch r := s.Run(decision.Run); {
+	case decision.Via == "" || decision.Via == place.Commit:
+	case r != nil:
 		s.follow(r, decision.Via)
+	case s.Stack.Obstacle() == ObstaclePin:
+		s.notifyPinned(decision.Via)
 	}
 }
 

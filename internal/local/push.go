@@ -95,11 +95,11 @@ func (i *instance) outcome(ctx context.Context, repository, id string, severalRe
 	case severalRefs:
 		deliveries[n].Ref = ""
 	}
-	d, err := activity.ExplainDelivery(ctx, i.store, deliveries[n], nil)
+	explained, err := activity.ExplainDeliveries(ctx, i.store, deliveries[n:n+1], nil)
 	if err != nil {
 		return unread
 	}
-	return i.describe(d)
+	return i.describe(explained[0])
 }
 
 func (i *instance) describe(d protocol.Delivery) (lines []string) {
@@ -121,7 +121,7 @@ func (i *instance) describe(d protocol.Delivery) (lines []string) {
 	switch {
 	case d.Runs > len(d.Stacks):
 		lines = append(lines, "and "+lifecycle.Count(d.Runs-len(d.Stacks), "more run"))
-	case d.Runs > 0 || d.Outcome == protocol.OutcomeRunning:
+	case d.Runs > 0 || d.Outcome == protocol.OutcomeRunning || d.Outcome == "":
 	case d.Commit == "" && len(d.Problems) == 0:
 		lines = append(lines, "no stack needs a run: "+d.Reason)
 	case len(d.Stacks) > 0:

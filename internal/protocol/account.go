@@ -12,7 +12,7 @@ type Account struct {
 	Commit   string   `json:"commit,omitempty"`
 	Message  string   `json:"message,omitempty" doc:"The commit's first line."`
 	Author   string   `json:"author,omitempty" doc:"The commit's author, as the commit claims."`
-	Outcome  Standing `json:"outcome,omitempty" enum:"running,failed,waiting,succeeded,nothing" doc:"The first of these that holds."`
+	Outcome  Standing `json:"outcome,omitempty" enum:"running,failed,waiting,succeeded,nothing" doc:"The first of these that holds. A delivery far down a list has none if its runs are too many to follow, and nor have its stacks."`
 	Problems []string `json:"problems,omitempty" doc:"The failures that are no run's."`
 }
 
@@ -40,7 +40,7 @@ type Verdict struct {
 	Commit  string   `json:"commit,omitempty"`
 	Run     string   `json:"run,omitempty"`
 	Reason  string   `json:"reason"`
-	Outcome Standing `json:"outcome" enum:"running,failed,waiting,succeeded,replaced,nothing"`
+	Outcome Standing `json:"outcome,omitempty" enum:"running,failed,waiting,succeeded,replaced,nothing"`
 
 	Operation lifecycle.Operation `json:"operation,omitempty"`
 	State     lifecycle.RunState  `json:"state,omitempty"`

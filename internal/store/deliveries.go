@@ -97,7 +97,7 @@ func pullOutcome(p *pull.Pull, unchanged bool) Outcome {
 	if unchanged || p.Head == "" || !p.Open {
 		return o
 	}
-	o.Found = &Reading{ID: "pull:" + outcomeKey(p.Repository, p.Key, p.Served).Sort, Heads: []Head{{Commit: p.Head}}}
+	o.Found = &Reading{ID: "pull:" + outcomeKey(p.Repository, p.Key, p.Served).Sort, Heads: []Head{{Commit: p.Head}}, Problems: p.Problems}
 	for _, row := range p.Rows {
 		if !row.Dropped && row.Run != "" {
 			o.Found.Verdicts = append(o.Found.Verdicts, Verdict{Stack: row.Stack, Decision: lifecycle.Decision{Commit: p.Head, Run: row.Run, Reason: "a pull request changes it"}})

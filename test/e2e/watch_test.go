@@ -143,7 +143,7 @@ func TestWatchFollowsRunsDownstream(t *testing.T) {
 	require.Regexp(t, `(?s)tip/dev: up \w+ crashed: .*following run .*tip/dev: up \w+ succeeded`, watchIn(l, repo).exits(0))
 	require.Equal(t, "the outputs of base/dev changed", l.Runs("tip/dev")[1].Reason)
 	require.Equal(t, []string{"y"}, l.Cloud.Contents("tip"))
-	require.NotContains(t, watchIn(l, repo).exits(0, first), "tip/dev", "that run is the later commit's doing")
+	require.NotContains(t, watchIn(l, repo).exits(0, first), l.Runs("tip/dev")[1].ID, "that run is the later commit's doing")
 
 	l.Cloud.Release("crash")
 	require.Contains(t, l.Run("stackrun", "run", "tip/dev", "up", "--wait").Stderr, "tries again")

@@ -89,6 +89,8 @@ func deliveryLabel(d protocol.Delivery) label {
 	switch {
 	case d.Outcome != "":
 		return accountLabel(d.Account, d.Stacks)
+	case d.Result == protocol.ResultStarted || (d.Result == protocol.ResultIdle && d.Commit != ""):
+		return label{plain, "see the commit"}
 	case d.Result == protocol.ResultPending:
 		return label{busy, "reading"}
 	case d.Result == protocol.ResultIdle:
@@ -111,7 +113,7 @@ func verdictLink(v protocol.Verdict) string {
 }
 
 func verdictName(v protocol.Verdict) string {
-	if v.Run == "" {
+	if v.Operation == "" {
 		return v.Stack
 	}
 	return string(v.Operation) + " of " + v.Stack

@@ -11,11 +11,6 @@ import (
 	"github.com/stackrun/stackrun/internal/store"
 )
 
-// Sight reports whether someone may know of a stack. Nil sees all.
-type Sight func(stack string) bool
-
-func (s Sight) sees(stack string) bool { return s == nil || s(stack) }
-
 // Account is what has come of a commit or a delivery, for the stacks in someone's sight. Why
 // each stack ran or did not is in the readings. The rest is read from the runs as they stand now.
 type Account struct {
@@ -32,9 +27,7 @@ func (t *tracer) account(ctx context.Context, readings ...store.Reading) (a Acco
 	if err := t.follow(ctx); err != nil {
 		return a, err
 	}
-	if a.Pending, err = t.pending(ctx); err != nil {
-		return a, err
-	}
+	a.Pending = t.pending()
 	ran, earlier := map[string]bool{}, map[string]string{}
 	for _, run := range t.runs {
 		if !t.sight.sees(run.Stack) {
@@ -53,40 +46,41 @@ func (t *tracer) account(ctx context.Context, readings ...store.Reading) (a Acco
 			ran[run.Record().Stack], a.Verdicts = true, append(a.Verdicts, t.verdictOfRun(run))
 		}
 	}
-	concerned := t.sight == nil || len(a.Runs) > 0
 	for name, v := range t.verdicts {
 		gone := !v.Decided() && v.Obstacle == lifecycle.Obstacle(lifecycle.Removed)
 		if t.sight.sees(name) && !ran[name] && !gone {
 			a.Verdicts = append(a.Verdicts, t.idleVerdict(v, earlier[name]))
-			concerned = concerned || v.Concerns(t.commit)
 		}
 	}
 	slices.SortFunc(a.Verdicts, func(x, y protocol.Verdict) int {
 		return cmp.Or(t.urgency(x)-t.urgency(y), strings.Compare(x.Stack, y.Stack), strings.Compare(x.Run, y.Run))
 	})
-	// What a commit says of itself is no business of those whose stacks follow another branch.
-	if concerned {
-		info := t.describe(readings, a.Runs)
-		a.Commit, a.Message, a.Author = t.commit, info.Subject, info.Author
-	}
+	a.Account = t.describe(readings, a.Runs)
 	return a, nil
 }
 
-// describe returns what the commit says of itself. Of a pull request's, only its runs know.
-func (t *tracer) describe(readings []store.Reading, runs []*TracedRun) (info lifecycle.CommitInfo) {
+// describe returns what the commit says of itself, which is no business of those whose stacks follow
+// another branch. Of a pull request's, only its runs know.
+func (t *tracer) describe(readings []store.Reading, runs []*TracedRun) protocol.Account {
+	var info lifecycle.CommitInfo
+	concerned := t.sight == nil
 	for _, reading := range readings {
 		for _, head := range reading.Heads {
 			if head.Commit == t.commit {
 				info = cmp.Or(info, head.CommitInfo)
 			}
 		}
+		concerned = concerned || slices.ContainsFunc(reading.Verdicts, func(v store.Verdict) bool { return v.Concerns(t.commit) && t.sight(v.Stack) })
 	}
 	for _, run := range runs {
 		if run.Revision.Commit == t.commit {
-			info = cmp.Or(info, run.Commit)
+			concerned, info = true, cmp.Or(info, run.Commit)
 		}
 	}
-	return info
+	if !concerned {
+		return protocol.Account{}
+	}
+	return protocol.Account{Commit: t.commit, Message: info.Subject, Author: info.Author}
 }
 
 func (t *tracer) verdictOfRun(run *TracedRun) protocol.Verdict {

@@ -52,14 +52,18 @@ func TellCommit(ctx context.Context, s *store.Store, repository, commit string, 
 	if err != nil {
 		return c, err
 	}
-	t := newTracer(s, sight, repository, commit)
+	within, err := reachOf(ctx, s, sight)
+	if err != nil {
+		return c, err
+	}
+	t := newTracer(s, within, repository, commit)
 	c.Delivered = len(readings) > 0
 	requests := slices.DeleteFunc(slices.Clone(readings), func(r store.Reading) bool { return r.Pull == "" })
 	readings = readings[:len(readings)-len(requests)]
 	current := record.Head == commit || slices.ContainsFunc(stacks, func(s lifecycle.Stack) bool { return s.Pull == "" && store.VerdictOf(s, true).Concerns(commit) })
 	// A later push that cannot be read is no reason to keep an earlier one waiting.
 	if (current || len(readings) == 0) && (!record.Busy.IsZero() || (record.Behind() && record.Error == "" && record.Head != commit)) {
-		t.moves = append(t.moves, moveOf("", "repository %s is being read", repository))
+		t.moves = append(t.moves, moveOf("repository %s is being read", repository))
 	}
 	if len(readings) == 0 && current {
 		// Its reading has yet to end, or is from before readings were kept.
@@ -103,16 +107,13 @@ func asTheyStand(stacks []lifecycle.Stack) (r store.Reading) {
 
 // hearOfCommit adds what the stacks have made of the commit. What they have made of others in the same readings is left out.
 func (t *tracer) hearOfCommit(ctx context.Context, readings []store.Reading) error {
-	var verdicts []store.Verdict
 	for _, reading := range readings {
-		for _, v := range reading.Verdicts {
-			if !v.Concerns(t.commit) {
-				v.Decision = lifecycle.Decision{Commit: v.Commit}
-			}
-			verdicts = append(verdicts, v)
+		forget(reading, func(v store.Verdict) bool { return !v.Concerns(t.commit) })
+		if err := t.hear(ctx, reading.Verdicts, time.Time{}); err != nil {
+			return err
 		}
 	}
-	return t.hear(ctx, verdicts, time.Time{})
+	return nil
 }
 
 // judgeCommit takes in the statuses that have no one run: the settings', a request's and a pinned stack's.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,8 +21,20 @@ import (
 // listed bounds the verdicts that a delivery comes with. Its commit's account has them all.
 const listed = 50
 
-// ExplainDelivery says why a delivery did or did not start a run.
-func ExplainDelivery(ctx context.Context, s *store.Store, d store.Delivery, sight Sight) (protocol.Delivery, error) {
+// ExplainDeliveries says why each of some deliveries did or did not start a run.
+func ExplainDeliveries(ctx context.Context, s *store.Store, deliveries []store.Delivery, sight Sight) ([]protocol.Delivery, error) {
+	within, err := reachOf(ctx, s, sight)
+	if err != nil {
+		return nil, err
+	}
+	views := make([]protocol.Delivery, len(deliveries))
+	return views, s.Each(len(views), func(i int) (err error) {
+		views[i], err = explainDelivery(ctx, s, deliveries[i], within, allowance(i))
+		return err
+	})
+}
+
+func explainDelivery(ctx context.Context, s *store.Store, d store.Delivery, within reach, reads int) (protocol.Delivery, error) {
 	view := protocol.Delivery{ID: d.ID, HostID: d.Delivery, Repository: d.Repository, Received: d.Received, Subject: subjectOf(d)}
 	if d.Ignored != "" {
 		view.Result, view.Reason = protocol.ResultIgnored, d.Ignored
@@ -29,7 +42,7 @@ func ExplainDelivery(ctx context.Context, s *store.Store, d store.Delivery, sigh
 	}
 	if d.Command != nil {
 		command, err := s.Command(ctx, d.Repository, d.Command.ID)
-		if command.Refused != "" && sight != nil {
+		if command.Refused != "" && within.sight != nil {
 			command.Refused = "its pull request has the reason"
 		}
 		view.Result, view.Reason = explainCommand(command)
@@ -40,7 +53,7 @@ func ExplainDelivery(ctx context.Context, s *store.Store, d store.Delivery, sigh
 		return view, err
 	}
 	if outcome != nil {
-		err := explainOutcome(ctx, s, &view, d, *outcome, sight)
+		err := explainOutcome(ctx, s, &view, d, *outcome, within, reads)
 		return view, err
 	}
 	var failure string
@@ -93,7 +106,8 @@ func explainCommand(c store.Command) (protocol.Result, string) {
 
 const noneInSight = "none of the stacks that you can see needed a run"
 
-func explainOutcome(ctx context.Context, s *store.Store, view *protocol.Delivery, d store.Delivery, o store.Outcome, sight Sight) error {
+func explainOutcome(ctx context.Context, s *store.Store, view *protocol.Delivery, d store.Delivery, o store.Outcome, within reach, reads int) error {
+	sight := within.sight
 	view.Result, view.Outcome = protocol.ResultIdle, protocol.OutcomeNothing
 	// Deliveries that come together share a reading, whose runs are not this one's doing.
 	if pushed := source.OfRef(d.Ref); d.Ref != "" && len(o.Followed) > 0 && !slices.Contains(o.Followed, pushed) {
@@ -103,9 +117,16 @@ func explainOutcome(ctx context.Context, s *store.Store, view *protocol.Delivery
 		}
 		return nil
 	}
-	repeat := o.Unchanged || (o.Reading == "" && o.Tips[d.Ref] != "" && d.Pull == "")
-	a, err := tellDelivery(ctx, s, d, o, repeat, sight)
+	t := newTracer(ration(*s, reads), within, d.Repository, o.Tips[d.Ref])
+	readings, repeat, err := t.readingsOf(ctx, s, d, o)
 	if err != nil {
+		return err
+	}
+	a, err := t.tellDelivery(ctx, d, o, readings, reads)
+	if errors.Is(err, errTooMuch) {
+		t.sketch(view, o, readings, repeat)
+		return nil
+	} else if err != nil {
 		return err
 	}
 	a.Problems = spell(o.Problems)
@@ -146,38 +167,94 @@ func unfollowed(pushed config.Source, followed []config.Source) string {
 	return fmt.Sprintf("no stack is at %s; stackrun follows %s", pushed, strings.Join(names, ", "))
 }
 
-// tellDelivery returns the account of the reading that served a delivery or, if that was a repeat, of
-// those that had brought its commit. Unlike a commit's, it leaves out what people have started since.
-func tellDelivery(ctx context.Context, s *store.Store, d store.Delivery, o store.Outcome, repeat bool, sight Sight) (a Account, err error) {
-	t := newTracer(s, sight, d.Repository, o.Tips[d.Ref])
-	readings := []store.Reading{{Verdicts: o.Verdicts}}
-	switch {
-	case o.Reading != "":
-		if readings[0], err = s.Reading(ctx, d.Repository, o.Reading); errors.Is(err, store.ErrNotFound) {
-			err = nil
-		}
-	case repeat && t.commit != "":
-		readings, err = s.ReadingsOf(ctx, d.Repository, t.commit)
-		readings = slices.DeleteFunc(readings, func(r store.Reading) bool { return r.Pull != d.Pull })
-		if d.Pull != "" {
-			readings = readings[max(0, len(readings)-1):]
+// readingsOf returns the reading that served a delivery or, if that had nothing new of its ref, those that had
+// brought its commit. What stacks have made of other refs is left out, as those have deliveries of their own.
+func (t *tracer) readingsOf(ctx context.Context, s *store.Store, d store.Delivery, o store.Outcome) (readings []store.Reading, repeat bool, err error) {
+	own := store.Reading{Verdicts: o.Verdicts}
+	if o.Reading != "" {
+		if own, err = s.Reading(ctx, d.Repository, o.Reading); err != nil && !errors.Is(err, store.ErrNotFound) {
+			return nil, false, err
 		}
 	}
-	switch {
-	case err != nil:
-	case repeat:
-		err = t.hearOfCommit(ctx, readings)
-	default:
-		t.commit = cmp.Or(t.commit, firstCommit(readings[0]))
-		err = t.hear(ctx, readings[0].Verdicts, d.Received)
+	if t.commit == "" {
+		t.commit = firstCommit(own)
+		return []store.Reading{own}, o.Unchanged, nil
 	}
-	if err == nil {
-		err = t.addUnlisted(ctx, d, o)
+	tips := slices.Collect(maps.Values(o.Tips))
+	forget(own, func(v store.Verdict) bool { return !v.Concerns(t.commit) && slices.ContainsFunc(tips, v.Concerns) })
+	brought := slices.ContainsFunc(own.Heads, func(head store.Head) bool { return head.Commit == t.commit })
+	if !o.Unchanged && (d.Pull != "" || brought || slices.ContainsFunc(own.Verdicts, store.Verdict.Decided)) {
+		return []store.Reading{own}, false, nil
 	}
-	if err != nil {
-		return a, err
+	readings, err = s.ReadingsOf(ctx, d.Repository, t.commit)
+	readings = slices.DeleteFunc(readings, func(r store.Reading) bool { return r.Pull != d.Pull })
+	if d.Pull != "" {
+		readings = readings[max(0, len(readings)-1):]
+	}
+	for _, reading := range readings {
+		forget(reading, func(v store.Verdict) bool { return !v.Concerns(t.commit) })
+	}
+	return readings, true, err
+}
+
+// forget turns some of a reading's verdicts into those of stacks that had nothing to decide.
+func forget(r store.Reading, unwanted func(store.Verdict) bool) {
+	for i, v := range r.Verdicts {
+		if unwanted(v) {
+			r.Verdicts[i].Decision = lifecycle.Decision{Commit: v.Commit}
+		}
+	}
+}
+
+// tellDelivery returns the account of some readings. Unlike a commit's, it leaves out what people have started since.
+func (t *tracer) tellDelivery(ctx context.Context, d store.Delivery, o store.Outcome, readings []store.Reading, reads int) (Account, error) {
+	if len(t.withRuns(readings)) > reads {
+		return Account{}, errTooMuch
+	}
+	for _, reading := range readings {
+		if err := t.hear(ctx, reading.Verdicts, d.Received); err != nil {
+			return Account{}, err
+		}
+	}
+	if err := t.addUnlisted(ctx, d, o); err != nil {
+		return Account{}, err
 	}
 	return t.account(ctx, readings...)
+}
+
+func (t *tracer) withRuns(readings []store.Reading) (verdicts []store.Verdict) {
+	for _, reading := range readings {
+		for _, v := range reading.Verdicts {
+			if v.Run != "" && t.matters(v.Stack) {
+				verdicts = append(verdicts, v)
+			}
+		}
+	}
+	return verdicts
+}
+
+// sketch explains a delivery whose runs are too many to follow. It has no outcome, and calls no stack idle.
+func (t *tracer) sketch(view *protocol.Delivery, o store.Outcome, readings []store.Reading, repeat bool) {
+	started := 0
+	for _, v := range t.withRuns(readings) {
+		if !t.sight.sees(v.Stack) {
+			continue
+		}
+		joined := v.Run < store.IDsFrom(v.At)
+		if view.Runs++; view.Runs <= listed {
+			view.Stacks = append(view.Stacks, protocol.Verdict{Stack: v.Stack, Commit: v.Commit, Run: v.Run, Reason: v.Reason, Joined: joined})
+		}
+		if !joined && !repeat {
+			started++
+		}
+	}
+	view.Account, view.Reason = t.describe(readings, nil), "its commit's page says what has come of it"
+	if view.Problems, view.Notes = spell(o.Problems), spell(o.Problems); started > 0 {
+		view.Result, view.Reason = protocol.ResultStarted, "it started "+lifecycle.Count(started, "run")+" or more; "+view.Reason
+	}
+	if len(o.Problems) > 0 && !repeat {
+		view.Result = protocol.ResultProblem
+	}
 }
 
 func firstCommit(r store.Reading) string {

@@ -11,13 +11,10 @@ import (
 	"github.com/stackrun/stackrun/internal/store"
 )
 
-// move is something besides an account's runs that may yet add one, or let a held one go on.
-type move struct {
-	// stack is where it is going on, or "" if it concerns the whole repository.
-	stack, text string
-}
+// move describes something besides an account's runs that may yet add one, or let a held one go on.
+type move string
 
-func moveOf(stack, format string, args ...any) move { return move{stack, fmt.Sprintf(format, args...)} }
+func moveOf(format string, args ...any) move { return move(fmt.Sprintf(format, args...)) }
 
 // unheard returns the stacks that are yet to see a stack's outputs. One that has a
 // writer at work looks only when that has ended.
@@ -30,12 +27,12 @@ func (t *tracer) unheard(ctx context.Context, name string, watchers []string) ([
 	err = t.store.Each(len(watchers), func(i int) error {
 		stack, err := t.store.Stack(ctx, watchers[i])
 		if seen, known := stack.Seen[name]; known && seen != upstream.OutputsDigest && stack.Slot != "" {
-			moves[i] = moveOf(stack.Name, "%s hears of the outputs of %s once its run %s has ended", stack.Name, name, stack.Slot)
+			moves[i] = moveOf("%s hears of the outputs of %s once its run %s has ended", stack.Name, name, stack.Slot)
 		}
 		return err
 	})
 	signal, signalErr := t.signal(ctx, name)
-	return append(slices.DeleteFunc(moves, func(m move) bool { return m.text == "" }), signal...), errors.Join(err, signalErr)
+	return append(slices.DeleteFunc(moves, func(m move) bool { return m == "" }), signal...), errors.Join(err, signalErr)
 }
 
 func (t *tracer) signal(ctx context.Context, name string) ([]move, error) {
@@ -43,7 +40,7 @@ func (t *tracer) signal(ctx context.Context, name string) ([]move, error) {
 	if !signalled {
 		return nil, err
 	}
-	return []move{moveOf(name, "the stacks that wait for %s are being told", name)}, err
+	return []move{moveOf("the stacks that wait for %s are being told", name)}, err
 }
 
 // awaitAll notes whatever is on the move in the stacks that the account's runs wait for, or above
@@ -90,7 +87,7 @@ func (t *tracer) await(ctx context.Context, name string) (moves []move, above []
 	}
 	for _, run := range runs {
 		if !run.Held() && run.Kind().Writes && t.byID[run.ID] == nil {
-			moves = append(moves, moveOf(name, "run %s of %s goes first", run.ID, name))
+			moves = append(moves, moveOf("run %s of %s goes first", run.ID, name))
 		}
 	}
 	signal, err := t.signal(ctx, name)
@@ -112,7 +109,7 @@ func (t *tracer) awaitDestroys(ctx context.Context) error {
 			return err
 		}
 		if stack.DoomedBy() == v.Via && stack.Slot != "" && t.byID[stack.Slot] == nil {
-			t.moves = append(t.moves, moveOf(name, "%s is to be destroyed once its run %s has ended", name, stack.Slot))
+			t.moves = append(t.moves, moveOf("%s is to be destroyed once its run %s has ended", name, stack.Slot))
 		}
 	}
 	return nil
@@ -120,36 +117,16 @@ func (t *tracer) awaitDestroys(ctx context.Context) error {
 
 // pending describes the moves. Someone who does not see every stack learns only whether a move,
 // or a run that is hidden from them, can reach one of theirs.
-func (t *tracer) pending(ctx context.Context) ([]string, error) {
-	texts, moving := []string{}, []string{}
-	for _, m := range t.moves {
-		texts, moving = append(texts, m.text), append(moving, m.stack)
+func (t *tracer) pending() []string {
+	hidden := slices.ContainsFunc(t.runs, func(run *TracedRun) bool {
+		return run.Outcome() == protocol.OutcomeRunning && run.Kind().Deploys && !t.sight.sees(run.Stack)
+	})
+	if t.sight != nil && (hidden || len(t.moves) > 0) {
+		return []string{"stackrun is still at work on the commit"}
 	}
-	if t.sight == nil {
-		return slices.Compact(slices.Sorted(slices.Values(texts))), nil
+	texts := []string{}
+	for _, m := range slices.Compact(slices.Sorted(slices.Values(t.moves))) {
+		texts = append(texts, string(m))
 	}
-	for _, run := range t.runs {
-		if run.Outcome() == protocol.OutcomeRunning && run.Kind().Deploys && !t.sight(run.Stack) {
-			moving = append(moving, run.Stack)
-		}
-	}
-	for asked := map[string]bool{}; len(moving) > 0; {
-		if slices.ContainsFunc(moving, func(name string) bool { return name == "" || t.sight(name) }) {
-			return []string{"stackrun is still at work on the commit"}, nil
-		}
-		moving = slices.DeleteFunc(moving, func(name string) (again bool) {
-			again, asked[name] = asked[name], true
-			return again
-		})
-		below := make([][]string, len(moving))
-		err := t.store.Each(len(moving), func(i int) (err error) {
-			below[i], err = t.store.Watchers(ctx, moving[i])
-			return err
-		})
-		if err != nil {
-			return nil, err
-		}
-		moving = slices.Concat(below...)
-	}
-	return []string{}, nil
+	return texts
 }

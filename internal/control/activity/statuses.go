@@ -2,6 +2,7 @@ package activity
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,7 +44,16 @@ func summaryInSight(ctx context.Context, s *store.Store, status store.Status, si
 		p, err = s.Pull(ctx, status.Repository, strconv.Itoa(status.Pull))
 	}
 	if p.Head != status.Commit {
-		return lifecycle.StatusSkipped, "The Git host has the result of its previews", err
+		readings, readErr := s.ReadingsOf(ctx, status.Repository, status.Commit)
+		switch n := len(readings); {
+		case n == 0 || readings[n-1].Pull == "":
+		case len(readings[n-1].Problems) > 0:
+			return lifecycle.StatusFailure, readings[n-1].Problems[0].Error(), errors.Join(err, readErr)
+		case len(readings[n-1].Verdicts) > 0:
+			return lifecycle.StatusSkipped, "Each of its previews has its own result", errors.Join(err, readErr)
+		}
+		// With no runs to go by, a failure must not pass for a success.
+		return status.Status, "The Git host has the result of its previews", errors.Join(err, readErr)
 	}
 	p.Rows = slices.DeleteFunc(p.Rows, func(row pull.Row) bool { return !sight(row.Stack) })
 	p.More, p.Notes, p.Settings = 0, nil, nil
@@ -62,7 +72,7 @@ func (t *tracer) shown(ctx context.Context, commit string, wanted func(stack str
 	}
 	var ids []string
 	for _, status := range statuses {
-		if wanted(stackOf(status)) {
+		if stack := stackOf(status); wanted(stack) && t.matters(stack) {
 			ids = append(ids, status.Run)
 		}
 	}
@@ -83,15 +93,15 @@ func (t *tracer) previews(ctx context.Context, readings []store.Reading) (err er
 			return err
 		}
 	}
-	if (p.Behind() && p.Error == "") || (p.Head != t.commit && len(readings) == 0 && statuses[i].Status == lifecycle.StatusRunning) {
-		t.moves = append(t.moves, moveOf("", "its pull request is being read"))
+	if p.Behind() && p.Error == "" {
+		t.moves = append(t.moves, moveOf("its pull request is being read"))
 	}
 	if p.Head != t.commit {
 		return t.hearOfCommit(ctx, readings[max(0, len(readings)-1):])
 	}
 	var ids []string
 	for _, row := range p.Rows {
-		if !row.Dropped || !p.Open {
+		if (!row.Dropped || !p.Open) && t.sight.sees(row.Stack) {
 			ids = append(ids, row.Run)
 		}
 	}

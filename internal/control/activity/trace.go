@@ -42,10 +42,10 @@ func (r *TracedRun) Outcome() protocol.Standing {
 	}
 }
 
-// tracer gathers an account. It follows every stack, since work reaches those in sight through the others.
+// tracer gathers an account. It follows the stacks above those in sight too, since work comes through them.
 type tracer struct {
+	reach
 	store      *store.Store
-	sight      Sight
 	repository string
 	// commit is the one that the account is about, if it is about one.
 	commit string
@@ -59,9 +59,9 @@ type tracer struct {
 	statuses map[selection.Origin][]store.Status
 }
 
-func newTracer(s *store.Store, sight Sight, repository, commit string) *tracer {
+func newTracer(s *store.Store, within reach, repository, commit string) *tracer {
 	return &tracer{
-		store: s, sight: sight, repository: repository, commit: commit,
+		reach: within, store: s, repository: repository, commit: commit,
 		verdicts: map[string]store.Verdict{}, byID: map[string]*TracedRun{}, statuses: map[selection.Origin][]store.Status{},
 	}
 }
@@ -87,6 +87,9 @@ func (t *tracer) hear(ctx context.Context, verdicts []store.Verdict, at time.Tim
 	var running []store.Verdict
 	var ids []string
 	for _, v := range verdicts {
+		if !t.matters(v.Stack) {
+			continue
+		}
 		if v.Decided() || !t.verdicts[v.Stack].Decided() {
 			t.verdicts[v.Stack] = v
 		}
@@ -211,13 +214,21 @@ func (t *tracer) next(ctx context.Context, stack string, from time.Time, matches
 func (t *tracer) downstream(ctx context.Context, runs []*TracedRun) error {
 	ups := slices.DeleteFunc(runs, func(r *TracedRun) bool { return !changesOutputs(r.Run) })
 	started, moves := make([][]*lifecycle.Run, len(ups)), make([][]move, len(ups))
+	busy := map[string]bool{}
+	for _, run := range t.runs {
+		busy[run.Stack] = busy[run.Stack] || !run.Earlier
+	}
 	err := t.store.Each(len(ups), func(i int) (err error) {
-		started[i], moves[i], err = t.startedBy(ctx, ups[i].Run)
+		started[i], moves[i], err = t.startedBy(ctx, ups[i].Run, busy)
 		return err
 	})
 	for i, up := range ups {
 		for _, run := range started[i] {
-			t.add(TracedRun{Run: run, Joined: up.Joined}).Upstream = up.ID
+			if run.Created.Before(up.Ended) {
+				t.add(TracedRun{Run: run, Joined: true, Upstream: up.ID, Why: "it takes the new outputs of " + up.Stack})
+			} else {
+				t.add(TracedRun{Run: run, Joined: up.Joined}).Upstream = up.ID
+			}
 		}
 		t.moves = append(t.moves, moves[i]...)
 	}
@@ -228,9 +239,11 @@ func changesOutputs(r *lifecycle.Run) bool {
 	return r.Operation == lifecycle.Up && r.State == lifecycle.Succeeded && !r.SameOutputs
 }
 
-// startedBy returns the runs that an up's outputs have started, and what may yet start one.
-func (t *tracer) startedBy(ctx context.Context, up *lifecycle.Run) (started []*lifecycle.Run, moves []move, err error) {
+// startedBy returns the runs that an up's outputs have started or gone into, and what may yet start
+// one. busy holds the stacks that have a run in the account already.
+func (t *tracer) startedBy(ctx context.Context, up *lifecycle.Run, busy map[string]bool) (started []*lifecycle.Run, moves []move, err error) {
 	watchers, err := t.store.Watchers(ctx, up.Stack)
+	watchers = slices.DeleteFunc(watchers, func(name string) bool { return !t.matters(name) })
 	if err != nil || len(watchers) == 0 {
 		return nil, nil, err
 	}
@@ -247,8 +260,30 @@ func (t *tracer) startedBy(ctx context.Context, up *lifecycle.Run) (started []*l
 		run, err := t.next(ctx, watchers[i], up.Ended, func(other *lifecycle.Run) bool { return other.Kind().TakesOutputs })
 		if run != nil && run.FollowsOutputsOf(up.Stack) && (later == nil || run.Created.Before(later.Ended)) {
 			started[i] = run
+		} else if err == nil && !busy[watchers[i]] {
+			started[i], err = t.waitedFor(ctx, watchers[i], up)
 		}
 		return err
 	})
 	return slices.DeleteFunc(started, func(r *lifecycle.Run) bool { return r == nil }), moves, err
+}
+
+// waitedFor returns the deploy of a stack that was waiting as an up ended, and so takes its outputs, or nil.
+func (t *tracer) waitedFor(ctx context.Context, stack string, up *lifecycle.Run) (*lifecycle.Run, error) {
+	ids, err := t.store.RunIDs(ctx, []string{stack}, store.IDsFrom(up.Ended), nearRuns)
+	for _, id := range ids {
+		run, err := t.store.Run(ctx, id)
+		if err != nil {
+			return nil, err
+		} else if run.Stack != stack || !run.Kind().TakesOutputs {
+			continue
+		}
+		n := len(run.Attempts)
+		takes := run.State.Waiting() || (n > 0 && !run.Attempts[n-1].Created.Before(up.Ended))
+		if takes && slices.Contains(run.Revision.Target.Settings.DependsOn, up.Stack) {
+			return run, nil
+		}
+		break
+	}
+	return nil, err
 }
