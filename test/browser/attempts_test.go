@@ -40,7 +40,7 @@ outputs:
 	b.open(printedLink(l) + "&next=" + protocol.RunPage(first.ID))
 	require.Equal(t, "Deployed: 2 create", b.text("#verdict h2"))
 	require.Equal(t, change.Counts{Create: 3, Root: change.Create}, first.Changes)
-	require.Equal(t, "the stack itself", b.text(".change em"))
+	require.Equal(t, "the stack itself", b.text(".change i"))
 	require.Equal(t, 3, strings.Count(b.text("ins"), "\"one\ntwo\""))
 	b.shoot("run-first")
 	b.follow("h1 a")

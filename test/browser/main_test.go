@@ -153,13 +153,13 @@ func (b *tab) follow(selector string) int {
 }
 
 // menu unfolds one of a stack's, fills in its fields from names and values, and sends it.
-func (b *tab) menu(id string, fields ...string) int {
+func (b *tab) menu(id string, fields ...string) {
 	b.t.Helper()
 	run(b, chromedp.Click(chromedp.CSS("#"+id+" summary")))
 	for i := 0; i < len(fields); i += 2 {
 		b.fill("#"+id+" input[name="+fields[i]+"]", fields[i+1])
 	}
-	return b.follow("#" + id + " button")
+	require.Equal(b.t, 200, b.follow("#"+id+" button"), b.text("main"))
 }
 
 func quote(text string) string {
