@@ -25,7 +25,7 @@ type Summary struct {
 	// Run is the state of its [Current] run, with running for starting too.
 	Run lifecycle.RunState `json:"run,omitempty"`
 	// GivenSecrets is when it was deployed, in Unix microseconds, if it may have been given secrets then.
-	GivenSecrets int64 `json:"given,omitempty"`
+	GivenSecrets int64 `json:"at,omitempty"`
 }
 
 // Summarize sums up a stack with its open runs.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"slices"
 
@@ -10,14 +11,14 @@ import (
 )
 
 // CatalogEntry says which repository a stack belongs to, and how it stands. It changes in the
-// same commit as the stack, and only when its summary does.
+// same commit as the stack, and only when its summary does. The front page reads them all, so their keys are short.
 type CatalogEntry struct {
 	Repository string `json:"repository"`
 	Stack      string `json:"stack"`
 	// Summary is nil in an entry of format 1, until [Store.Summarize] or a push has come to it.
-	Summary *overview.Summary `json:"summary,omitempty"`
+	Summary *overview.Summary `json:"is,omitempty"`
 	// Secrets are the versions that the stack was deployed with.
-	Secrets map[string]string `json:"secrets,omitempty"`
+	Secrets map[string]string `json:"has,omitempty"`
 }
 
 // listing is what the catalog should have of a stack. It is the zero value for one that it should not have.
@@ -89,13 +90,38 @@ func (s *Store) DeployedSecrets(ctx context.Context, stack lifecycle.Stack) (map
 	return run.Secrets, nil
 }
 
-// Catalog lists the stacks of a repository, or of all if it is "".
+// Catalog lists the stacks of a repository, or of all if it is "". Callers share each entry's
+// summary and secrets, and must not change them.
 func (s *Store) Catalog(ctx context.Context, repository string) ([]CatalogEntry, error) {
-	query := table.Query{Partition: catalogPartition}
 	if repository != "" {
-		query.Prefix = catalogKey(repository, "").Sort
+		return list[CatalogEntry](ctx, s, table.Query{Partition: catalogPartition, Prefix: catalogKey(repository, "").Sort})
 	}
-	return list[CatalogEntry](ctx, s, query)
+	records, err := s.Table.List(ctx, table.Query{Partition: catalogPartition})
+	if err != nil {
+		return nil, err
+	}
+	// Pages ask every few seconds, and decoding would be most of their work.
+	var last []decodedEntry
+	if kept := s.catalog.Load(); kept != nil {
+		last = *kept
+	}
+	entries, decoded := make([]CatalogEntry, len(records)), make([]decodedEntry, len(records))
+	for i, record := range records {
+		if i < len(last) && bytes.Equal(last[i].data, record.Data) {
+			entries[i] = last[i].entry
+		} else if entries[i], err = decode[CatalogEntry](record); err != nil {
+			return nil, err
+		}
+		decoded[i] = decodedEntry{record.Data, entries[i]}
+	}
+	s.catalog.Store(&decoded)
+	return entries, nil
+}
+
+// decodedEntry is an entry with its stored form.
+type decodedEntry struct {
+	data  []byte
+	entry CatalogEntry
 }
 
 // Summarize gives a summary to each of some entries that has none, here and in the table.

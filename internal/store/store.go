@@ -14,6 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -41,6 +42,9 @@ type Store struct {
 	// Serial makes every call to the table from the caller's own goroutine and never
 	// pauses, so that a simulation can choose the order of all of them.
 	Serial bool
+
+	// catalog is the whole catalog as it was last read.
+	catalog atomic.Pointer[[]decodedEntry]
 }
 
 // Each calls f for 0 to n-1, several at a time, and returns the first error. An
