@@ -19,7 +19,7 @@ type Trail struct {
 	Since time.Time `json:"since" doc:"The start of the time in question."`
 	Calls []Call    `json:"calls,omitempty" maxItems:"5" doc:"The write calls that name the resource and succeeded, newest first, without stackrun's own. Of one caller's repeated calls it has the last."`
 	More  int       `json:"more,omitempty" doc:"How many older ones are left out."`
-	Gap   string    `json:"gap,omitempty" maxLength:"600" doc:"Why the resource was not looked up, or not in full. Without it, the list is all that CloudTrail had."`
+	Gap   string    `json:"gap,omitempty" maxLength:"600" doc:"Why the resource was not looked up, or why the list may be incomplete or too wide."`
 }
 
 // Call is one call to AWS. Its parameters are never kept.

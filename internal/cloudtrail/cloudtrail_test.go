@@ -166,6 +166,27 @@ func TestEachServiceNamesAResourceItsOwnWay(t *testing.T) {
 			[]string{`route53:ChangeResourceRecordSets {"hostedZoneId": "Z1", "changeBatch": {"changes": [{"resourceRecordSet": {"name": "www.shop.test."}}]}}`}, nil},
 		{"aws:globalaccelerator/accelerator:Accelerator", "arn:aws:globalaccelerator::111111111111:accelerator/1", `{}`, "us-west-2",
 			[]string{`globalaccelerator:UpdateAccelerator {"acceleratorArn": "arn:aws:globalaccelerator::111111111111:accelerator/1"}`}, nil},
+		{"aws:ec2/securityGroupRule:SecurityGroupRule", "sgrule-1234567890", `{"securityGroupId": "sg-1"}`, region,
+			[]string{`ec2:RevokeSecurityGroupIngress {"groupId": "sg-1"}`}, []string{`ec2:AuthorizeSecurityGroupIngress {"groupId": "sg-2"}`, `ec2:CreateTags {"resourceId": "sg-1"}`}},
+		{"aws:ec2/route:Route", "r-rtb-11080289494", `{"routeTableId": "rtb-1", "destinationCidrBlock": "0.0.0.0/0", "destinationIpv6CidrBlock": ""}`, region,
+			[]string{`ec2:DeleteRoute {"routeTableId": "rtb-1", "destinationCidrBlock": "0.0.0.0/0"}`}, []string{`ec2:ReplaceRoute {"routeTableId": "rtb-1", "destinationCidrBlock": "10.0.0.0/8"}`}},
+		{"aws:lambda/permission:Permission", "s3", `{"function": "api", "statementId": "s3"}`, region,
+			[]string{`lambda:RemovePermission20150331v2 {"functionName": "arn:aws:lambda:` + prefix + `function:api", "statementId": "s3"}`}, []string{`lambda:AddPermission20150331v2 {"functionName": "b", "statementId": "s3"}`}},
+		{"aws:rds/clusterInstance:ClusterInstance", "db", `{"arn": "arn:aws:rds:` + prefix + `db:db"}`, region,
+			[]string{`rds:ModifyDBInstance {"dBInstanceIdentifier": "db"}`}, []string{`rds:ModifyDBCluster {"dBClusterIdentifier": "db"}`}},
+		{"aws:ssm/parameter:Parameter", "/app/url", `{"name": "/app/url"}`, region, []string{`ssm:AddTagsToResource {"resourceId": "/app/url"}`}, nil},
+		{"aws:appautoscaling/target:Target", "service/main/web", `{"resourceId": "service/main/web"}`, region,
+			[]string{`autoscaling:RegisterScalableTarget {"resourceId": "service/main/web"}`}, []string{`autoscaling:DeregisterScalableTarget {"resourceId": "service/test/web"}`}},
+		{"aws:apigateway/stage:Stage", "ags-a-prod", `{"restApi": "a", "stageName": "prod"}`, region,
+			[]string{`apigateway:UpdateStage {"restApiId": "a", "stageName": "prod"}`}, []string{`apigateway:DeleteStage {"restApiId": "b", "stageName": "prod"}`}},
+		{"aws:cloudwatch/logMetricFilter:LogMetricFilter", "errors", `{"logGroupName": "/a/app"}`, region,
+			[]string{`logs:DeleteMetricFilter {"logGroupName": "/a/app", "filterName": "errors"}`}, []string{`logs:PutMetricFilter {"logGroupName": "/b/app", "filterName": "errors"}`}},
+		{"aws:glue/catalogTable:CatalogTable", "1:shop:orders", `{"databaseName": "shop", "name": "orders"}`, region,
+			[]string{`glue:DeleteTable {"databaseName": "shop", "name": "orders"}`}, []string{`glue:UpdateTable {"databaseName": "test", "tableInput": {"name": "orders"}}`}},
+		{"aws:cloudwatch/eventRule:EventRule", "nightly", `{"name": "nightly", "eventBusName": "default"}`, region,
+			[]string{`events:DisableRule {"name": "nightly"}`}, []string{`events:DeleteRule {"name": "nightly", "eventBusName": "shop"}`}},
+		{"aws:cloudwatch/eventTarget:EventTarget", "nightly-t", `{"arn": "arn:aws:lambda:` + prefix + `function:api", "rule": "nightly", "targetId": "t"}`, region,
+			[]string{`events:RemoveTargets {"rule": "nightly", "ids": ["t"]}`}, []string{`lambda:TagResource20170331v2 {"resource": "arn:aws:lambda:` + prefix + `function:api"}`}},
 		{"aws-native:sqs:Queue", "https://queues.test/1/jobs", `{"arn": "arn:aws:sqs:` + prefix + `jobs", "queueName": "jobs"}`, region,
 			[]string{`sqs:SetQueueAttributes {"queueUrl": "https://queues.test/1/jobs"}`}, []string{`sns:SetTopicAttributes {"name": "jobs"}`}},
 		{"aws-native:rds:DbInstance", "db", `{"dbInstanceArn": "arn:aws:rds:us-east-2:111111111111:db:db"}`, "us-east-2",
@@ -175,6 +196,9 @@ func TestEachServiceNamesAResourceItsOwnWay(t *testing.T) {
 			inWorld(t, func(t *testing.T, w *world) {
 				resource := Resource{Type: c.kind, ID: c.id}
 				require.NoError(t, json.Unmarshal([]byte(c.outputs), &resource.Texts))
+				if strings.HasSuffix(c.kind, ":EventTarget") {
+					resource.Inputs = []string{"arn"}
+				}
 				var want []string
 				for i, call := range append(c.changes, c.others...) {
 					action, parameters, _ := strings.Cut(call, " ")
@@ -187,6 +211,19 @@ func TestEachServiceNamesAResourceItsOwnWay(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestALookupSaysWhenCallsMayNotNameTheResourceItself(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.Add(fake.Event{Region: region, At: ago(time.Hour), Action: "ec2:RevokeSecurityGroupIngress", Identity: ann, Parameters: `{"groupId": "sg-1"}`})
+		trails := w.look(Provider{Region: region}, protocol.TrailTerms{},
+			Resource{Type: "aws:ec2/securityGroupRule:SecurityGroupRule", ID: "sgrule-1", Texts: map[string]string{"securityGroupId": "sg-1"}},
+			Resource{Type: "aws:ec2/volumeAttachment:VolumeAttachment", ID: "vai-1", Texts: map[string]string{"id": "vai-1", "volumeId": "vol-1"}},
+			Resource{Type: "aws:s3/bucketPolicy:BucketPolicy", ID: "logs", Texts: map[string]string{"bucket": "logs"}})
+		require.Contains(t, trails[0].Gap, "any rule of its security group")
+		require.Contains(t, trails[1].Gap, "does not know how calls name a resource of this type")
+		require.Empty(t, trails[2].Gap)
+	})
 }
 
 func TestALookupHasItsProvidersAccountAndAddresses(t *testing.T) {

@@ -45,7 +45,7 @@ var (
 	// A call's name can end in the version of its API, as in UpdateFunctionCode20150331v2.
 	callName = regexp.MustCompile(`^[A-Z][a-z]*(.*?)s?(\d{4}[\d_]*(v\d)?)?$`)
 	// naming matches the parameters whose values name things, in lower case.
-	naming = regexp.MustCompile(`^(.*?)(name|identifier|id|arn|url|arnlist|idlist)s?$|^(resource|cluster|service|bucket|rule)s?$`)
+	naming = regexp.MustCompile(`^(.*?)(name|identifier|id|arn|url|arnlist|idlist|cidrblock)s?$|^(resource|cluster|service|bucket|rule)s?$`)
 	// aside matches those under which people write what they like, or refer to other resources than the call's.
 	aside = regexp.MustCompile(`^(tag(s|set|ging|list|keys|specification.*)?|environment|variables|dimensions|filters?(set)?|ippermissions|groupset)$`)
 )

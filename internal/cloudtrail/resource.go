@@ -16,7 +16,9 @@ import (
 type Resource struct {
 	Type, ID string
 	// Texts are those of its outputs that are strings.
-	Texts    map[string]string
+	Texts map[string]string
+	// Inputs names the properties that its program sets.
+	Inputs   []string
 	Created  time.Time
 	Provider string
 }
@@ -36,6 +38,11 @@ type subject struct {
 	ids, names []string
 	// owner is what its names are unique within, if that is less than the service.
 	owner string
+	// part is its type's, if that is one, and description the values of that one's outputs.
+	part        part
+	description []string
+	// obscure is true if all that is known of it is an ID which its provider may have made up.
+	obscure bool
 	// deployer is the principal as which its provider makes calls.
 	deployer string
 
@@ -52,12 +59,6 @@ var services = map[string]string{
 	"efs": "elasticfilesystem", "opensearch": "es", "sesv2": "ses", "sfn": "states", "stepfunctions": "states",
 }
 
-// owners holds, by service, the outputs that name what a resource is a part of.
-var owners = map[string][]string{
-	"ecs": {"cluster"}, "eks": {"clusterName"}, "iam": {"role", "roleName", "user", "userName", "group", "groupName"},
-	"lambda": {"functionName", "function"}, "route53": {"zoneId"},
-}
-
 // unmistakable matches the IDs that AWS makes up: EC2's, UUIDs and queues' URLs.
 var unmistakable = regexp.MustCompile(`^([a-z-]+-[0-9a-f]{17}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|https?://.*)$`)
 
@@ -72,12 +73,15 @@ func newSubject(r Resource, trail *change.Trail) *subject {
 	} else if module == "cloudwatch" && strings.HasPrefix(s.noun, "event") {
 		s.service = "events"
 	}
-	// An output that is called after the type, as a Queue's queueName, is the resource's own.
+	// An output that is called after the type, as a Queue's queueName, is the resource's own. An ARN
+	// that the program sets is another's, as that of an event's target.
 	own := map[string]string{}
 	for key, text := range r.Texts {
-		own[strings.TrimPrefix(strings.ToLower(key), s.noun)] = text
+		if name := strings.TrimPrefix(strings.ToLower(key), s.noun); text != "" && (name != "arn" || !slices.Contains(r.Inputs, key)) && (own[name] == "" || key == name) {
+			own[name] = text
+		}
 	}
-	if parsed, err := arn.Parse(cmp.Or(r.Texts["arn"], own["arn"], r.ID)); err == nil {
+	if parsed, err := arn.Parse(cmp.Or(own["arn"], r.ID)); err == nil {
 		s.service, s.account, s.region = parsed.Service, parsed.AccountID, cmp.Or(parsed.Region, s.region)
 		s.ids = append(s.ids, plain(parsed.String()))
 	}
@@ -87,7 +91,7 @@ func newSubject(r Resource, trail *change.Trail) *subject {
 	} else {
 		s.names = append(s.names, r.ID)
 	}
-	s.names = append(s.names, cmp.Or(r.Texts["fqdn"], r.Texts["name"], own["name"]), own["identifier"])
+	s.names = append(s.names, cmp.Or(r.Texts["fqdn"], own["name"]), own["identifier"])
 	for _, key := range owners[s.service] {
 		s.owner = cmp.Or(s.owner, r.Texts[key])
 	}
@@ -96,7 +100,37 @@ func newSubject(r Resource, trail *change.Trail) *subject {
 		s.names = append(s.names, r.Texts["policyArn"])
 	}
 	s.ids, s.names = distinct(s.ids), distinct(s.names)
+	s.describe(r)
 	return s
+}
+
+// describe sees to the types that calls do not name in the usual way.
+func (s *subject) describe(r Resource) {
+	if s.service == "rds" && s.noun == "clusterinstance" {
+		s.noun = "dbinstance"
+	}
+	s.part = parts[s.service+":"+s.noun]
+	for _, key := range s.part.outputs {
+		s.description = append(s.description, r.Texts[key])
+	}
+	s.description = distinct(s.description)
+	// An ID that is also a property, as a bucket policy's is its bucket, is one that AWS knows.
+	s.obscure = len(s.ids)+len(s.description) == 0 && len(s.names) <= 1
+	for key, text := range r.Texts {
+		s.obscure = s.obscure && (key == "id" || text != r.ID)
+	}
+}
+
+// doubt says why a search that is complete may still have too many calls or too few, or returns "".
+func (s *subject) doubt() string {
+	switch found := len(s.trail.Calls) > 0; {
+	case found:
+		return s.part.doubt
+	case s.obscure:
+		return "no write call has its ID, but stackrun does not know how calls name a resource of this type"
+	default:
+		return ""
+	}
 }
 
 // ec2ID matches EC2's older and shorter IDs too.
@@ -145,15 +179,15 @@ func (s *subject) isChangedBy(e event) bool {
 	if cmp.Or(services[e.service], e.service) != s.service || (uses.MatchString(e.name) && !s.agrees(e.noun) && !strings.HasSuffix(e.noun, "tag")) {
 		return false
 	}
-	named, owned := false, s.owner == ""
-	for _, m := range e.mentions {
-		if slices.Contains(s.ids, m.value) {
-			return true
-		}
-		named = named || (slices.Contains(s.names, m.value) && s.agrees(cmp.Or(m.noun, e.noun)))
-		owned = owned || lastPart(m.value) == lastPart(s.owner)
+	if slices.ContainsFunc(e.mentions, func(m mention) bool { return slices.Contains(s.ids, m.value) }) {
+		return true
 	}
-	return named && owned
+	if len(s.description) > 0 {
+		return s.part.calls.MatchString(e.name) && !slices.ContainsFunc(s.description, func(text string) bool { return !e.names(text) })
+	}
+	return e.isWithin(s.owner) && slices.ContainsFunc(e.mentions, func(m mention) bool {
+		return slices.Contains(s.names, m.value) && (m.noun == "resource" || s.agrees(cmp.Or(m.noun, e.noun)))
+	})
 }
 
 // lastPart returns the name that an ARN or a path ends in.

@@ -95,8 +95,9 @@ func (s *search) run(ctx context.Context) {
 	}
 	for _, sub := range s.subjects {
 		sub.close()
+		sub.trail.Gap = sub.doubt()
 		if !whole(sub) {
-			sub.trail.Gap = s.gap(ctx, sub, writes.reached)
+			sub.trail.Gap = strings.TrimSuffix(s.gap(ctx, sub, writes.reached)+"; "+sub.trail.Gap, "; ")
 		}
 	}
 }
@@ -105,7 +106,7 @@ func (s *search) run(ctx context.Context) {
 // its names that is depends on the service.
 func (s *search) readByName(ctx context.Context, sub *subject, until time.Time) {
 	sub.byName = true
-	for _, name := range slices.Concat(sub.ids, sub.names) {
+	for _, name := range slices.Concat(sub.ids, sub.names, sub.description[:min(1, len(sub.description))]) {
 		q := newQuery(types.LookupAttributeKeyResourceName, name, sub.trail.Since)
 		if !until.IsZero() {
 			q.input.EndTime = &until

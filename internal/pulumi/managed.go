@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +17,8 @@ type Managed struct {
 	ID string
 	// Texts are those of its outputs that are plain strings.
 	Texts map[string]string
+	// Inputs names the properties that its program sets.
+	Inputs []string
 	// Created is when it came into the state, if Pulumi has noted that.
 	Created time.Time
 	// Provider names its provider, for [State.ProviderSettings].
@@ -28,7 +32,7 @@ func (s State) Managed() map[string]Managed {
 		if _, replaced := all[string(r.URN)]; replaced && r.Delete {
 			continue
 		}
-		m := Managed{ID: string(r.ID), Texts: map[string]string{}, Provider: r.Provider}
+		m := Managed{ID: string(r.ID), Texts: map[string]string{}, Inputs: slices.Collect(maps.Keys(r.Inputs)), Provider: r.Provider}
 		for name, value := range r.Outputs {
 			if text, plain := value.(string); plain {
 				m.Texts[name] = text

@@ -113,7 +113,7 @@ func lookUp(ctx context.Context, s *stack.Stack, state pulumi.State, terms proto
 			request.Providers[d.Provider] = provider
 		}
 		asked = append(asked, d)
-		request.Resources = append(request.Resources, cloudtrail.Resource{Type: d.Type, ID: d.ID, Texts: d.Texts, Created: d.Created, Provider: d.Provider})
+		request.Resources = append(request.Resources, cloudtrail.Resource{Type: d.Type, ID: d.ID, Texts: d.Texts, Inputs: d.Inputs, Created: d.Created, Provider: d.Provider})
 	}
 	trails, err := cloudtrail.Ask(ctx, s.Source.ProjectDir, s.Pulumi.Environ(), request)
 	for i, trail := range trails {
