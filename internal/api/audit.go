@@ -90,9 +90,9 @@ func (q *auditQuery) mentions(act lifecycle.Act) bool {
 	return lifecycle.Abbreviates(q.Commit, act.Commit) && !slices.ContainsFunc(strings.Fields(strings.ToLower(q.Words)), lacks)
 }
 
-// auditReader returns what reads the part of the trail that a search goes through. That has no entry
+// auditReader returns what reads on in the part of the trail that a search goes through. That has no entry
 // which the caller may not see, or where a page ends would tell them how many of those there are.
-func (s *Server) auditReader(ctx context.Context, stack string) (func(before string, size int) ([]lifecycle.Act, error), error) {
+func (s *Server) auditReader(ctx context.Context, stack, before string) (func(size int) ([]lifecycle.Act, error), error) {
 	var stacks []string
 	var err error
 	switch caller := callerOf(ctx); {
@@ -101,16 +101,19 @@ func (s *Server) auditReader(ctx context.Context, stack string) (func(before str
 		_, err = s.stack(ctx, stack)
 	case caller.Everywhere(config.Viewer):
 		// Entries that concern no stack, such as sign-ins, are for admins.
-		return func(before string, size int) ([]lifecycle.Act, error) {
-			return s.Store.Acts(ctx, caller.Everywhere(config.Admin), before, size)
+		return func(size int) ([]lifecycle.Act, error) {
+			acts, err := s.Store.Acts(ctx, caller.Everywhere(config.Admin), before, size)
+			if len(acts) > 0 {
+				before = acts[len(acts)-1].ID
+			}
+			return acts, err
 		}, nil
 	default:
 		stacks, err = s.Store.AuditedStacks(ctx)
 		stacks = slices.DeleteFunc(stacks, func(name string) bool { return !sees(ctx, name) || (stack != "" && !config.Matches(stack, name)) })
 	}
-	return func(before string, size int) ([]lifecycle.Act, error) {
-		return s.Store.ActsOf(ctx, stacks, before, size)
-	}, err
+	reader := s.Store.ReadActs(stacks, before)
+	return func(size int) ([]lifecycle.Act, error) { return reader.Next(ctx, size) }, err
 }
 
 func (s *Server) listActs(ctx context.Context, in *auditQuery) (*auditPage, error) {
@@ -121,14 +124,14 @@ func (s *Server) listActs(ctx context.Context, in *auditQuery) (*auditPage, erro
 	if err != nil {
 		return nil, err
 	}
-	read, err := s.auditReader(ctx, in.Stack)
+	read, err := s.auditReader(ctx, in.Stack, before)
 	if err != nil {
 		return nil, err
 	}
 	page := &auditPage{Body: []lifecycle.Act{}}
 	// One more than fits tells whether another page follows.
 	for size, depth := in.Limit+1, 0; depth < auditDepth; size, depth = min(4*size, auditBatch), depth+size {
-		acts, err := read(before, size)
+		acts, err := read(size)
 		if err != nil {
 			return nil, err
 		}

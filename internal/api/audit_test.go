@@ -1,8 +1,11 @@
 package api
 
 import (
+	"context"
 	"fmt"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -47,6 +50,49 @@ func TestPagesTellAViewerNothingOfHowBusyOtherProjectsAre(t *testing.T) {
 		require.NoError(t, err)
 	}
 	require.Equal(t, quiet, pages())
+}
+
+// counted is a table that counts the records which it lists.
+type counted struct {
+	table.Table
+	listed atomic.Int64
+}
+
+func (c *counted) List(ctx context.Context, query table.Query) ([]table.Record, error) {
+	records, err := c.Table.List(ctx, query)
+	c.listed.Add(int64(len(records)))
+	return records, err
+}
+
+func TestAViewerOfManyStacksGetsEveryEntryAndReadsEachAboutOnce(t *testing.T) {
+	records, url := serve(t)
+	require.NoError(t, records.PutToken(t.Context(), "app", store.Token{Rights: config.Rights{{Role: config.Viewer, Stacks: []string{"app/*"}}}}))
+	const stacks, rounds, each = 15, 3, 40
+	for i := range stacks * rounds {
+		name := fmt.Sprint("app/s", i%stacks)
+		if i < stacks {
+			addStack(t, records, name)
+		}
+		_, err := records.UpdateStack(t.Context(), name, func(s *lifecycle.State) error {
+			s.Acts = slices.Repeat([]lifecycle.Act{{Action: "restore", Stack: name}}, each)
+			return nil
+		})
+		require.NoError(t, err)
+	}
+	search := func(query string) []lifecycle.Act {
+		acts, err := protocol.Get[[]lifecycle.Act](t.Context(), protocol.Client{URL: url, Token: "app"}, "/audit?"+query)
+		require.NoError(t, err)
+		return acts
+	}
+	all, err := records.Acts(t.Context(), false, "", 5000)
+	require.NoError(t, err)
+	require.Equal(t, all[:500], search("limit=500"))
+	require.Equal(t, all[1400:], search("limit=500&before="+all[1399].ID))
+
+	reads := &counted{Table: records.Table}
+	records.Table = reads
+	require.Empty(t, search("q=nothing"))
+	require.Less(t, int(reads.listed.Load()), len(all)+5*stacks)
 }
 
 func TestAViewerFindsTheEntriesOfStacksThatAreGone(t *testing.T) {

@@ -40,11 +40,6 @@ func (s *Store) Acts(ctx context.Context, admin bool, before string, limit int) 
 	return newest(ctx, s, ranges, before, limit, actID)
 }
 
-// ActsOf is [Store.Acts] for some stacks.
-func (s *Store) ActsOf(ctx context.Context, stacks []string, before string, limit int) ([]lifecycle.Act, error) {
-	return newest(ctx, s, rangesOf(stacks, stackActKey), before, limit, actID)
-}
-
 // AddCommits gives each entry that names a run, and no commit, the commit that the run has
 // now. It returns how many runs it has read.
 func (s *Store) AddCommits(ctx context.Context, acts []lifecycle.Act) (int, error) {

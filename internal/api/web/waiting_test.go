@@ -71,7 +71,7 @@ func TestEachPersonSeesWhatWaitsForThem(t *testing.T) {
 		require.Equal(t, name == "first", strings.Contains(html, `id="reject"`))
 	}
 	require.Equal(t, []string{"pair/prod:approval"}, waiting("second", config.Approver, "pair/*"))
-	acts, err := s.store.ActsOf(t.Context(), []string{"open/prod", "pair/prod"}, "", 10)
+	acts, err := s.store.ReadActs([]string{"open/prod", "pair/prod"}, "").Next(t.Context(), 10)
 	require.NoError(t, err)
 	require.Len(t, acts, 1, "looking approves nothing")
 	require.Equal(t, []string{"first", "approve", pair}, []string{acts[0].By, acts[0].Action, acts[0].Run})
