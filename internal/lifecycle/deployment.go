@@ -132,7 +132,8 @@ func (s *State) conclude(r *Run) {
 			s.moveRotations(r)
 			s.moveHotfix(r)
 		}
-		if stack.Drift != nil && (r.Operation == Destroy || r.Purpose == Revert || r.Revision.Target.Settings.Refresh) {
+		readAll := (r.Purpose == Revert || r.Revision.Target.Settings.Refresh) && len(r.OptionsInForce().Targets) == 0
+		if stack.Drift != nil && (r.Operation == Destroy || readAll) {
 			s.noteDrift(r, nil)
 		} else if stack.Drift != nil {
 			s.checkAfter(r)

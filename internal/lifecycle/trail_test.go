@@ -54,3 +54,14 @@ func TestCallsAreAnnouncedOnceAndLookedForSinceTheLastCleanCheck(t *testing.T) {
 	require.Equal(t, []string{"other"}, announced)
 	require.Equal(t, refreshed, b.Stack.Clean)
 }
+
+func TestADeployOfTheStacksTargetsLeavesOtherDriftToBeChecked(t *testing.T) {
+	b, _ := deployedTwice(t)
+	require.NoError(t, b.Finish(b.claim(b.start(Drift)), "token", Result{Verdict: VerdictSucceeded, Drift: []change.Drift{{Key: "a"}}}))
+	up := b.start(Up)
+	attempt := b.write(up)
+	up.Revision.Target.Settings.Refresh, up.Revision.Target.Settings.Options.Targets = true, []string{"urn"}
+	b.finish(attempt, VerdictSucceeded)
+	require.Zero(t, b.Stack.Clean)
+	require.Equal(t, Drift, b.newest().Operation)
+}
