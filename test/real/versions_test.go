@@ -30,6 +30,17 @@ func TestPulumiCloudIsNotRestoredToBeforeTheStackWasCreatedAgain(t *testing.T) {
 	s.requireOutput("anew")
 }
 
+func TestARestorePointOnPulumiCloudOutlastsAWriteJustBeforeIt(t *testing.T) {
+	t.Parallel()
+	_, p := newService(t)
+	s := start(t, p)
+	s.deploy("name: a, content: one")
+	s.settings("dir: app, hooks: {beforeApply: ['pulumi state protect --all --yes']}")
+	second := s.deploy("name: a, content: two")
+	s.Stackrun("restore", app, second.ID, "--yes")
+	s.requireOutput("one")
+}
+
 func TestACrashedUpdateIsCancelledThoughPulumiCloudFailsAtFirst(t *testing.T) {
 	t.Parallel()
 	cloud, p := newService(t)

@@ -25,6 +25,10 @@ func SaveRestorePoint(ctx context.Context, w *workspace.Workspace, state pulumi.
 		return lifecycle.Kept{Saved: err == nil}, err
 	}
 	version, err := w.Pulumi.StateVersion(ctx)
+	if err == nil && version > 0 {
+		// A hook or a person may have written another since the attempt read the state.
+		state, err = w.Pulumi.StateAt(ctx, version)
+	}
 	if err != nil {
 		return kept, fmt.Errorf("finding the state's version, which is the restore point: %w", err)
 	}
