@@ -195,9 +195,10 @@ func hiddenTexts(value, shown any) (texts []string) {
 			texts = append(texts, hiddenTexts(member, object[key])...)
 		}
 	default:
-		if shown == nil {
+		switch shown {
+		case nil:
 			return textsOf(value, shortestSecret)
-		} else if shown == redact.Mask {
+		case redact.Mask:
 			return textsOf(value, 1)
 		}
 	}

@@ -67,6 +67,11 @@ func New(t table.Table) *Store {
 	return &Store{Table: t, Now: func() time.Time { return time.Now().UTC() }}
 }
 
+// Over returns a store with the same settings on another table.
+func (s *Store) Over(t table.Table) *Store {
+	return &Store{Table: t, Now: s.Now, Limits: s.Limits, Bus: s.Bus, Serial: s.Serial}
+}
+
 // envelope is the stored form of every record.
 type envelope[T any] struct {
 	Format int `json:"format"`

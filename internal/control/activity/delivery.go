@@ -117,7 +117,7 @@ func explainOutcome(ctx context.Context, s *store.Store, view *protocol.Delivery
 		}
 		return nil
 	}
-	t := newTracer(ration(*s, reads), within, d.Repository, o.Tips[d.Ref])
+	t := newTracer(ration(s, reads), within, d.Repository, o.Tips[d.Ref])
 	readings, repeat, err := t.readingsOf(ctx, s, d, o)
 	if err != nil {
 		return err

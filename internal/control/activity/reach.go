@@ -66,11 +66,10 @@ type rationed struct {
 	left atomic.Int64
 }
 
-func ration(s store.Store, reads int) *store.Store {
+func ration(s *store.Store, reads int) *store.Store {
 	limited := &rationed{Table: s.Table}
 	limited.left.Store(int64(reads))
-	s.Table = limited
-	return &s
+	return s.Over(limited)
 }
 
 func (r *rationed) Get(ctx context.Context, key table.Key) (table.Record, error) {
