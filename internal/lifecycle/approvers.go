@@ -78,10 +78,14 @@ func (p panel) refuseStranger(r *Run, who config.Account) error {
 		named = append(named, list.Users...)
 	}
 	wantsMore := slices.ContainsFunc(p.lists, func(a config.Approvers) bool { return len(a.Users) == 0 && a.Count > 0 })
-	if !wantsMore && !p.Includes(config.Approvers{Users: named}, who) {
-		return Refuse("%s is not among the approvers of %s: %s", who.Name, r.Stack, Clip(strings.Join(named, ", "), maxEventText))
+	if wantsMore || p.Includes(config.Approvers{Users: named}, who) {
+		return nil
 	}
-	return nil
+	var hint string
+	if i := slices.IndexFunc(named, func(user string) bool { return p.Same(who, config.Account{Name: user}) }); i >= 0 {
+		hint = fmt.Sprintf("; if %s and %s are one person, the operator can say so under `people` in the installation file", who.Name, named[i])
+	}
+	return Refuse("%s is not among the approvers of %s: %s%s", who.Name, r.Stack, Clip(strings.Join(named, ", "), maxEventText), hint)
 }
 
 // refuseApproval says why someone's approval cannot count, or returns nil.

@@ -38,3 +38,20 @@ func TestAnApprovalStandsForThePreviewThatWasShownAtItsTime(t *testing.T) {
 		require.Equal(t, run, shown.Seen("a", at(second)), second)
 	}
 }
+
+func TestARefusalPointsToPeopleIfTwoNamesLookLikeOnePersons(t *testing.T) {
+	b := newBench(t)
+	r := b.pushWith("a", func(s *config.Stack) { s.Approval.Approvers = config.Approvers{Users: []string{"ann", "bob"}} })
+	b.finish(b.claim(r), VerdictPlanned)
+	bob := Approver{Name: "bob@example.com"}
+	refusal := bob.Name + " is not among the approvers of " + r.Stack + ": ann, bob"
+	hinted := refusal + "; if bob@example.com and bob are one person, the operator can say so under `people` in the installation file"
+	require.EqualError(t, b.Approve(r.ID, bob), hinted)
+	require.EqualError(t, b.Reject(r.ID, bob), hinted)
+	require.EqualError(t, b.Approve(r.ID, Approver{Name: "cat@example.com"}), "cat@example.com is not among the approvers of "+r.Stack+": ann, bob")
+
+	b.Env.Installation = &config.Installation{People: map[string]config.Person{"bob": {}, "robert": {Names: []string{bob.Name}}}}
+	require.EqualError(t, b.Approve(r.ID, bob), refusal, "they are known to be two")
+	b.Env.Installation.People = map[string]config.Person{"bob": {Names: []string{bob.Name}}}
+	require.NoError(t, b.Approve(r.ID, bob))
+}
