@@ -54,7 +54,9 @@ func (o *OIDC) client(ctx context.Context, callback string) (*config.SignIn, *oi
 	defer o.mu.Unlock()
 	if o.provider == nil {
 		provider, err := oidc.NewProvider(oidc.ClientContext(ctx, providerClient), settings.Issuer)
-		if err != nil {
+		if errors.Is(err, context.DeadlineExceeded) {
+			return nil, nil, nil, deny("The identity provider did not answer. Try again later, or use a token. %v", err)
+		} else if err != nil {
 			return nil, nil, nil, deny("The identity provider cannot be used; check signIn.issuer, or use a token. %v", err)
 		}
 		o.provider = provider
@@ -99,6 +101,9 @@ func (o *OIDC) Finish(ctx context.Context, callback string, flow Flow, state, co
 	raw, _ := granted.Extra("id_token").(string)
 	idToken, err := provider.Verifier(&oidc.Config{ClientID: settings.ClientID}).Verify(ctx, raw)
 	switch {
+	// go-oidc keeps only the text of this error.
+	case err != nil && strings.HasPrefix(err.Error(), "failed to verify signature: fetching keys"):
+		return Session{}, deny("The identity provider did not answer with its keys. Try again later, or use a token. %v", err)
 	case err != nil:
 		return Session{}, deny("The identity provider's answer cannot be trusted: %v", err)
 	case !lifecycle.SameSecret(flow.Nonce, idToken.Nonce):

@@ -37,6 +37,8 @@ type shapedProvider struct {
 	key    *rsa.PrivateKey
 	// idToken is added to the claims that every ID token has. Userinfo fails if it is nil.
 	idToken, userinfo says
+	// stalls is the last part of a path at which it never answers.
+	stalls string
 }
 
 func (p *shapedProvider) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -44,6 +46,9 @@ func (p *shapedProvider) RoundTrip(r *http.Request) (*http.Response, error) {
 	w.Header().Set("Content-Type", "application/json")
 	answer := json.NewEncoder(w).Encode
 	switch filepath.Base(r.URL.Path) {
+	case p.stalls:
+		<-r.Context().Done()
+		return nil, r.Context().Err()
 	case "openid-configuration":
 		_ = answer(says{"issuer": p.issuer, "token_endpoint": p.issuer + "/token", "jwks_uri": p.issuer + "/keys", "userinfo_endpoint": p.issuer + "/userinfo"})
 	case "keys":
@@ -141,6 +146,24 @@ func TestTokensShapedLikeEachProviders(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			require.Regexp(t, c.want, p.signIn(t, p.install(t, c.issuer, c.settings), c.idToken, c.userinfo))
+		})
+	}
+}
+
+func TestAProviderThatHangsIsNotTakenForAWrongSetting(t *testing.T) {
+	p, patience := useShapedProvider(t), providerClient.Timeout
+	require.Positive(t, patience)
+	providerClient.Timeout = 20 * time.Millisecond
+	t.Cleanup(func() { providerClient.Timeout = patience })
+	for _, step := range []string{"openid-configuration", "token", "keys", "userinfo"} {
+		t.Run(step, func(t *testing.T) {
+			o, idToken, userinfo := p.install(t, okta, ""), says{"email": "ann@example.com"}, says{"email": "ann@example.com", "email_verified": true}
+			p.stalls = step
+			denial := p.signIn(t, o, idToken, userinfo)
+			require.Contains(t, denial, "did not answer")
+			require.NotRegexp(t, "clientId|signIn.issuer|trusted", denial)
+			p.stalls = ""
+			require.Equal(t, "ann@example.com is viewer", p.signIn(t, o, idToken, userinfo))
 		})
 	}
 }
