@@ -79,7 +79,9 @@ func TestDriftIsPutRightFromPagesThatStayLive(t *testing.T) {
 	// A program that is changed to match needs no further check by hand.
 	drift("kept")
 	ship("", "kept")
-	l.Wait()
+	check := l.Ended(app, lifecycle.Succeeded)
+	require.Equal(t, []lifecycle.Operation{lifecycle.Drift, lifecycle.Up}, []lifecycle.Operation{check.Operation, l.Runs(app)[1].Operation}, "a check follows the deploy")
+	require.False(t, check.FoundDrift())
 	b.open("/")
 	require.Equal(t, []string{"ok"}, states())
 	drift("again")

@@ -57,6 +57,7 @@ func TestAStackShowsEveryStateAndOffersOnlyWhatWillWork(t *testing.T) {
 	require.Contains(t, b.text(".hold"), "olga paused the stack")
 	b.open("/?show=drifted")
 	require.Equal(t, "app/dev jobs/dev", b.words("[data-row]"))
+	require.Contains(t, b.words("tbody"), "The cloud differs from the state in 1 place.")
 	b.open("/?show=failed")
 	require.Equal(t, "old/dev", b.words("[data-row]"))
 

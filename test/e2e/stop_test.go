@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/stackrun/stackrun/internal/change"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/test/harness"
 )
@@ -87,6 +88,8 @@ func TestRestartKeepsEverythingAndGoesOn(t *testing.T) {
 	require.Equal(t, id, l.Ended(app, lifecycle.Succeeded).ID)
 	require.Len(t, l.Cloud.Contents("a"), 1)
 	require.Len(t, l.Cloud.Contents("b"), 1)
+	require.Equal(t, change.Counts{Create: 3, Root: change.Create}, l.Show(id).Changes, "the changes are those of both attempts")
+	require.Regexp(t, `(?s)Changes: 2 create; 0 unchanged.*\+ create file0.*\+ create file1`, l.Stackrun("show", id))
 	requireSettled(t, l, repo)
 	require.Equal(t, 2, strings.Count(l.Stackrun("logs", id), "stackrun: pulumi up"), "the log holds both attempts")
 }
