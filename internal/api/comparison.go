@@ -59,7 +59,14 @@ func (s *Server) compareStacks(ctx context.Context, in *comparisonQuery) (c prot
 	if err != nil {
 		return c, err
 	}
-	c = protocol.Comparison{First: comparedStack(stacks[0]), Second: comparedStack(stacks[1]), Commits: gap}
+	c.Commits = gap
+	for i, view := range []*protocol.ComparedStack{&c.First, &c.Second} {
+		open, err := s.Store.RunsByID(ctx, stacks[i].Open)
+		if err != nil {
+			return c, err
+		}
+		*view = comparedStack(stacks[i], s.openView(stacks[i], open, lifecycle.Freezes{}).States)
+	}
 	if in.Brief {
 		return c, nil
 	}
@@ -98,8 +105,8 @@ func (s *Server) side(ctx context.Context, stack lifecycle.Stack) (compare.Side,
 	return side, nil
 }
 
-func comparedStack(stack lifecycle.Stack) protocol.ComparedStack {
-	view := protocol.ComparedStack{Name: stack.Name, State: stack.Health(), Repository: stack.Repository, Version: max(stack.Inventory.Attempt, stack.Outputs)}
+func comparedStack(stack lifecycle.Stack, states []string) protocol.ComparedStack {
+	view := protocol.ComparedStack{Name: stack.Name, State: stack.Health(), States: states, Repository: stack.Repository, Version: max(stack.Inventory.Attempt, stack.Outputs)}
 	if deployed := stack.Deployed; deployed != nil {
 		view.Commit, view.Deployed, view.DeployedBy = deployed.Commit, deployed.At, deployed.Run
 	}

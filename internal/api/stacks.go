@@ -14,6 +14,7 @@ import (
 	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/objects"
+	"github.com/stackrun/stackrun/internal/overview"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/store"
 )
@@ -67,13 +68,15 @@ func (s *Server) listStacks(ctx context.Context, _ *struct{}) ([]protocol.Stack,
 		return nil, err
 	}
 	views := make([]protocol.Stack, len(stacks))
-	return views, s.Store.Each(len(stacks), func(i int) error {
+	err = s.Store.Each(len(stacks), func(i int) error {
 		open, err := s.Store.RunsByID(ctx, stacks[i].Open)
 		if err == nil {
 			views[i] = s.fullView(ctx, stacks[i], open, freezes)
 		}
 		return err
 	})
+	overview.NameHolders(views)
+	return views, err
 }
 
 // catalog lists the stacks that the caller can see.

@@ -71,6 +71,7 @@ func (s *Server) openView(stack lifecycle.Stack, open []*lifecycle.Run, freezes 
 	if current := overview.Current(open); current != nil {
 		view.Current = new(runView(current))
 	}
+	view.States = protocol.StatesOf(view)
 	return view
 }
 

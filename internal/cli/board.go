@@ -102,7 +102,7 @@ func (b *board) close(runs []protocol.CommitRun) {
 func runRows(runs []protocol.CommitRun) (rows [][]terminal.Span) {
 	for _, run := range runs {
 		rows = append(rows, []terminal.Span{
-			terminal.Bold.Of(run.Stack), terminal.Plain.Of(string(run.Operation)), state(run.State), terminal.Faint.Of(run.ID), terminal.Plain.Of(summaryForCommit(run)),
+			terminal.Bold.Of(run.Stack), terminal.Plain.Of(string(run.Operation)), state(run.Word()), terminal.Faint.Of(run.ID), terminal.Plain.Of(summaryForCommit(run)),
 		})
 	}
 	return rows

@@ -14,9 +14,9 @@ import (
 var stateWords = map[terminal.Style]string{
 	terminal.Green:  "ok succeeded success",
 	terminal.Red:    "failed failure crashed needs_attention problem missing",
-	terminal.Yellow: "awaiting_approval drifted paused pending queued warning cancelled rejected",
+	terminal.Yellow: "awaiting_approval drifted paused pinned held pending queued warning cancelled rejected",
 	terminal.Cyan:   "starting running",
-	terminal.Faint:  "new superseded skipped",
+	terminal.Faint:  "new destroyed removed superseded skipped",
 }
 
 var stateStyles = func() map[string]terminal.Style {
@@ -29,9 +29,15 @@ var stateStyles = func() map[string]terminal.Style {
 	return styles
 }()
 
-// state returns a state in its colour.
-func state[State ~string](word State) terminal.Span {
-	return stateStyles[string(word)].Of(string(word))
+// state returns a state in its colour, or several in that of the first.
+func state[State ~string](words State) terminal.Span {
+	first, _, _ := strings.Cut(string(words), " ")
+	return stateStyles[strings.TrimSuffix(first, ",")].Of(string(words))
+}
+
+// stackStates says every state that a stack is in.
+func stackStates(s protocol.Stack) string {
+	return protocol.SpellStates(protocol.StatesOf(s), s.HeldBy)
 }
 
 // runPhrase returns the words that follow a run in a sentence, in the colour of its state.
@@ -42,13 +48,26 @@ func runPhrase(run protocol.Run) terminal.Span {
 	return state(run.State).Style.Of(protocol.Phrase(run.State))
 }
 
-var healthPhrases = map[lifecycle.Health]string{
-	lifecycle.HealthFailed: "has failed", lifecycle.HealthDrifted: "has drifted", lifecycle.HealthNeedsAttention: "needs attention",
+var stackPhrases = map[string]string{
+	string(lifecycle.HealthFailed): "has failed", string(lifecycle.HealthDrifted): "has drifted", string(lifecycle.HealthNeedsAttention): "needs attention",
+	string(lifecycle.Crashed): "had its last deploy crash", string(lifecycle.Cancelled): "had its last deploy cancelled",
+	string(lifecycle.Rejected): "had its last deploy rejected", string(lifecycle.AwaitingApproval): "awaits approval",
+	string(lifecycle.Queued): "has a run queued", string(lifecycle.Starting): "has a run starting", string(lifecycle.Running): "has a run under way",
+	protocol.Held: "has a run held", protocol.Destroyed: "has been destroyed", protocol.Removed: "has been removed",
 }
 
-// stackPhrase is [runPhrase] for a stack.
-func stackPhrase(health lifecycle.Health) terminal.Span {
-	return state(health).Style.Of(cmp.Or(healthPhrases[health], "is "+string(health)))
+// stackPhrase is [runPhrase] for a stack, with each of its states.
+func stackPhrase(s protocol.Stack) (spans []terminal.Span) {
+	states := protocol.StatesOf(s)
+	for i, word := range states {
+		if i > 0 && i == len(states)-1 {
+			spans = append(spans, plainf(" and "))
+		} else if i > 0 {
+			spans = append(spans, plainf(", "))
+		}
+		spans = append(spans, state(word).Style.Of(cmp.Or(stackPhrases[word], "is "+word)))
+	}
+	return spans
 }
 
 var signStyles = map[string]terminal.Style{

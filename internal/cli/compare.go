@@ -88,7 +88,7 @@ func (p comparisonPrinter) print(all bool) {
 		if !s.Deployed.IsZero() {
 			deployed = when(s.Deployed)
 		}
-		rows = append(rows, []string{s.Name, string(s.State), commit(s.Commit), deployed})
+		rows = append(rows, []string{s.Name, protocol.SpellStates(s.States, ""), commit(s.Commit), deployed})
 	}
 	p.a.table(rows)
 	p.commits()

@@ -76,7 +76,7 @@ func (a *app) completion(choose chooser) cobra.CompletionFunc {
 func chooseStack(ctx context.Context, a *app, _ *cobra.Command, _ []string) (choices []choice) {
 	stacks, _ := get[[]protocol.Stack](ctx, a, "/stacks")
 	for _, stack := range stacks {
-		choices = append(choices, choice{stack.Name, string(stack.State)})
+		choices = append(choices, choice{stack.Name, stackStates(stack)})
 	}
 	return choices
 }
@@ -107,7 +107,7 @@ func chooseRun(ctx context.Context, a *app, command *cobra.Command, args []strin
 	runs, _ := get[[]protocol.Run](ctx, a, "/runs", "stack", optionalArg(args, 0), "limit", "100")
 	for _, run := range runs {
 		if len(choices) < most && appliesTo(command.Name(), run) {
-			choices = append(choices, choice{run.ID, string(run.Operation) + " of " + run.Stack + ", " + string(run.State)})
+			choices = append(choices, choice{run.ID, string(run.Operation) + " of " + run.Stack + ", " + run.Word()})
 		}
 	}
 	return choices

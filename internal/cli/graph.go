@@ -21,8 +21,12 @@ type graph struct {
 type vertex struct {
 	Name string `json:"name"`
 	// State is "missing" for a stack that another names and that does not exist.
-	State string `json:"state"`
+	State  string   `json:"state"`
+	States []string `json:"states"`
+	HeldBy string   `json:"heldBy,omitempty"`
 }
+
+func (v vertex) words() string { return protocol.SpellStates(v.States, v.HeldBy) }
 
 // edge says that To waits for From.
 type edge struct {
@@ -35,6 +39,7 @@ type edge struct {
 const (
 	dependsOn   = "dependsOn"
 	promoteFrom = "promoteFrom"
+	missing     = "missing"
 )
 
 func (a *app) graphCommand() *cobra.Command {
@@ -44,7 +49,7 @@ func (a *app) graphCommand() *cobra.Command {
 		Use: "graph [STACK]", Short: "Show which stacks wait for which", Args: arguments(0, 1),
 		Long: "Show the order that the dependsOn and promoteFrom settings give the stacks, as a tree with each\n" +
 			"stack under those that it waits for. With STACK, show only the stacks that it waits for and\n" +
-			"those that wait for it.",
+			"those that wait for it. A stack that cannot go on by itself names the one that holds it.",
 		Example: "  stackrun graph\n  stackrun graph app/prod --format mermaid\n  stackrun graph --format dot | dot -Tsvg > stacks.svg",
 		RunE: func(command *cobra.Command, args []string) error {
 			if formats[format] == nil {
@@ -76,9 +81,9 @@ func (a *app) graphCommand() *cobra.Command {
 
 func newGraph(stacks []protocol.Stack) graph {
 	g := graph{Stacks: []vertex{}, Edges: []edge{}}
-	states := map[string]string{}
+	vertices := map[string]vertex{}
 	for _, stack := range stacks {
-		states[stack.Name] = string(stack.State)
+		vertices[stack.Name] = vertex{stack.Name, string(stack.State), protocol.StatesOf(stack), stack.HeldBy}
 		for _, name := range stack.DependsOn {
 			g.Edges = append(g.Edges, edge{name, stack.Name, dependsOn})
 		}
@@ -87,12 +92,12 @@ func newGraph(stacks []protocol.Stack) graph {
 		}
 	}
 	for _, e := range g.Edges {
-		if _, exists := states[e.From]; !exists {
-			states[e.From] = "missing"
+		if _, exists := vertices[e.From]; !exists {
+			vertices[e.From] = vertex{Name: e.From, State: missing, States: []string{missing}}
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(states)) {
-		g.Stacks = append(g.Stacks, vertex{name, states[name]})
+	for _, name := range slices.Sorted(maps.Keys(vertices)) {
+		g.Stacks = append(g.Stacks, vertices[name])
 	}
 	slices.SortStableFunc(g.Edges, func(a, b edge) int { return strings.Compare(a.To, b.To) })
 	return g
@@ -131,7 +136,7 @@ func (a *app) printTree(g graph) {
 	}
 	states, below, waits := map[string]string{}, map[string][]string{}, map[string]bool{}
 	for _, v := range g.Stacks {
-		states[v.Name] = v.State
+		states[v.Name] = v.words()
 	}
 	for _, e := range g.Edges {
 		waits[e.To] = true
@@ -180,7 +185,7 @@ func (a *app) printDot(g graph) {
 	escape := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", " ").Replace
 	a.printf("digraph stacks {\n  rankdir=LR;\n  node [shape=box];")
 	for _, v := range g.Stacks {
-		a.printf(`  "%s" [label="%[1]s\n%s"];`, escape(v.Name), escape(v.State))
+		a.printf(`  "%s" [label="%[1]s\n%s"];`, escape(v.Name), escape(v.words()))
 	}
 	for _, e := range g.Edges {
 		style := ""
@@ -199,7 +204,7 @@ func (a *app) printMermaid(g graph) {
 	ids := map[string]string{}
 	for i, v := range g.Stacks {
 		ids[v.Name] = fmt.Sprintf("s%d", i)
-		a.printf(`  %s["%s (%s)"]`, ids[v.Name], escape(v.Name), escape(v.State))
+		a.printf(`  %s["%s (%s)"]`, ids[v.Name], escape(v.Name), escape(v.words()))
 	}
 	arrows := map[string]string{dependsOn: "-->", promoteFrom: "-. promotes .->"}
 	for _, e := range g.Edges {

@@ -38,7 +38,8 @@ x                 new
 └── y             new      depends on x
     └── x         new      depends on y; continued above
 `, drawn((*app).printTree, g))
-	require.Equal(t, []vertex{{"base", "ok"}, {"left", "ok"}, {"prod", "new"}, {"tip", "ok"}}, g.around("left").Stacks)
+	is := func(name, state string) vertex { return vertex{Name: name, State: state, States: []string{state}} }
+	require.Equal(t, []vertex{is("base", "ok"), is("left", "ok"), is("prod", "new"), is("tip", "ok")}, g.around("left").Stacks)
 	require.Len(t, g.around("left").Edges, 4)
 }
 

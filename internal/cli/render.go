@@ -96,6 +96,9 @@ func (a *app) printRunLine(run protocol.Run) {
 
 func (a *app) printDiff(run protocol.RunDetail) {
 	screen := terminal.Open(a.text())
+	if run.Diff.Trimmed {
+		screen.Print(terminal.Plain.Of("  "), terminal.Yellow.Of(protocol.TrimmedNotice))
+	}
 	for line := range strings.Lines(run.Diff.Text()) {
 		screen.Print(terminal.Plain.Of("  "), diffLine(strings.TrimSuffix(line, "\n")))
 	}

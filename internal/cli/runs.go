@@ -46,7 +46,7 @@ func (a *app) runsCommand() *cobra.Command {
 					}
 					deploys := strings.TrimSpace(commit(r.Commit) + " " + lifecycle.Clip(lifecycle.SpellValues(r.Inputs), 60))
 					rows = append(rows, []string{
-						r.ID, r.Stack, operation(r), string(r.State), deploys, when(r.Created), lifecycle.Clip(summary(r), 80),
+						r.ID, r.Stack, operation(r), r.Word(), deploys, when(r.Created), lifecycle.Clip(summary(r), 80),
 					})
 				}
 				a.table(rows)
@@ -112,7 +112,7 @@ func (a *app) printFacts(run protocol.RunDetail) {
 	fact("Stack", plain(run.Stack))
 	fact("Operation", plain(string(run.Operation)))
 	fact("Purpose", plain(string(run.Purpose)))
-	fact("State", state(run.State))
+	fact("State", state(run.Word()))
 	if config.IsArtifactID(run.Commit) {
 		fact("Artifact", plain(run.Commit))
 	} else {

@@ -18,9 +18,9 @@ import (
 func (a *app) stacksCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "stacks", Short: "List the stacks, with the state and deployed commit of each", Args: arguments(0, 0),
-		Long: "List the stacks, with the commit that each has deployed and its runs that have not ended. A\n" +
-			"stack's state is new, ok, failed, drifted, paused or needs_attention. To learn why, run\n" +
-			"`stackrun explain STACK`.",
+		Long: "List the stacks, with the commit that each has deployed and its runs that have not ended. Each\n" +
+			"has every state that it is in, the most pressing first, as in \"rejected, drifted, paused\". To\n" +
+			"learn why, run `stackrun explain STACK`.",
 		Example: "  stackrun stacks\n  stackrun stacks --json | jq -r '.[] | select(.state != \"ok\") | .name'",
 		RunE: func(command *cobra.Command, _ []string) error {
 			stacks, err := get[[]protocol.Stack](command.Context(), a, "/stacks")
@@ -49,7 +49,7 @@ func (a *app) printStacks(stacks []protocol.Stack) {
 		if s.Removed {
 			s.Follows = "nothing (removed)"
 		}
-		rows = append(rows, []string{s.Name, string(s.State), commit(s.Commit), s.Repository, s.Follows, strings.Join(s.OpenRuns, " ")})
+		rows = append(rows, []string{s.Name, stackStates(s), commit(s.Commit), s.Repository, s.Follows, strings.Join(s.OpenRuns, " ")})
 	}
 	a.table(rows)
 	a.printStackNotes(stacks)
@@ -111,11 +111,6 @@ func (a *app) explainCommand() *cobra.Command {
 }
 
 func (a *app) printExplanation(e protocol.Explanation) {
-	health := stackPhrase(e.Stack.State)
-	// Scripts know one state for both holds.
-	if e.Stack.State == lifecycle.HealthPaused && !e.Stack.Paused {
-		health.Text = "is pinned"
-	}
 	follows, what := e.Stack.Follows+" of "+e.Stack.Repository, "Commit"
 	if config.IsArtifactID(e.Stack.Follows) {
 		follows = e.Stack.Follows + ", as " + e.Stack.Repository + " says"
@@ -123,7 +118,8 @@ func (a *app) printExplanation(e protocol.Explanation) {
 	if config.IsArtifactID(e.Commit) {
 		what = "Artifact"
 	}
-	a.print(plainf("%s ", e.Stack.Name), health, plainf(". It follows %s, in the folder %q.", follows, e.Stack.Dir))
+	opening := append([]terminal.Span{plainf("%s ", e.Stack.Name)}, stackPhrase(e.Stack)...)
+	a.print(append(opening, plainf(". It follows %s, in the folder %q.", follows, e.Stack.Dir))...)
 	switch {
 	case e.Run != nil && e.Commit == "":
 		a.printf("It is to be destroyed: %s.", e.Reason)

@@ -12,6 +12,8 @@ import (
 type Stack struct {
 	Name         string            `json:"name"`
 	State        lifecycle.Health  `json:"state"`
+	States       []string          `json:"states,omitempty" doc:"Every state that it is in, the most pressing first. Only lists and explanations have them."`
+	HeldBy       string            `json:"heldBy,omitempty" doc:"The stack that cannot go on by itself, and for which its run waits, directly or not. Only the list of all stacks has it."`
 	Commit       string            `json:"commit" doc:"The commit last deployed; empty if there is none."`
 	Repository   string            `json:"repository"`
 	Dir          string            `json:"dir"`

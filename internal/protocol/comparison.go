@@ -22,6 +22,7 @@ type Comparison struct {
 type ComparedStack struct {
 	Name       string           `json:"name"`
 	State      lifecycle.Health `json:"state"`
+	States     []string         `json:"states" doc:"Every state that it is in, the most pressing first."`
 	Repository string           `json:"repository"`
 	Commit     string           `json:"commit,omitempty" doc:"The commit last deployed."`
 	Deployed   time.Time        `json:"deployed,omitzero" required:"false"`

@@ -17,6 +17,9 @@ var RunStates = []lifecycle.RunState{
 // RunOperations lists the operations that a run can have.
 var RunOperations = append(slices.Clip(lifecycle.Operations), lifecycle.Mend)
 
+// TrimmedNotice goes above a diff that has no properties because of their size.
+const TrimmedNotice = "The resources' properties were too large to store, so they are left out here."
+
 var statePhrases = map[lifecycle.RunState]string{
 	lifecycle.AwaitingApproval: "awaits approval", lifecycle.Succeeded: "succeeded", lifecycle.Failed: "failed", lifecycle.Crashed: "crashed",
 	lifecycle.Cancelled: "was cancelled", lifecycle.Rejected: "was rejected", lifecycle.Superseded: "was superseded",

@@ -149,7 +149,7 @@ func TestWatchFollowsRunsDownstream(t *testing.T) {
 	require.Contains(t, l.Run("stackrun", "run", "tip/dev", "up", "--wait").Stderr, "tries again")
 
 	require.Equal(t, "base/dev     ok\n└── tip/dev  ok  depends on base/dev\n", l.Stackrun("graph", "tip/dev"))
-	require.JSONEq(t, `{"stacks": [{"name": "base/dev", "state": "ok"}, {"name": "tip/dev", "state": "ok"}],
+	require.JSONEq(t, `{"stacks": [{"name": "base/dev", "state": "ok", "states": ["ok"]}, {"name": "tip/dev", "state": "ok", "states": ["ok"]}],
 		"edges": [{"from": "base/dev", "to": "tip/dev", "kind": "dependsOn"}]}`, l.Stackrun("graph", "--json"))
 }
 

@@ -75,7 +75,7 @@ func verdictLabel(v protocol.Verdict) label {
 	case v.Run == "":
 		return obstacleLabels[v.Obstacle]
 	case v.HeldBy != "":
-		return label{warning, held}
+		return label{warning, protocol.Held}
 	case v.Outcome == protocol.OutcomeWaiting && v.State != lifecycle.AwaitingApproval:
 		return outcomeLabels[v.Outcome]
 	case v.Outcome == protocol.OutcomeReplaced:

@@ -400,7 +400,7 @@ func comparedCommits(v *visit, s protocol.ComparedStack, commits compare.Commits
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		templ_7745c5c3_Err = badge(toneOf(s.State), words(s.State)).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = stateBadges(s.States).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}

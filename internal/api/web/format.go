@@ -26,7 +26,7 @@ var tones = map[string]tone{
 	string(lifecycle.Succeeded): good, string(lifecycle.HealthOK): good, string(lifecycle.StatusSuccess): good, string(protocol.ResultStarted): good,
 	string(lifecycle.Failed): bad, string(lifecycle.Crashed): bad, string(lifecycle.HealthNeedsAttention): bad,
 	string(lifecycle.StatusFailure): bad, string(protocol.ResultProblem): bad,
-	string(lifecycle.AwaitingApproval): warning, string(lifecycle.HealthDrifted): warning, string(lifecycle.HealthPaused): warning, held: warning,
+	string(lifecycle.AwaitingApproval): warning, string(lifecycle.HealthDrifted): warning, string(lifecycle.HealthPaused): warning, protocol.Held: warning,
 	protocol.Pinned:          warning,
 	string(lifecycle.Queued): busy, string(lifecycle.Starting): busy, string(lifecycle.Running): busy, string(protocol.ResultPending): busy,
 }

@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 
-	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 )
 
@@ -25,16 +23,15 @@ type group struct {
 func stackGraph(stacks []protocol.Stack) (g graph, places map[string]int) {
 	g.whole, places = true, map[string]int{}
 	for i, s := range stacks {
-		states := statesOf(s)
 		places[s.Name] = i
-		g.nodes = append(g.nodes, node{label: s.Name, detail: words(strings.Join(states, ", ")), title: s.Name, link: stackLink(s.Name), tone: toneOf(states[0])})
-	}
-	for i, s := range stacks {
-		name := holderOf(s, stacks, places)
-		if name != "" && s.Need == nil {
-			g.nodes[i].detail, g.nodes[i].tone = held+" by "+name, toneOf(held)
+		states := make([]string, len(s.States))
+		for n, state := range s.States {
+			states[n] = words(state)
 		}
-		if holder, seen := places[name]; seen {
+		g.nodes = append(g.nodes, node{label: s.Name, detail: protocol.SpellStates(states, s.HeldBy), title: s.Name, link: stackLink(s.Name), tone: toneOf(s.States[0])})
+	}
+	for _, s := range stacks {
+		if holder, seen := places[s.HeldBy]; seen {
 			g.nodes[holder].holds = true
 		}
 	}
@@ -54,28 +51,6 @@ func stackGraph(stacks []protocol.Stack) (g graph, places map[string]int) {
 		}
 	}
 	return g, places
-}
-
-// holderOf follows a stack's wait to its end. It returns the stack there if that cannot go on by itself, or else "".
-func holderOf(s protocol.Stack, stacks []protocol.Stack, places map[string]int) string {
-	for range stacks {
-		if s.Current == nil || s.Current.WaitingFor == "" {
-			break
-		}
-		name := s.Current.WaitingFor
-		if s.Current.Blocked {
-			return name
-		}
-		next, seen := places[name]
-		if !seen {
-			break
-		}
-		s = stacks[next]
-		if s.Current != nil && s.Current.WaitingFor == "" && (s.Current.Blocked || s.Current.State == lifecycle.AwaitingApproval) {
-			return name
-		}
-	}
-	return ""
 }
 
 // drawn returns the first of some nodes that fit in a drawing, and whichever of the others hold a stack.

@@ -220,7 +220,7 @@ func runView(v *visit, run protocol.RunDetail, log protocol.LogPage) templ.Compo
 			}
 			return nil
 		})
-		templ_7745c5c3_Err = frame(v, "Runs", words(runState(run.Run))+": "+runName(run.Run)+" of "+run.Stack).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = frame(v, "Runs", words(run.Word())+": "+runName(run.Run)+" of "+run.Stack).Render(templ.WithChildren(ctx, templ_7745c5c3_Var2), templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -333,7 +333,7 @@ func runHead(v *visit, detail protocol.RunDetail) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		}
-		templ_7745c5c3_Err = badge(toneOf(runState(run)), words(runState(run))).Render(ctx, templ_7745c5c3_Buffer)
+		templ_7745c5c3_Err = badge(toneOf(run.Word()), words(run.Word())).Render(ctx, templ_7745c5c3_Buffer)
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
@@ -503,7 +503,7 @@ func runSummaryView(v *visit, run protocol.RunDetail) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			var templ_7745c5c3_Var24 = []any{"notice", string(toneOf(runState(run.Run)))}
+			var templ_7745c5c3_Var24 = []any{"notice", string(toneOf(run.Word()))}
 			templ_7745c5c3_Err = templ.RenderCSSItems(ctx, templ_7745c5c3_ElementWriter, templ_7745c5c3_Var24...)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
@@ -1869,7 +1869,7 @@ func runTable(v *visit, runs []protocol.Run, withStack bool) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			templ_7745c5c3_Err = badge(toneOf(runState(run)), words(runState(run))).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = badge(toneOf(run.Word()), words(run.Word())).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

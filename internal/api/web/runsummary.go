@@ -141,14 +141,6 @@ func repeatable(run protocol.RunDetail) string {
 	return ""
 }
 
-// runState is the one word for a run. A check that found drift has succeeded, but that is not its news.
-func runState(run protocol.Run) string {
-	if run.FoundDrift() {
-		return string(lifecycle.HealthDrifted)
-	}
-	return string(run.State)
-}
-
 var actionLabels = map[protocol.Action]string{
 	protocol.Approve: "Approve", protocol.Reject: "Reject", protocol.Cancel: "Cancel", protocol.Rerun: "Re-run", protocol.Revert: "Revert the drift",
 }

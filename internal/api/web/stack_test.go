@@ -1,6 +1,8 @@
 package web
 
 import (
+	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -10,6 +12,30 @@ import (
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 )
+
+func TestAnArtifactsStackIsOfferedNoHotfixByCommit(t *testing.T) {
+	s := newSite(t)
+	b := s.signedIn(s.token("ann", config.Operator))
+	commit, artifact := strings.Repeat("a", 40), config.OCIScheme+"registry.test/app@sha256:"+strings.Repeat("b", 64)
+	inputs := map[string]string{"image": ".*"}
+	for stack, c := range map[string]struct {
+		deployed string
+		inputs   map[string]string
+		offered  []string
+	}{
+		"git/bare":        {commit, nil, []string{`id="hotfix"`, `name="commit"`}},
+		"artifact/bare":   {artifact, nil, nil},
+		"artifact/inputs": {artifact, inputs, []string{`id="hotfix"`, `name="input:image"`}},
+	} {
+		s.run(stack, config.Stack{}, lifecycle.Result{Verdict: lifecycle.VerdictSucceeded})
+		s.update(stack, func(state *lifecycle.State) {
+			state.Stack.Deployed.Commit, state.Stack.Settings.Inputs = c.deployed, c.inputs
+		})
+		html := b.get("/stack?stack=" + stack).html
+		require.Contains(t, html, `id="pause"`, stack)
+		require.Equal(t, c.offered, regexp.MustCompile(`id="hotfix"|name="(commit|input:\w+)"`).FindAllString(html, -1), stack)
+	}
+}
 
 func TestDriftAndSchedulesAreNotRepeatedAmongTheNotes(t *testing.T) {
 	s := newSite(t)

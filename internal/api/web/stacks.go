@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"github.com/stackrun/stackrun/internal/compare"
-	"github.com/stackrun/stackrun/internal/lifecycle"
 	front "github.com/stackrun/stackrun/internal/overview"
 	"github.com/stackrun/stackrun/internal/protocol"
 )
@@ -89,31 +88,6 @@ func pollEvery(soon bool) string {
 		return "2"
 	}
 	return "30"
-}
-
-// held is said of a stack whose run cannot go on by itself.
-const held = "held"
-
-// statesOf returns the word for each state that a stack is in, the most pressing first.
-func statesOf(s protocol.Stack) (states []string) {
-	for _, need := range s.Needs {
-		states = append(states, need.State)
-	}
-	switch run := s.Current; {
-	case run != nil && run.State == lifecycle.AwaitingApproval:
-	case run != nil && run.Blocked:
-		states = append(states, held)
-	case run != nil:
-		states = append(states, string(run.State))
-	case len(states) > 0:
-	case s.Destroyed:
-		states = append(states, "destroyed")
-	case s.Removed:
-		states = append(states, "removed")
-	default:
-		states = append(states, string(s.State))
-	}
-	return states
 }
 
 // pollSeconds is how often a page that shows some stacks asks for news.

@@ -77,6 +77,21 @@ func TestEachPersonSeesWhatWaitsForThem(t *testing.T) {
 	require.Equal(t, []string{"first", "approve", pair}, []string{acts[0].By, acts[0].Action, acts[0].Run})
 }
 
+func TestAPlanSaysThatItsPropertiesAreLeftOut(t *testing.T) {
+	for _, trimmed := range []bool{false, true} {
+		s := newSite(t)
+		id, attempt := s.run("app/prod", config.Stack{}, planned)
+		bucket := change.Resource{URN: "urn:pulumi:prod::app::aws:s3:Bucket::logs", Type: "aws:s3:Bucket", Op: change.Update}
+		s.put(objects.DiffKey(attempt), change.Diff{Resources: []change.Resource{bucket}, Trimmed: trimmed})
+		b := s.signedIn(s.token("root", config.Approver))
+		for _, path := range []string{protocol.RunPage(id), "/waiting"} {
+			html := b.get(path).html
+			require.Contains(t, html, ">logs<", path)
+			require.Equal(t, trimmed, strings.Contains(html, "properties were too large to store"), path)
+		}
+	}
+}
+
 func TestTheFormAnswersOnlyTheTickedPlansAsTheyWereShown(t *testing.T) {
 	s := newSite(t)
 	var ids []string
