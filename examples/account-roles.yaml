@@ -14,9 +14,15 @@ Parameters:
     Description: The profile's applyRole, from the same parameter.
     AllowedPattern: ^arn:aws[a-z-]*:iam::\d{12}:role/[\w+=,.@/-]+$
     ConstraintDescription: must be the ARN of one role
+  ApiRole:
+    Type: String
+    Description: The output ApiRole of stackrun's CloudFormation stack. Without it there is no role to look up who caused drift.
+    Default: ""
+    AllowedPattern: ^(arn:aws[a-z-]*:iam::\d{12}:role/[\w+=,.@/-]+)?$
+    ConstraintDescription: must be the ARN of one role
   Name:
     Type: String
-    Description: The roles are called NAME-preview and NAME-apply.
+    Description: The roles are called NAME-preview, NAME-apply and NAME-trail.
     Default: stackrun
     AllowedPattern: ^[\w+=,.@-]{1,56}$
   PreviewPolicies:
@@ -31,7 +37,7 @@ Parameters:
     Default: ""
   PermissionsBoundary:
     Type: String
-    Description: The ARN of a permissions boundary for both roles, if your company requires one.
+    Description: The ARN of a permissions boundary for the roles, if your company requires one.
     Default: ""
 
 Rules:
@@ -43,6 +49,7 @@ Rules:
 Conditions:
   NoPreviewPolicies: {"Fn::Equals": [{"Fn::Join": ["", {Ref: PreviewPolicies}]}, ""]}
   NoApplyPolicies: {"Fn::Equals": [{"Fn::Join": ["", {Ref: ApplyPolicies}]}, ""]}
+  HasApiRole: {"Fn::Not": [{"Fn::Equals": [{Ref: ApiRole}, ""]}]}
   NoBoundary: {"Fn::Equals": [{Ref: PermissionsBoundary}, ""]}
 
 Resources:
@@ -76,7 +83,36 @@ Resources:
           - {Ref: ApplyPolicies}
       PermissionsBoundary: {"Fn::If": [NoBoundary, {Ref: "AWS::NoValue"}, {Ref: PermissionsBoundary}]}
 
-  # Neither role may change the two roles, their trust or this stack, whatever its policies allow.
+  # CloudTrail's events hold the parameters of everyone's calls, and ViewOnlyAccess would show them to pull requests.
+  PreviewGuard:
+    Type: AWS::IAM::Policy
+    Properties:
+      PolicyName: no-events
+      Roles: [{Ref: Preview}]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Deny, Action: "cloudtrail:LookupEvents", Resource: "*"}
+
+  # stackrun's api function lends this one to drift checks of merged code.
+  Trail:
+    Type: AWS::IAM::Role
+    Condition: HasApiRole
+    Properties:
+      RoleName: {"Fn::Sub": "${Name}-trail"}
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Action: "sts:AssumeRole", Principal: {AWS: {Ref: ApiRole}}}
+      Policies:
+        - PolicyName: events
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - {Effect: Allow, Action: "cloudtrail:LookupEvents", Resource: "*"}
+      PermissionsBoundary: {"Fn::If": [NoBoundary, {Ref: "AWS::NoValue"}, {Ref: PermissionsBoundary}]}
+
+  # Neither of the first two may change those roles, their trust or this stack, whatever its policies allow.
   Guard:
     Type: AWS::IAM::Policy
     Properties:
@@ -106,3 +142,7 @@ Outputs:
   Apply:
     Description: The value of apply under awsProfiles in the installation file.
     Value: {"Fn::GetAtt": [Apply, Arn]}
+  Trail:
+    Condition: HasApiRole
+    Description: The value of trail under awsProfiles in the installation file.
+    Value: {"Fn::GetAtt": [Trail, Arn]}

@@ -38,3 +38,4 @@ profiles:
       shop:
         preview: arn:aws:iam::222222222222:role/stackrun-preview
         apply: arn:aws:iam::222222222222:role/stackrun-apply
+        trail: arn:aws:iam::222222222222:role/stackrun-trail

@@ -37,6 +37,8 @@ type Stackrun struct {
 	URL, WebhookURL *string
 	// DomainTarget is what the domain's DNS record has to point to. It is nil without a domain.
 	DomainTarget *string
+	// APIRole is the ARN that the trail roles of other accounts have to trust.
+	APIRole *string
 	// Alarms is the topic that every alarm notifies.
 	Alarms awssns.ITopic
 	// PreviewRoles and ApplyRoles are the task roles by profile, for further grants.

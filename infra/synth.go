@@ -34,6 +34,7 @@ func Synth(r *release.Release, dir string) error {
 	}
 	for name, value := range map[string]*string{
 		"Url": installation.URL, "WebhookUrl": installation.WebhookURL, "AlarmTopic": installation.Alarms.TopicArn(), "DomainTarget": installation.DomainTarget,
+		"ApiRole": installation.APIRole,
 	} {
 		if value != nil {
 			awscdk.NewCfnOutput(stack, &name, &awscdk.CfnOutputProps{Value: value})

@@ -11,7 +11,12 @@ import (
 func (b *builder) addTrailRole(api awslambda.Function) {
 	role := b.addRole(b.Construct, "TrailRole", api.GrantPrincipal(), allow("cloudtrail:LookupEvents", "*"))
 	suppress(role, "IAM5", "cloudtrail:LookupEvents takes no resource.")
-	for _, s := range *build(allow("sts:AssumeRole", *role.RoleArn())) {
+	lent := []string{*role.RoleArn()}
+	for _, profile := range b.profiles() {
+		lent = append(lent, profile.Task.TrailRoles()...)
+	}
+	b.APIRole = api.Role().RoleArn()
+	for _, s := range *build(allow("sts:AssumeRole", lent...)) {
 		api.AddToRolePolicy(s)
 	}
 	api.AddEnvironment(new(protocol.EnvTrailRole), role.RoleArn(), nil)

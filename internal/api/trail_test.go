@@ -36,11 +36,11 @@ func TestOnlyACheckOfMergedCodeIsLentTheRoleThatReadsCloudTrail(t *testing.T) {
 	}
 	terms, err := ask(lifecycle.Drift, "")
 	require.NoError(t, err)
-	require.Equal(t, service.Trail.ARN, terms.Borrowed.Role)
+	require.Equal(t, service.Trail.ARN, terms.Borrowed[0].Role)
 
-	profile.Task.Allow = []string{}
+	profile.Task.Allow, profile.Task.AWSProfiles = []string{}, map[string]config.AWSProfile{"a": {Trail: "theirs"}, "b": {}}
 	installation.Profiles[""] = profile
 	terms, err = ask(lifecycle.Drift, "")
 	require.NoError(t, err)
-	require.Nil(t, terms.Borrowed, "the profile has nothing in the installation's account")
+	require.Equal(t, []protocol.AWSKeys{{Role: "theirs"}}, terms.Borrowed, "the profile has nothing in the installation's account")
 }

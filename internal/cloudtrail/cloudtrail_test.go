@@ -230,7 +230,7 @@ func TestALookupHasItsProvidersAccountAndAddresses(t *testing.T) {
 	inWorld(t, func(t *testing.T, w *world) {
 		file := filepath.Join(t.TempDir(), "config")
 		require.NoError(t, os.WriteFile(file, []byte("[profile shop]\nrole_arn = arn:aws:iam::222222222222:role/preview\ncredential_source = Environment\nregion = ap-south-1\n"), 0o600))
-		borrowed := protocol.TrailTerms{Borrowed: &protocol.AWSKeys{Role: "arn:aws:iam::" + fake.Account + ":role/stackrun/trail", ID: fake.Account + "-trail", Secret: "s"}}
+		borrowed := protocol.TrailTerms{Borrowed: []protocol.AWSKeys{{Role: "arn:aws:iam::" + fake.Account + ":role/stackrun/trail", ID: fake.Account + "-trail", Secret: "s"}}}
 		asks := func(settings string, resource Resource) string {
 			time.Sleep(time.Second)
 			var provider Provider

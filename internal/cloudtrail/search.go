@@ -71,8 +71,10 @@ func newSearch(l *login, region string, terms protocol.TrailTerms) *search {
 		if l.endpoint != "" {
 			o.BaseEndpoint = &l.endpoint
 		}
-		if keys := terms.Borrowed; keys != nil && strings.Contains(keys.Role, "::"+l.caller.AccountID+":") {
-			o.Credentials, s.reader = credentials.NewStaticCredentialsProvider(keys.ID, keys.Secret, keys.Token), keys.Role
+		for _, keys := range terms.Borrowed {
+			if strings.Contains(keys.Role, "::"+l.caller.AccountID+":") {
+				o.Credentials, s.reader = credentials.NewStaticCredentialsProvider(keys.ID, keys.Secret, keys.Token), keys.Role
+			}
 		}
 	})
 	return s
@@ -177,7 +179,8 @@ func (s *search) gap(ctx context.Context, sub *subject, reached time.Time) strin
 	var why string
 	switch refusal, refused := errors.AsType[smithy.APIError](s.err); {
 	case refused && strings.HasPrefix(refusal.ErrorCode(), "AccessDenied"):
-		why = fmt.Sprintf("AWS denied cloudtrail:LookupEvents in %s to %s; allow that action in a policy of that role or user, and in any boundary or organisation's policy above it", s.region, s.reader)
+		why = fmt.Sprintf("AWS denied cloudtrail:LookupEvents in %s to %s; allow that action to that role or user and in any boundary above it, "+
+			"or give its AWS profile a `trail` role that trusts stackrun's api function", s.region, s.reader)
 	case s.err != nil && ctx.Err() == nil:
 		why = fmt.Sprintf("CloudTrail in %s failed: %v", s.region, s.err)
 	case s.err != nil && s.throttled:

@@ -12,7 +12,9 @@ import (
 // one role in previews and another in applies.
 type AWSProfile struct {
 	Preview, Apply string
-	Region         string
+	// Trail, if it is set, may look up CloudTrail's events. The api function lends it, and no task may assume it.
+	Trail  string
+	Region string
 }
 
 // Role returns the ARN of the role to assume.
@@ -21,6 +23,17 @@ func (p AWSProfile) Role(writes bool) string {
 		return p.Apply
 	}
 	return p.Preview
+}
+
+// TrailRoles returns those of the AWS profiles, each once.
+func (t Task) TrailRoles() (roles []string) {
+	for _, p := range t.AWSProfiles {
+		if p.Trail != "" {
+			roles = append(roles, p.Trail)
+		}
+	}
+	slices.Sort(roles)
+	return slices.Compact(roles)
 }
 
 // TaskRoleProfile is an AWS profile that assumes no role, so that an SDK uses the task's own.
@@ -75,6 +88,7 @@ func (r *reader) awsProfile(f field) AWSProfile {
 	r.object(f, fields{
 		"preview": func(f field) { p.Preview = r.checked(f, checkRoleARN) },
 		"apply":   func(f field) { p.Apply = r.checked(f, checkRoleARN) },
+		"trail":   func(f field) { p.Trail = r.checked(f, checkRoleARN) },
 		"region":  func(f field) { p.Region = r.checked(f, checkRegion) },
 	})
 	if (p.Preview == "" || p.Apply == "") && len(r.problems) == before {

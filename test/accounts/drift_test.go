@@ -84,9 +84,15 @@ func TestACheckNamesWhoChangedEachResourceInItsOwnAccountAndRegion(t *testing.T)
 	require.NoError(t, err)
 	require.Len(t, stack.Drift.Explained, 2)
 
+	prod := profile.Task.AWSProfiles["prod"]
+	prod.Trail = "arn:aws:iam::333333333333:role/trail"
+	profile.Task.AWSProfiles["prod"] = prod
+
 	// A refresh has the apply roles, and takes what is gone out of the state.
 	refreshed := in.check(lifecycle.Refresh)
 	require.Len(t, refreshed, 4)
 	require.Equal(t, trails["away"], refreshed["away"])
 	require.Contains(t, refreshed["locked"], "Admin/bob")
+	lookups, _ = in.aws.trail.Take()
+	require.Contains(t, lookups, "333333333333-trail ap-south-1 ReadOnly=false")
 }

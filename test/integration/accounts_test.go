@@ -43,12 +43,15 @@ func TestTheRolesOfATargetAccount(t *testing.T) {
 		}, list(role, "ManagedPolicyArns", "Fn::If"))
 	}
 
+	require.Equal(t, []any{object{"Effect": "Allow", "Action": "sts:AssumeRole", "Principal": object{"AWS": object{"Ref": "ApiRole"}}}},
+		list(roles, "Resources", "Trail", "Properties", "AssumeRolePolicyDocument", "Statement"))
+
 	preview, apply, stack := iamARN("role/Preview"), iamARN("role/Apply"), awsARN("cloudformation", "stack/roles/1")
 	filled := strings.NewReplacer(`{"Fn::GetAtt": [Preview, Arn]}`, strconv.Quote(preview), `{"Fn::GetAtt": [Apply, Arn]}`, strconv.Quote(apply),
 		`{Ref: "AWS::StackId"}`, strconv.Quote(stack), "{Ref: Preview}", "Preview", "{Ref: Apply}", "Apply",
 		"${AWS::Partition}", "aws", "${AWS::AccountId}", standin.Account).Replace(regexp.MustCompile(`\{"Fn::Sub": ("[^"]+")\}`).ReplaceAllString(string(data), "$1"))
 	require.NoError(t, yaml.Unmarshal([]byte(filled), &roles))
-	tp := &template{t: t, shell: synthShell(t, ""), resources: object{"Guard": at(roles, "Resources", "Guard")}}
+	tp := &template{t: t, shell: synthShell(t, ""), resources: object{"Guard": at(roles, "Resources", "Guard"), "PreviewGuard": at(roles, "Resources", "PreviewGuard")}}
 	toolkit := standin.Account + "-us-east-1"
 	forbidden := slices.Concat(
 		calls("iam", "UpdateAssumeRolePolicy AttachRolePolicy DeleteRolePolicy", preview, nil), calls("iam", "UpdateAssumeRolePolicy PassRole", apply, nil),
@@ -57,5 +60,5 @@ func TestTheRolesOfATargetAccount(t *testing.T) {
 		calls("iam", "PassRole", iamARN("role/cdk-hnb659fds-cfn-exec-role-"+toolkit), nil),
 		calls("s3", "PutObject", "arn:aws:s3:::cdk-hnb659fds-assets-"+toolkit+"/code.zip", nil),
 		calls("ecr", "PutImage", awsARN("ecr", "repository/cdk-hnb659fds-container-assets-"+toolkit), nil))
-	tp.requireEachDenyIsNeeded(".", slices.Concat(by(preview, forbidden), by(apply, forbidden)))
+	tp.requireEachDenyIsNeeded(".", slices.Concat(by(preview, forbidden), by(apply, forbidden), by(preview, calls("cloudtrail", "LookupEvents", "*", nil))))
 }

@@ -21,5 +21,9 @@ func (tp *template) requireOnlyTheAPILendsCloudTrail() {
 	lookUp, assume := func() []request { return calls("cloudtrail", "LookupEvents", "*", nil) }, func() []request { return calls("sts", "AssumeRole", trail, nil) }
 	tp.requireDecision(allowed, false, slices.Concat(by(trail, lookUp()), by(text(api, "Role"), assume()))...)
 	tp.requireDecision(notGranted, false, slices.Concat(by(r.preview, lookUp()), by(r.apply, lookUp()), by(r.boundary, lookUp()))...)
+	theirs := func() []request {
+		return calls("sts", "AssumeRole", "arn:aws:iam::222222222222:role/stackrun-trail", nil)
+	}
+	tp.requireDecision(allowed, false, by(text(api, "Role"), theirs())...)
 	tp.requireDecision(denied, true, slices.Concat(by(r.preview, assume()), by(r.apply, assume()))...)
 }

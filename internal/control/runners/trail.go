@@ -6,6 +6,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 )
@@ -43,17 +44,32 @@ func (c *Service) TrailTerms(ctx context.Context, caller Caller) (terms protocol
 	if terms.Deploys, err = c.deploysSince(ctx, stack); err != nil {
 		return terms, err
 	}
-	// A profile that stackrun grants nothing in its account is not shown what goes on there.
-	if role := c.Trail; role.ARN != "" && len(profile.Allowed()) > 0 {
-		keys, err := role.Assume(ctx, role.ARN, "stackrun-"+run.ID)
-		if err == nil {
-			terms.Borrowed = &keys
-		} else {
-			// Resources in other accounts can do without it.
-			slog.WarnContext(ctx, "assuming the role that looks up CloudTrail's events", "error", err)
-		}
-	}
+	terms.Borrowed = c.borrow(ctx, profile, run.ID)
 	return terms, nil
+}
+
+// borrow assumes the roles with which a profile's runs may look up events. One that fails is
+// left out, as resources in other accounts can do without it.
+func (c *Service) borrow(ctx context.Context, profile config.Profile, run string) []protocol.AWSKeys {
+	if c.Trail.ARN == "" {
+		return nil
+	}
+	roles := profile.Task.TrailRoles()
+	// A profile that stackrun grants nothing in its account is not shown what goes on there.
+	if len(profile.Allowed()) > 0 {
+		roles = append(roles, c.Trail.ARN)
+	}
+	borrowed := make([]protocol.AWSKeys, len(roles))
+	_ = c.Store.Each(len(roles), func(i int) error {
+		keys, err := c.Trail.Assume(ctx, roles[i], "stackrun-"+run)
+		if err == nil {
+			borrowed[i] = keys
+		} else {
+			slog.WarnContext(ctx, "assuming a role that looks up CloudTrail's events", "role", roles[i], "error", err)
+		}
+		return nil
+	})
+	return slices.DeleteFunc(borrowed, func(keys protocol.AWSKeys) bool { return keys.Role == "" })
 }
 
 func (c *Service) ownRoles() (roles []string) {

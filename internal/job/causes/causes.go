@@ -41,7 +41,7 @@ func Trace(ctx context.Context, s *stack.Stack, before pulumi.State) {
 	}
 	s.Step(ctx, lifecycle.PhaseFinish, "asking CloudTrail who changed %s", lifecycle.Count(len(all), "resource"))
 	terms, err := termsOf(ctx, s.API)
-	if keys := terms.Borrowed; keys != nil {
+	for _, keys := range terms.Borrowed {
 		s.Redactor.Add(keys.Secret, keys.Token)
 	}
 	explained := func(d *drifted) bool {
