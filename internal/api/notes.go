@@ -50,6 +50,8 @@ func (s *Server) notes(ctx context.Context, stack lifecycle.Stack, view protocol
 			at(drift.Since), lifecycle.Count(len(drift.Keys), "place"), drift.Run, stack.Name)
 		note(drift.HeldBack != "", "The drift is not reverted: %s.", drift.HeldBack)
 	}
+	note(stack.Drift == nil && stack.Refreshed != "", "Run %s has taken drift into its state, so the cloud may differ from the program until the next deploy; "+
+		"`stackrun revert %s` puts the program's values back now.", stack.Refreshed, stack.Name)
 	for _, timer := range stack.Timers {
 		note(timer.Last == "", "Its next scheduled %s is at %s.", timer.Operation, at(timer.Next))
 		note(timer.Last != "", "Its next scheduled %s is at %s. The last: %s.", timer.Operation, at(timer.Next), timer.Last)

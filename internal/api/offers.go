@@ -25,7 +25,7 @@ func (s *Server) offer(ctx context.Context, run *lifecycle.Run, detail *protocol
 			detail.Actions = append(detail.Actions, protocol.Cancel)
 		}
 		return nil
-	case detail.FoundDrift():
+	case detail.FoundDrift(), run.Operation == lifecycle.Refresh && run.State == lifecycle.Succeeded && detail.Changed():
 		if err := s.offerRevert(ctx, run, detail); err != nil {
 			return err
 		}
@@ -73,11 +73,11 @@ func approving(ctx context.Context, run *lifecycle.Run) func(*lifecycle.State) e
 
 func (s *Server) offerRevert(ctx context.Context, check *lifecycle.Run, detail *protocol.RunDetail) (err error) {
 	detail.Unable, err = s.refusal(ctx, check.Stack, func(state *lifecycle.State) error {
-		switch drift := state.Stack.Drift; {
-		case drift == nil:
+		switch last := state.Stack.FoundDrift(); {
+		case last == "":
 			return lifecycle.Refuse("the stack is no longer known to have drift")
-		case drift.Run != check.ID:
-			return lifecycle.Refuse("run %s is the last to have checked the whole stack", drift.Run)
+		case last != check.ID:
+			return lifecycle.Refuse("run %s is the last to have checked the whole stack", last)
 		}
 		_, err := state.Revert(personOf(ctx))
 		return err

@@ -125,7 +125,9 @@ func (s *State) conclude(r *Run) {
 		stack.Dirty, stack.Strayed, stack.Deployed, stack.Unrotated = false, "", nil, nil
 		stack.Inventory.Config = ""
 		// An up that is limited to some resources has not brought the others in line with the code.
-		stack.Outside = stack.Outside && len(r.OptionsInForce().Targets) > 0
+		if len(r.OptionsInForce().Targets) == 0 {
+			stack.Outside, stack.Refreshed = false, ""
+		}
 		if r.Operation == Up {
 			stack.Deployed = outcome
 			stack.prove(r.Revision, r.prover(desired))

@@ -13,6 +13,8 @@ import (
 // DriftWatch is what a stack knows of changes that stackrun did not make.
 type DriftWatch struct {
 	Drift *Drifted `json:"drift,omitempty"`
+	// Refreshed names the last refresh to have taken drift into the state, until a whole deploy.
+	Refreshed string `json:"refreshed,omitempty"`
 	// Clean is when the stack was last known to have none.
 	Clean time.Time `json:"clean,omitzero"`
 	// Digest identifies the state as stackrun left it, if that is known. Outside is
@@ -34,6 +36,14 @@ type Drifted struct {
 	// Tried is true once a revert has been queued for it, and HeldBack says why none was.
 	Tried    bool   `json:"tried,omitempty"`
 	HeldBack string `json:"heldBack,omitempty"`
+}
+
+// FoundDrift names the last run to find drift that a revert would undo, or returns "".
+func (d DriftWatch) FoundDrift() string {
+	if d.Drift != nil {
+		return d.Drift.Run
+	}
+	return d.Refreshed
 }
 
 // noteState takes what a result says of the state.
@@ -97,7 +107,7 @@ func (s *State) noteDrift(r *Run, found []change.Drift, traced ...change.Traced)
 	stack.Drift = next
 	if r.Kind().Writes {
 		// The state now says the same as the cloud.
-		stack.Drift = nil
+		stack.Drift, stack.Refreshed = nil, r.ID
 	} else if drift := stack.Settings.Drift; drift != nil && drift.Action == config.DriftRevert && r.Purpose == Scheduled {
 		s.revert(r)
 	}
@@ -136,7 +146,7 @@ func (s *State) Revert(by string) (*Run, error) {
 	switch {
 	case last != nil && last.Purpose == Revert:
 		return last, nil
-	case stack.Drift == nil || stack.Deployed == nil:
+	case stack.FoundDrift() == "" || stack.Deployed == nil:
 		return nil, Refuse("stack %s has no drift that is known; `stackrun run %[1]s drift` looks for it", stack.Name)
 	case last != nil:
 		return nil, Refuse("run %s is about to deploy stack %s; let it end or cancel it, and revert then", last.ID, stack.Name)
@@ -146,11 +156,13 @@ func (s *State) Revert(by string) (*Run, error) {
 		return nil, Refuse("the state of %s may have been written from outside stackrun, as by someone's hotfix; "+
 			"to put the program's values back all the same, run `stackrun run %[1]s refresh` and `stackrun run %[1]s up`", stack.Name)
 	}
-	r, err := s.enqueue(Up, Revert, s.deployedRevision(), RunRequest{By: by, cause: Cause{Kind: CausePerson, Run: stack.Drift.Run}})
+	r, err := s.enqueue(Up, Revert, s.deployedRevision(), RunRequest{By: by, cause: Cause{Kind: CausePerson, Run: stack.FoundDrift()}})
 	if err != nil {
 		return nil, err
 	}
-	r.Commits, stack.Drift.Tried, stack.Drift.HeldBack = nil, true, ""
+	if r.Commits = nil; stack.Drift != nil {
+		stack.Drift.Tried, stack.Drift.HeldBack = true, ""
+	}
 	s.Advance()
 	return r, nil
 }

@@ -87,4 +87,15 @@ func TestDriftIsPutRightFromPagesThatStayLive(t *testing.T) {
 	drift("again")
 	l.Stackrun("revert", app, "--wait")
 	require.Equal(t, []string{"kept"}, l.Cloud.Contents("a"))
+
+	// A refresh leaves the edit standing, and says so.
+	l.Cloud.Edit("a", "taken in")
+	l.Stackrun("run", app, "refresh", "--wait")
+	b.open("/stack?stack=" + app)
+	require.Contains(t, b.text("main"), "has taken drift into its state")
+	b.open(protocol.RunPage(l.Runs()[0].ID))
+	b.follow("#revert")
+	b.await("#verdict", "Deployed")
+	require.Equal(t, []string{"kept"}, l.Cloud.Contents("a"))
+	require.NotContains(t, l.Stackrun("explain", app), "taken drift")
 }

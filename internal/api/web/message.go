@@ -43,6 +43,8 @@ var controls = []control{
 	controlFor(`(?:as with|again,) ((?:run )?'stackrun redeploy (\S+)')`, "Rotate secrets", stackPath),
 	controlFor(`('stackrun run (\S+) drift') looks for it`, "Check for drift", stackPath),
 	controlFor(`again, (run 'stackrun revert (\S+)')`, "open the drift and revert it", stackPath),
+	controlFor(`; ('stackrun revert (\S+)') puts the program`, "reverting from that run's page", "/runs?operation=refresh&stack="),
+	controlFor(`; ('stackrun find') looks for`, "the Find page", "/find"),
 	controlFor(`('stackrun explain (\S+)') (?:says|lists)`, "the stack's page", stackPath),
 	controlFor(`; see ('stackrun explain (\S+)')`, "the stack's page", stackPath),
 	controlFor(`(?:from|those that) ('stackrun runs (\S+)')`, "its history", "/runs?stack="),

@@ -43,7 +43,7 @@ func TestAdviceLeadsToThePageThatHasTheButton(t *testing.T) {
 // The controls go by the words of messages, so this notices one that is added or reworded.
 func TestNoMessageAdvisesACommandForWhichThereIsAButton(t *testing.T) {
 	verbs := regexp.MustCompile(`%(\[\d\])?[a-z]`)
-	hasButton := regexp.MustCompile(`^stackrun (show|explain|resume|unpin|redeploy|cancel|reject|approve|thaw|runs|stacks|freezes)\b`)
+	hasButton := regexp.MustCompile(`^stackrun (show|explain|resume|unpin|redeploy|cancel|reject|approve|thaw|runs|stacks|freezes|find)\b`)
 	// No page shows these: a releaser's answer, and the note whose place the stack's drift takes.
 	unseen := regexp.MustCompile(`an operator can see why|It has had drift since`)
 	for _, dir := range []string{"..", "../../lifecycle", "../../pull", "../../job"} {

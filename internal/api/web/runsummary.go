@@ -110,6 +110,8 @@ func successSummary(run protocol.RunDetail) runSummary {
 	case run.Operation == lifecycle.Drift:
 		advice := "To keep what is in the cloud, change the program to match. Reverting puts back what the deployed commit asks for."
 		return runSummary{headline: "The cloud has drifted: " + run.Changes.String(), advice: cmp.Or(sentence(run.Unable), advice)}
+	case run.Operation == lifecycle.Refresh && run.Changed():
+		return runSummary{headline: "The state now matches the cloud: " + run.Changes.String(), advice: "A refresh undoes no drift. The next deploy, or a revert, puts back what the program asks for."}
 	case run.Operation == lifecycle.Up:
 		return runSummary{headline: "Deployed: " + run.Changes.String()}
 	default:
