@@ -72,7 +72,7 @@ func TestATeamsWeek(t *testing.T) {
 	l.Stackrun("cancel", held.ID)
 	l.Stackrun("run", prod, "up", "--commit", fix[:8], "--emergency", "--reason", "the real fix")
 	l.Wait()
-	require.Regexp(t, "(?s)1 commit.s. that app/dev has not deployed.*"+fix[:7]+" +Ship fixed", approve())
+	require.Regexp(t, "(?s)1 commit that app/dev has not deployed.*"+fix[:7]+" +Ship fixed", approve())
 	live("later v2 first-password", "fixed v1 first-password")
 
 	// A secret is rotated, and each stack keeps its code.

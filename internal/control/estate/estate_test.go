@@ -107,7 +107,7 @@ func (w *world) stamp(stack string, c change.Resource) {
 		w.states[stack] = append(w.states[stack], r)
 	}
 	for i, r := range w.states[stack] {
-		if r.URN == c.URN {
+		if r.URN == c.URN && c.Op != change.Options {
 			w.states[stack][i].Modified = w.now
 		}
 	}
@@ -240,4 +240,20 @@ func TestAResourceWhoseNameIsMaskedHasItsHistory(t *testing.T) {
 	history := w.history("db-[secret]", "")
 	require.Len(t, history.Changes, 1)
 	require.Equal(t, []string{created, created}, []string{history.Resource.Changed.Run, history.Changes[0].Run})
+}
+
+func TestARunThatWasQueuedMeanwhileDidNotMakeTheLastChange(t *testing.T) {
+	for _, later := range []string{"renames it", "has lost its diff"} {
+		w := newWorld(t, "app")
+		w.update("app", func(s *lifecycle.State) error {
+			_, err := s.Start(lifecycle.Up, lifecycle.RunRequest{By: "someone"})
+			return err
+		})
+		created := w.run("app", lifecycle.Up, step(change.Create, "db", "1"), step(change.Create, "web", "1"))
+		second := w.run("app", lifecycle.Up, step(change.Options, "db", "1"), step(change.Update, "web", "2"))
+		if later == "has lost its diff" {
+			delete(w.stored, objects.DiffKey(second+"-1"))
+		}
+		require.Equal(t, created, w.find("db", "app").Resources[0].Changed.Run, later)
+	}
 }

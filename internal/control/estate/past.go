@@ -140,7 +140,7 @@ func diffOf(run *lifecycle.Run) string {
 	}
 }
 
-// touched returns the URNs that a run has changed, or nil if that is not known.
+// touched returns the URNs that a run has changed in more than their options, or nil if that is not known.
 func (p *past) touched(ctx context.Context, run *lifecycle.Run) ([]string, error) {
 	name := diffOf(run)
 	if name == "" && run.Diff != "" {
@@ -153,7 +153,9 @@ func (p *past) touched(ctx context.Context, run *lifecycle.Run) ([]string, error
 	if p.changed[name] = nil; diff != nil {
 		p.changed[name] = []string{}
 		for _, resource := range diff.Resources {
-			p.changed[name] = append(p.changed[name], resource.URN)
+			if resource.Op != change.Options {
+				p.changed[name] = append(p.changed[name], resource.URN)
+			}
 		}
 	}
 	return p.changed[name], err
@@ -201,6 +203,10 @@ func (p *past) lastChange(ctx context.Context, r inventory.Resource) (last *life
 	var exhausted bool
 	err = p.writers(ctx, r.Modified, func(run *lifecycle.Run) (bool, error) {
 		attempt := writerAt(run, r.Modified)
+		if attempt == "" && !r.Modified.IsZero() && timeOf(run).After(r.Modified) {
+			// It was queued by then, but came later and left the stamp as it was.
+			return false, nil
+		}
 		explained = explained || attempt != ""
 		touched, err := p.touched(ctx, run)
 		if attempt != "" && touched != nil && !lists(touched) {
