@@ -46,7 +46,7 @@ function extendLog(news) {
 }
 
 async function read(address) {
-  const answer = await fetch(address, { redirect: "error", signal: AbortSignal.timeout(30_000) });
+  const answer = await fetch(address, { redirect: "manual", signal: AbortSignal.timeout(30_000) });
   if (!answer.ok) throw new Error(answer.statusText);
   return answer;
 }
