@@ -81,7 +81,7 @@ func (s *Server) act(ctx context.Context, id string, do func(*lifecycle.Run) (*l
 	if err != nil {
 		return protocol.Run{}, err
 	}
-	return runView(state.Run(id)), nil
+	return runView(ctx, state.Run(id)), nil
 }
 
 func (s *Server) cancelRun(ctx context.Context, in *runPath) (protocol.Run, error) {

@@ -88,7 +88,7 @@ func (s *Server) progress(ctx context.Context, in *progressQuery) (protocol.Prog
 	}
 	for _, run := range a.Runs {
 		view := protocol.CommitRun{
-			Run: runView(run.Run), Outcome: run.Outcome(), Why: run.Why,
+			Run: runView(ctx, run.Run), Outcome: run.Outcome(), Why: run.Why,
 			Held: run.Outcome() == protocol.OutcomeWaiting, Earlier: run.Earlier, Upstream: run.Upstream, Successor: run.Successor,
 		}
 		view.Waiting = run.Waiting

@@ -65,7 +65,7 @@ func (s *Server) compareStacks(ctx context.Context, in *comparisonQuery) (c prot
 		if err != nil {
 			return c, err
 		}
-		*view = comparedStack(stacks[i], s.openView(stacks[i], open, lifecycle.Freezes{}).States)
+		*view = comparedStack(stacks[i], s.openView(ctx, stacks[i], open, lifecycle.Freezes{}).States)
 	}
 	if in.Brief {
 		return c, nil

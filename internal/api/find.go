@@ -111,7 +111,7 @@ func (s *Server) backfill(ctx context.Context, in *body[protocol.NewBackfill]) (
 		} else if err != nil {
 			return done, err
 		} else if run != nil {
-			done.Runs = append(done.Runs, runView(run))
+			done.Runs = append(done.Runs, runView(ctx, run))
 		}
 	}
 	return done, nil

@@ -120,7 +120,7 @@ func (s *Server) afterFreeze(ctx context.Context, freeze lifecycle.Freeze) (prot
 		}
 		open, err := s.Store.RunsByID(ctx, stack.Open)
 		if err == nil {
-			deploys[i] = openDeploys(open)
+			deploys[i] = openDeploys(ctx, open)
 		}
 		return err
 	})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -17,17 +16,23 @@ import (
 type deliveriesQuery struct {
 	Repository string `query:"repository" maxLength:"300" doc:"Only this repository's deliveries."`
 	Commit     string `query:"commit" doc:"Only those that brought this commit of the repository: a SHA, or its first 4 or more characters."`
-	Before     string `query:"before" maxLength:"100" doc:"Only deliveries older than the one with this ID."`
+	Before     string `query:"before" maxLength:"100" doc:"Only deliveries older than the one with this ID, or than where a Next-Before header says."`
 	Limit      int    `query:"limit" minimum:"1" maximum:"50" default:"25" doc:"The most deliveries to return."`
+}
+
+type deliveriesPage struct {
+	Next string `header:"Next-Before" doc:"Given as before, it asks for the next page. The last page has none. If you see only some stacks, a page that is not the last may be short or empty."`
+	Body []protocol.Delivery
 }
 
 func (s *Server) historyRoutes(g group) {
 	audit := route{"list-acts", "GET /audit", "List who did what, newest first", viewers}
 	registerWhole(g, audit, audit.operation(g.api, g.tag), s.listActs)
-	register(g, route{"list-deliveries", "GET /deliveries", "List webhooks, newest first, with why each did or did not start a run", viewers}, s.listDeliveries)
+	deliveries := route{"list-deliveries", "GET /deliveries", "List webhooks, newest first, with why each did or did not start a run", viewers}
+	registerWhole(g, deliveries, deliveries.operation(g.api, g.tag), s.listDeliveries)
 }
 
-func (s *Server) listDeliveries(ctx context.Context, in *deliveriesQuery) ([]protocol.Delivery, error) {
+func (s *Server) listDeliveries(ctx context.Context, in *deliveriesQuery) (*deliveriesPage, error) {
 	repositories, err := s.repositories(ctx)
 	switch {
 	case err != nil:
@@ -43,29 +48,18 @@ func (s *Server) listDeliveries(ctx context.Context, in *deliveriesQuery) ([]pro
 	case callerOf(ctx).Everywhere(config.Viewer):
 		repositories = append(slices.Clip(repositories), "")
 	}
-	deliveries, err := s.deliveries(ctx, repositories, in)
+	query := activity.DeliveryQuery{Repositories: repositories, Limit: in.Limit}
+	if query.Before, err = s.Store.Place(ctx, in.Before); errors.Is(err, store.ErrNotFound) {
+		return nil, huma.Error400BadRequest("that page of deliveries is no longer known; begin again with the newest")
+	} else if err == nil && in.Commit != "" {
+		query.Commit, err = s.commit(ctx, repositories[0], in.Commit)
+	}
 	if err != nil {
 		return nil, err
 	}
-	return activity.ExplainDeliveries(ctx, s.Store, deliveries, sightOf(ctx))
-}
-
-func (s *Server) deliveries(ctx context.Context, repositories []string, in *deliveriesQuery) (found []store.Delivery, err error) {
-	if in.Commit == "" {
-		return s.Store.Deliveries(ctx, repositories, in.Before, in.Limit)
-	}
-	commit, err := s.commit(ctx, repositories[0], in.Commit)
-	if err != nil {
-		return nil, err
-	}
-	readings, err := s.Store.ReadingsOf(ctx, repositories[0], commit)
-	for _, reading := range readings {
-		served, listErr := s.Store.DeliveriesOf(ctx, repositories[0], reading)
-		found, err = append(found, served...), errors.Join(err, listErr)
-	}
-	found = slices.DeleteFunc(found, func(d store.Delivery) bool { return in.Before != "" && d.ID >= in.Before })
-	slices.SortFunc(found, func(a, b store.Delivery) int { return strings.Compare(b.ID, a.ID) })
-	return found[:min(len(found), in.Limit)], err
+	page := &deliveriesPage{}
+	page.Body, page.Next, err = activity.ListDeliveries(ctx, s.Store, query, sightOf(ctx))
+	return page, err
 }
 
 func sightOf(ctx context.Context) activity.Sight {

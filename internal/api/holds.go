@@ -45,13 +45,13 @@ func (s *Server) hold(event func(*lifecycle.State, string, protocol.Pause) error
 			return protocol.Stack{}, err
 		}
 		view := stackView(state.Stack)
-		view.Frozen, view.Deploys = freezes.On(view.Name, s.Store.Now()), openDeploys(state.Runs)
+		view.Frozen, view.Deploys = freezes.On(view.Name, s.Store.Now()), openDeploys(ctx, state.Runs)
 		return view, nil
 	}
 }
 
-func openDeploys(runs []*lifecycle.Run) []protocol.Run {
-	return runViews(slices.DeleteFunc(slices.Clone(runs), func(r *lifecycle.Run) bool { return r.State.Final() || !r.Kind().Deploys }))
+func openDeploys(ctx context.Context, runs []*lifecycle.Run) []protocol.Run {
+	return runViews(ctx, slices.DeleteFunc(slices.Clone(runs), func(r *lifecycle.Run) bool { return r.State.Final() || !r.Kind().Deploys }))
 }
 
 func (s *Server) rollBack(ctx context.Context, in *body[protocol.Rollback]) (protocol.Run, error) {

@@ -66,7 +66,7 @@ func (s *Server) notes(ctx context.Context, stack lifecycle.Stack, view protocol
 		lifecycle.Count(stack.Teardown.Failures, "time"), at(stack.Teardown.NotBefore))
 	note(stack.Gone, "Nothing is left of it.")
 	for _, name := range stack.References {
-		if name == stack.Name || stack.Pull != "" || slices.Contains(stack.Settings.DependsOn, name) {
+		if name == stack.Name || stack.Pull != "" || slices.Contains(stack.Settings.DependsOn, name) || !sees(ctx, name) {
 			continue
 		}
 		other, err := s.Store.Stack(ctx, name)

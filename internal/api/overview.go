@@ -95,7 +95,7 @@ func (s *Server) placed(ctx context.Context, stack lifecycle.Stack, freezes life
 	if err != nil {
 		return protocol.PlacedStack{}, err
 	}
-	placed := protocol.PlacedStack{Stack: s.openView(stack, open, freezes), Project: overview.Project(stack.Name), Environment: overview.Environment(stack)}
+	placed := protocol.PlacedStack{Stack: s.openView(ctx, stack, open, freezes), Project: overview.Project(stack.Name), Environment: overview.Environment(stack)}
 	if desired := stack.Desired; desired != nil && desired.Commit == placed.Commit {
 		placed.Tag = desired.At.AnyTag()
 	}

@@ -23,7 +23,7 @@ func (s *Server) recover(ctx context.Context, in *body[protocol.Recovery]) (prot
 	}
 	recovered := protocol.Recovered{Stack: stackView(state.Stack)}
 	if run != nil {
-		recovered.Run = new(runView(run))
+		recovered.Run = new(runView(ctx, run))
 	}
 	return recovered, nil
 }

@@ -40,7 +40,7 @@ type runsPage struct {
 }
 
 // add adds the runs that a query takes, and reports whether one of them found no room.
-func (p *runsPage) add(runs []*lifecycle.Run, q *runsQuery) (full bool) {
+func (p *runsPage) add(ctx context.Context, runs []*lifecycle.Run, q *runsQuery) (full bool) {
 	for _, run := range runs {
 		if !q.takes(run) {
 			continue
@@ -49,7 +49,7 @@ func (p *runsPage) add(runs []*lifecycle.Run, q *runsQuery) (full bool) {
 			p.Next = p.Body[q.Limit-1].ID
 			return true
 		}
-		p.Body = append(p.Body, runView(run))
+		p.Body = append(p.Body, runView(ctx, run))
 	}
 	return false
 }
@@ -78,7 +78,7 @@ func (s *Server) listRuns(ctx context.Context, in *runsQuery) (*runsPage, error)
 		} else {
 			runs, err = s.Store.RunsOf(ctx, stacks, before, batch)
 		}
-		if err != nil || page.add(runs, in) || len(runs) < batch {
+		if err != nil || page.add(ctx, runs, in) || len(runs) < batch {
 			return page, err
 		}
 		before = runs[batch-1].ID
@@ -100,6 +100,6 @@ func (s *Server) listAwaiting(ctx context.Context, in *runsQuery) (*runsPage, er
 	runs = slices.DeleteFunc(runs, func(run *lifecycle.Run) bool { return in.Before != "" && run.ID >= in.Before })
 	slices.SortFunc(runs, func(a, b *lifecycle.Run) int { return strings.Compare(b.ID, a.ID) })
 	page := &runsPage{Body: []protocol.Run{}}
-	page.add(runs, in)
+	page.add(ctx, runs, in)
 	return page, nil
 }

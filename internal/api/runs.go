@@ -29,7 +29,7 @@ func (s *Server) runRoutes(g group) {
 	register(g, route{"get-log", "GET /runs/{run}/log", "Read a run's log", viewers}, s.readLog)
 }
 
-func runView(run *lifecycle.Run) protocol.Run {
+func runView(ctx context.Context, run *lifecycle.Run) protocol.Run {
 	info := cmp.Or(run.Commit, run.Revision.Info)
 	view := protocol.Run{
 		ID: run.ID, Stack: run.Record().Stack, Operation: run.Operation, State: run.State, Commit: run.Revision.Commit,
@@ -40,7 +40,8 @@ func runView(run *lifecycle.Run) protocol.Run {
 	}
 	if run.Wait != nil {
 		// A failure further up is found by following the stacks in between, as far as the caller sees them.
-		view.Waiting, view.WaitingFor, view.Blocked = run.Wait.Reason, run.Wait.On, run.NeedsPerson() && run.Wait.Root == ""
+		wait := run.Wait.SeenBy(func(stack string) bool { return sees(ctx, stack) })
+		view.Waiting, view.WaitingFor, view.Blocked = wait.Reason, wait.On, run.NeedsPerson() && wait.Root == ""
 	}
 	if run.State.Final() {
 		view.Ended = &run.Ended
@@ -48,10 +49,10 @@ func runView(run *lifecycle.Run) protocol.Run {
 	return view
 }
 
-func runViews(runs []*lifecycle.Run) []protocol.Run {
+func runViews(ctx context.Context, runs []*lifecycle.Run) []protocol.Run {
 	views := make([]protocol.Run, len(runs))
 	for i, run := range runs {
-		views[i] = runView(run)
+		views[i] = runView(ctx, run)
 	}
 	return views
 }
@@ -84,7 +85,7 @@ func (s *Server) queue(ctx context.Context, stack string, event func(*lifecycle.
 	if err != nil {
 		return protocol.Run{}, err
 	}
-	return runView(run), nil
+	return runView(ctx, run), nil
 }
 
 func (s *Server) startRun(ctx context.Context, in *body[protocol.NewRun]) (protocol.Run, error) {
@@ -130,7 +131,7 @@ func (s *Server) getRun(ctx context.Context, in *runQuery) (protocol.RunDetail, 
 	if err != nil {
 		return protocol.RunDetail{}, err
 	}
-	detail := protocol.RunDetail{Run: runView(run), Events: run.Events, Secrets: run.Secrets, Phases: timings(run, s.Store.Now())}
+	detail := protocol.RunDetail{Run: runView(ctx, run), Events: run.Events, Secrets: run.Secrets, Phases: timings(run, s.Store.Now())}
 	detail.Applied, detail.RetriedBy, detail.SupersededBy = run.ShowsApplied(), run.RetriedBy, run.SupersededBy
 	detail.Wrote, detail.Options, detail.InForce = run.Wrote() || detail.Applied, run.Options, run.OptionsInForce()
 	detail.NewStack = run.Revision.Merge != nil && run.Revision.Merge.Way == config.Added

@@ -98,7 +98,7 @@ func (s *Server) explain(ctx context.Context, in *stackQuery) (protocol.Explanat
 		if err != nil {
 			return e, err
 		}
-		e.Run = new(runView(run))
+		e.Run = new(runView(ctx, run))
 	}
 	open, err := s.Store.RunsByID(ctx, stack.Open)
 	if err != nil {
@@ -108,7 +108,7 @@ func (s *Server) explain(ctx context.Context, in *stackQuery) (protocol.Explanat
 	if err != nil {
 		return e, err
 	}
-	e.Stack, e.Open, e.Watching = s.fullView(ctx, stack, open, freezes), runViews(open), watching(stack)
+	e.Stack, e.Open, e.Watching = s.fullView(ctx, stack, open, freezes), runViews(ctx, open), watching(stack)
 	if drift := stack.Drift; drift != nil {
 		e.Drift = &protocol.Drift{Run: drift.Run, Since: drift.Since, Places: len(drift.Keys), HeldBack: drift.HeldBack}
 	}

@@ -62,14 +62,14 @@ func inputViews(stack lifecycle.Stack) (views []protocol.Input) {
 }
 
 // openView is [stackView] with what only the stack's open runs and the freezes can tell.
-func (s *Server) openView(stack lifecycle.Stack, open []*lifecycle.Run, freezes lifecycle.Freezes) protocol.Stack {
+func (s *Server) openView(ctx context.Context, stack lifecycle.Stack, open []*lifecycle.Run, freezes lifecycle.Freezes) protocol.Stack {
 	view := stackView(stack)
 	view.Needs, view.Frozen = overview.Needs(stack, open), freezes.On(stack.Name, s.Store.Now())
 	if len(view.Needs) > 0 {
 		view.Need = &view.Needs[0]
 	}
 	if current := overview.Current(open); current != nil {
-		view.Current = new(runView(current))
+		view.Current = new(runView(ctx, current))
 	}
 	view.States = protocol.StatesOf(view)
 	return view
@@ -77,7 +77,7 @@ func (s *Server) openView(stack lifecycle.Stack, open []*lifecycle.Run, freezes 
 
 // fullView is [Server.openView] with what only the secrets can tell.
 func (s *Server) fullView(ctx context.Context, stack lifecycle.Stack, open []*lifecycle.Run, freezes lifecycle.Freezes) protocol.Stack {
-	view := s.openView(stack, open, freezes)
+	view := s.openView(ctx, stack, open, freezes)
 	// People have to see their stacks in an incident, which may be that secrets cannot be read.
 	uses, err := s.survey().Uses(ctx, stack)
 	if view.Unchecked = err != nil; view.Unchecked {

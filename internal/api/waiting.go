@@ -120,9 +120,9 @@ func (s *Server) listPlans(ctx context.Context, in *plansQuery) (protocol.Plans,
 	for _, run := range runs {
 		switch {
 		case run.State == lifecycle.AwaitingApproval:
-			plans.Awaiting = append(plans.Awaiting, runView(run))
+			plans.Awaiting = append(plans.Awaiting, runView(ctx, run))
 		case !run.State.Final() && run.Kind().Deploys && run.Approval == nil && !run.Wrote():
-			plans.Unplanned = append(plans.Unplanned, runView(run))
+			plans.Unplanned = append(plans.Unplanned, runView(ctx, run))
 		}
 	}
 	return plans, nil

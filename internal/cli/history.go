@@ -19,7 +19,10 @@ func (a *app) deliveriesCommand() *cobra.Command {
 			"Deliveries are kept for 30 days.",
 		Example: "  stackrun deliveries\n  stackrun deliveries acme/infra --commit 1a2b3c4 --json",
 		RunE: func(command *cobra.Command, args []string) error {
-			deliveries, err := get[[]protocol.Delivery](command.Context(), a, "/deliveries", "repository", optionalArg(args, 0), "commit", sha, "before", before)
+			const size = 25
+			deliveries := []protocol.Delivery{}
+			list := listing{path: "/deliveries", query: []string{"repository", optionalArg(args, 0), "commit", sha}, before: before, limit: size, largestPage: size}
+			err := readPages(command.Context(), a, list, func(d protocol.Delivery) error { deliveries = append(deliveries, d); return nil })
 			if err != nil {
 				return err
 			}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/stackrun/stackrun/internal/forge/hook"
+	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/pull"
 	"github.com/stackrun/stackrun/internal/store"
 )
@@ -40,6 +41,9 @@ func requestOf(d hook.Delivery) (repository string, request store.Request, ignor
 		}
 		command := store.Command{
 			ID: fmt.Sprintf("comment-%d-%d", d.Comment.Number, d.Comment.ID), Pull: d.Comment.Number, Comment: d.Comment.ID, Said: hook.Digest(d.Comment.Body),
+		}
+		if asked, err := pull.ParseCommand(d.Comment.Body); err == nil {
+			command.Stack = lifecycle.Clip(asked.Stack, 300)
 		}
 		return d.Comment.Repository, store.Request{Command: &command}, ignored
 	case d.Button != nil:

@@ -40,6 +40,10 @@ type Wait struct {
 	// Root names the stack that has failed, if On only waits for that one in its turn. Reason
 	// does not, since those who may see this stack need not know of that one.
 	Root string `json:"root,omitempty"`
+	// Through names the stack's own upstream, if On is further up. Reason then names only
+	// that one, and Beyond is the reason for those who may see On.
+	Through string `json:"through,omitempty"`
+	Beyond  string `json:"beyond,omitempty"`
 }
 
 // Gating is what stands between a run and its next attempt.

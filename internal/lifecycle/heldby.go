@@ -20,6 +20,32 @@ func (s *State) passFailureOn(wait *Wait, other Stack, lead string) {
 	}
 }
 
+// through words a wait so that it names only the stack's own upstream by which it has come to On.
+func (w *Wait) through(upstream, lead string) *Wait {
+	if upstream == w.On {
+		return w
+	}
+	w.Through, w.Beyond, w.Reason = upstream, w.Reason, lead+" "+upstream+", which waits for a stack above it"
+	if w.Failed {
+		w.Root, w.Reason = cmp.Or(w.Root, w.On), lead+" "+upstream+heldByFailure+unnamed
+	}
+	return w
+}
+
+// SeenBy returns the wait as a reader may know it.
+func (w Wait) SeenBy(sees func(stack string) bool) Wait {
+	switch {
+	case w.Through == "":
+	case !sees(w.On):
+		w.On = w.Through
+	case w.Root == w.On:
+		w.Reason, w.Root = w.Beyond, ""
+	default:
+		w.Reason = w.Beyond
+	}
+	return w
+}
+
 // HeldBy returns the stack whose failure holds the run, or "".
 func (g Gating) HeldBy() string {
 	if g.Wait == nil || !g.Wait.Failed {

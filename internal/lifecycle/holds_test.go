@@ -230,6 +230,10 @@ func TestRotationsFollowPromotionAndEmergenciesOnlyTheirDependencies(t *testing.
 	dev, db, app := w.stacks["dev"], w.stacks["db"], w.stacks["app"]
 	dev.redeploy()
 	require.Equal(t, "dev", app.redeploy().Wait.On)
+	wait := app.newest().Wait
+	require.Contains(t, wait.SeenBy(func(string) bool { return true }).Reason, "of dev goes first")
+	hidden := wait.SeenBy(func(stack string) bool { return stack == "app" })
+	require.Equal(t, []string{"db", "it comes after db, which waits for a stack above it"}, []string{hidden.On, hidden.Reason})
 
 	var urgent []*Run
 	for _, b := range []bench{db, app} {

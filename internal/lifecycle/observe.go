@@ -39,6 +39,9 @@ func (s *State) Observe(o Observation) {
 	s.Stack.Observation, s.Stack.Pull = o.Number, o.Pull
 	s.Stack.Formerly = cmp.Or(s.Stack.Formerly, o.Formerly)
 	s.rebase(o)
+	if o.Revision != nil {
+		o.Revision = new(s.masked(*o.Revision))
+	}
 	before, entry, removed := s.Stack.Decision, s.Stack.Settings, s.Stack.Held(Removed)
 	switch {
 	case s.Stack.Record().Previews():
@@ -225,7 +228,7 @@ func (s *State) pass(revision Revision) {
 		// A run that needs no proof of its files must not take up later ones.
 		if last.State == Queued && last.Approval == nil && (last.ID != s.Stack.Excused || s.Stack.Settings.PromoteFrom == "") {
 			// Nothing has been made from the older commit, which a force push may have removed.
-			last.Revision = revision
+			last.Revision, last.Commit = revision, CommitInfo{}
 		}
 		s.follow(last, revision.Commit)
 		s.decide(revision.Commit, last.ID, "%s since the commit for which run %s was queued", unchanged, last.ID)

@@ -27,7 +27,7 @@ type Revision struct {
 	Values map[string]string `json:"values,omitempty"`
 	// Merge is set for a pull request's code.
 	Merge *Merge `json:"merge,omitempty"`
-	// Info is what the commit says, for a run that has had no runner yet.
+	// Info is what the commit says: as Git has it, until a runner has reported it with the stack's secrets masked.
 	Info CommitInfo `json:"info,omitzero"`
 }
 

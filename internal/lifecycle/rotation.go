@@ -54,18 +54,29 @@ func rotationGate(s *State, r *Run) *Wait {
 		return stack.Watched()
 	}
 	visited := map[string]bool{s.Stack.Name: true}
+	// via holds, for each stack above, this one's own upstream that leads to it.
+	via := map[string]string{}
+	for _, name := range above(s.Stack) {
+		via[name] = name
+	}
 	for names := above(s.Stack); len(names) > 0 && len(visited) <= maxAncestors; names = names[1:] {
 		name := names[0]
 		if visited[name] {
 			continue
 		}
-		other := s.peer(name)
+		other, wait := s.peer(name), &Wait{Gate: GateRotation, On: name}
 		switch ahead, failure := s.anyRun(other.Rotating), other.Unrotated; {
 		case ahead != nil && (r.Emergency == "" || ahead.Emergency != ""):
-			return &Wait{Gate: GateRotation, On: name, Reason: fmt.Sprintf("rotation %s of %s goes first", ahead.ID, name)}
+			wait.Reason = fmt.Sprintf("rotation %s of %s goes first", ahead.ID, name)
 		case r.Emergency == "" && failure != nil && !failure.At.Before(r.Created):
-			return &Wait{Gate: GateRotation, On: name, Failed: true, Reason: fmt.Sprintf(
-				"rotation %s of %s ended as %s; this goes on once that stack deploys, as with `stackrun redeploy %[2]s`", failure.Run, name, failure.State)}
+			wait.Failed, wait.Reason = true, fmt.Sprintf(
+				"rotation %s of %s ended as %s; this goes on once that stack deploys, as with `stackrun redeploy %[2]s`", failure.Run, name, failure.State)
+		}
+		if wait.Reason != "" {
+			return wait.through(via[name], "it comes after")
+		}
+		for _, next := range above(other) {
+			via[next] = cmp.Or(via[next], via[name])
 		}
 		visited[name], names = true, append(names, above(other)...)
 	}

@@ -120,11 +120,10 @@ func (s *State) Heartbeat(attempt, tokenHash string, p Progress) (cancel bool, e
 		s.record(r, "%s", p.Step)
 	}
 	s.enter(r, p.Phase)
-	if p.Commit != nil {
-		// Only a runner can mask the stack's secrets in it.
-		r.Commit, r.Revision.Info = *p.Commit, *p.Commit
-	}
 	s.substitute(r, p.Substitute)
+	if p.Commit != nil {
+		s.keepMasked(r, *p.Commit)
+	}
 	a.Terminated = a.Terminated || p.Terminated
 	if r.Kind().Writes {
 		s.Stack.noteTraces(a, p)

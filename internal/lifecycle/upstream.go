@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -140,6 +141,11 @@ func upstreamGate(s *State, _ *Run) *Wait {
 	// Each stack is read after those below it. One that has caught up with what its
 	// upstream shows later was therefore not left behind in between.
 	below, visited := []Stack{s.Stack}, map[string]bool{s.Stack.Name: true}
+	// via holds, for each stack above, this one's own upstream that leads to it.
+	via := map[string]string{}
+	for _, name := range s.Stack.Settings.DependsOn {
+		via[name] = name
+	}
 	for ; len(below) > 0 && len(visited) <= maxAncestors; below = below[1:] {
 		child := below[0]
 		for _, name := range child.Settings.DependsOn {
@@ -147,6 +153,7 @@ func upstreamGate(s *State, _ *Run) *Wait {
 				// Two repositories that are pushed at once can close a cycle unseen.
 				continue
 			}
+			via[name] = cmp.Or(via[name], via[child.Name])
 			upstream := s.peer(name)
 			wait := &Wait{Gate: GateUpstream, On: name}
 			switch ahead, failure := upstream.Deploying, upstream.failure(); {
@@ -162,7 +169,7 @@ func upstreamGate(s *State, _ *Run) *Wait {
 			case upstream.Deployed == nil:
 				wait.Reason = fmt.Sprintf("it depends on %s, which is not deployed", name)
 			case child.Name != s.Stack.Name && child.Seen[name] != upstream.OutputsDigest:
-				wait.On, wait.Reason = child.Name, fmt.Sprintf("it depends on %s, which has yet to hear of new outputs of %s", child.Name, name)
+				wait.On, wait.Reason = child.Name, fmt.Sprintf("it depends on %s, which has yet to hear of new outputs", child.Name)
 			default:
 				if child.Name == s.Stack.Name && s.Stack.Slot == "" {
 					// It may have settled since this stack last looked.
@@ -174,7 +181,7 @@ func upstreamGate(s *State, _ *Run) *Wait {
 				}
 				continue
 			}
-			return wait
+			return wait.through(via[wait.On], "it depends on")
 		}
 	}
 	return nil

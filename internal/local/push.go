@@ -95,7 +95,7 @@ func (i *instance) outcome(ctx context.Context, repository, id string, severalRe
 	case severalRefs:
 		deliveries[n].Ref = ""
 	}
-	explained, err := activity.ExplainDeliveries(ctx, i.store, deliveries[n:n+1], nil)
+	explained, err := activity.ExplainDeliveries(ctx, i.store, deliveries[n:n+1])
 	if err != nil {
 		return unread
 	}

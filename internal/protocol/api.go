@@ -134,7 +134,7 @@ type Run struct {
 	Plan       int                   `json:"plan,omitempty" doc:"The number of the last plan that needed approval."`
 	Warnings   []string              `json:"warnings,omitempty"`
 	Ref        string                `json:"ref,omitempty" doc:"The branch or tag that led to the commit."`
-	Subject    string                `json:"subject,omitempty" doc:"The commit's first line, once it has been checked out."`
+	Subject    string                `json:"subject,omitempty" doc:"The commit's first line. It is as Git has it until a runner of the stack has checked the commit out and masked secrets in it."`
 	Author     string                `json:"author,omitempty" doc:"The commit's author, as the commit claims."`
 	Rev        string                `json:"rev,omitempty" doc:"What a hotfix was asked to deploy. Its commit is empty until that has been found."`
 	Inputs     map[string]string     `json:"inputs,omitempty" doc:"The values of the stack's inputs that it runs with."`

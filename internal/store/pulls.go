@@ -102,6 +102,8 @@ type Command struct {
 	Comment int64 `json:"comment,omitempty"`
 	// Said digests the comment's words as they were delivered, which shows an edit that its times do not.
 	Said string `json:"said,omitempty"`
+	// Stack is the one that those words name, if any. It only says who may see the delivery.
+	Stack string `json:"stack,omitempty"`
 	// A click has these instead. They too are hints: the host's record of the delivery decides.
 	User string    `json:"user,omitempty"`
 	Verb pull.Verb `json:"verb,omitempty"`

@@ -141,13 +141,13 @@ func (s *Store) Reading(ctx context.Context, repository, id string) (r Reading, 
 	return r, nil
 }
 
-func (s *Store) sightings(ctx context.Context, repository, prefix string, limit int, descending bool) ([]sighting, error) {
-	return list[sighting](ctx, s, table.Query{Partition: sightingKey(repository, sighting{}).Partition, Prefix: prefix, Limit: limit, Descending: descending})
+func (s *Store) sightings(ctx context.Context, repository, prefix, after string, limit int) ([]sighting, error) {
+	return list[sighting](ctx, s, table.Query{Partition: sightingKey(repository, sighting{}).Partition, Prefix: prefix, After: after, Limit: limit})
 }
 
 // ReadingsOf returns the first readings that have brought a commit, those of pull requests last.
 func (s *Store) ReadingsOf(ctx context.Context, repository, commit string) ([]Reading, error) {
-	found, err := s.sightings(ctx, repository, commit+":", maxReadings, false)
+	found, err := s.sightings(ctx, repository, commit+":", "", maxReadings)
 	if err != nil {
 		return nil, err
 	}
@@ -161,18 +161,17 @@ func (s *Store) ReadingsOf(ctx context.Context, repository, commit string) ([]Re
 	return slices.DeleteFunc(readings, func(r Reading) bool { return r.ID == "" }), err
 }
 
-// CommitsFrom returns the lowest and the highest commit that begin with a prefix, of those that readings have brought.
-func (s *Store) CommitsFrom(ctx context.Context, repository, prefix string) (commits []string, err error) {
-	for _, descending := range []bool{false, true} {
-		found, err := s.sightings(ctx, repository, prefix, 1, descending)
-		if err != nil {
-			return nil, err
+// CommitsFrom returns up to limit commits that begin with a prefix, of those that readings have brought.
+func (s *Store) CommitsFrom(ctx context.Context, repository, prefix string, limit int) (commits []string, err error) {
+	for after := ""; len(commits) < limit; {
+		found, err := s.sightings(ctx, repository, prefix, after, 1)
+		if len(found) == 0 {
+			return commits, err
 		}
-		for _, one := range found {
-			commits = append(commits, one.Commit)
-		}
+		// This sorts after all the readings of that commit.
+		commits, after = append(commits, found[0].Commit), found[0].Commit+";"
 	}
-	return slices.Compact(commits), nil
+	return commits, nil
 }
 
 // DeliveriesOf returns the deliveries that a reading has served, or the poll that it was, newest first.

@@ -2,8 +2,8 @@ package store
 
 import "context"
 
-// FreezesUntold reports whether stacks have yet to hear that a freeze has begun or ended.
-func (s *Store) FreezesUntold(ctx context.Context) (bool, error) {
+// FreezesUntold returns the patterns whose stacks have yet to hear that a freeze has begun or ended.
+func (s *Store) FreezesUntold(ctx context.Context) ([]string, error) {
 	list, err := get[freezeList](ctx, s, freezesKey)
-	return len(list.Untold) > 0, err
+	return list.Untold, err
 }

@@ -71,6 +71,8 @@ func TestAPushsPageTellsTheWholeStory(t *testing.T) {
 	})
 	s.work()
 	row(b, "succeeded", `destroy of old/prod`)
+	b.follow(newest + "a[href='" + protocol.RunPage(s.last(old).ID) + "']")
+	require.Regexp(t, `(?s)estroy.*old/prod.*succeeded`, b.text("h1"))
 	b.open(protocol.CommitPage(sceneRepository, removal))
 	b.follow("#ran a[href='" + protocol.RunPage(s.last(old).ID) + "']")
 	require.Regexp(t, `(?s)estroy.*old/prod.*succeeded`, b.text("h1"))

@@ -59,7 +59,7 @@ func TestADiamondAcrossTwoRepositories(t *testing.T) {
 	require.Equal(t, []string{"base", "tip"}, ran())
 	status := l.Statuses("local/shop", commit)["stackrun/tip/dev"]
 	require.Equal(t, lifecycle.StatusFailure, status.State)
-	require.Contains(t, status.Description, "Held: it depends on base/dev, whose run")
+	require.Regexp(t, "^Held: it depends on (left|right)/dev, which is held by the failure of base/dev", status.Description)
 
 	base("name: base, content: y")
 	repo.Ship()

@@ -184,3 +184,19 @@ func TestWatchWaitsForAGitHost(t *testing.T) {
 	s.open(true)
 	require.Contains(t, w.exits(1), "has to comment /stackrun preview")
 }
+
+func TestWatchSucceedsOnACommitThatConcernsOnlyHiddenStacks(t *testing.T) {
+	l, repo := project(t, "", "name: a")
+	repo.Write("stackrun.yaml", l.Cloud.Settings("dir: app", "dir: vault", "dir: vault, stack: next, branch: next"))
+	repo.Write("vault/Pulumi.yaml", harness.Program("vault", "name: b, fail: no quota"))
+	repo.Ship()
+	l.Ended(app, lifecycle.Succeeded)
+	w := watchIn(l, repo)
+	w.Env = append(slices.Clone(l.Env), "STACKRUN_TOKEN="+strings.TrimSpace(l.Stackrun("token", "create", "--person", "ci", "--role", "viewer", "--stacks", "app/*")))
+	for _, branch := range []string{"main", "next"} {
+		repo.Git("switch", "--quiet", "-C", branch)
+		repo.Write("vault/notes.txt", branch)
+		repo.Ship()
+		require.NotContains(t, w.exits(0), "vault")
+	}
+}

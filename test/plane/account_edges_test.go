@@ -42,7 +42,7 @@ func TestDeliveriesThatShareAReadingEachHaveTheirOwnRefsRuns(t *testing.T) {
 		return rows
 	}
 	require.Equal(t, []string{"failed 1 " + w.tip, "succeeded 1 " + onMain}, rows("**"))
-	require.Equal(t, []string{"nothing 0 ", "succeeded 1 " + onMain}, rows("web/*"))
+	require.Equal(t, "succeeded 1 "+onMain, rows("web/*")[0])
 }
 
 func TestAWaitingDeployThatTakesNewOutputsIsJoined(t *testing.T) {

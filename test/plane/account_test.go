@@ -324,8 +324,7 @@ func TestACommitThatChangesOnlyAnEntryHasItsStacksRun(t *testing.T) {
 	require.NoError(t, err)
 	w.settle(vault)
 	require.Equal(t, w.tip, ask[[]protocol.Delivery](all, "/deliveries")[0].Commit)
-	d := ask[[]protocol.Delivery](w.viewer("web/*"), "/deliveries")[0]
-	require.Equal(t, protocol.Account{Outcome: protocol.OutcomeNothing}, d.Account)
+	require.Equal(t, commit, ask[[]protocol.Delivery](w.viewer("web/*"), "/deliveries")[0].Commit)
 	require.Len(t, all.progress(commit).Runs, 2)
 }
 

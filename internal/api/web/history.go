@@ -16,7 +16,7 @@ func deliveriesPage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	deliveries, pager, err := history(v, 20, func(d protocol.Delivery) string { return d.ID }, "/deliveries",
+	deliveries, pager, err := searched[protocol.Delivery](v, 20, "/deliveries",
 		"repository", v.query("repository"), "commit", v.query("commit"))
 	if err != nil {
 		return err

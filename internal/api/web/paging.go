@@ -56,7 +56,7 @@ func pageOf[T any](v *visit, all []T, starts []int, fragment string) ([]T, pager
 	return all[from:to], p
 }
 
-// searched is [history] for a list of which the API says which page follows.
+// searched reads a page of a list, newest first, of which the API says which page follows.
 func searched[T any](v *visit, size int, path string, query ...string) ([]T, pager, error) {
 	var next string
 	path = link(path, append(query, "before", v.query("before"), "limit", strconv.Itoa(size))...)
@@ -74,13 +74,4 @@ func olderPages(v *visit, next string) pager {
 		p.next = v.with("before", next)
 	}
 	return p
-}
-
-// history reads a page of a list that the API gives newest first.
-func history[T any](v *visit, size int, id func(T) string, path string, query ...string) ([]T, pager, error) {
-	items, err := get[[]T](v, path, append(query, "before", v.query("before"), "limit", strconv.Itoa(size+1))...)
-	if len(items) > size {
-		return items[:size], olderPages(v, id(items[size-1])), err
-	}
-	return items, olderPages(v, ""), err
 }

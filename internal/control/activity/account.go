@@ -8,6 +8,7 @@ import (
 
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
+	"github.com/stackrun/stackrun/internal/redact"
 	"github.com/stackrun/stackrun/internal/store"
 )
 
@@ -37,7 +38,7 @@ func (t *tracer) account(ctx context.Context, readings ...store.Reading) (a Acco
 			run.Upstream = ""
 		}
 		if run.Wait != nil {
-			run.Waiting = lifecycle.HideRoot(run.Wait.Rooted(), t.sight.sees)
+			run.Waiting = lifecycle.HideRoot(run.Wait.SeenBy(t.sight.sees).Rooted(), t.sight.sees)
 		}
 		a.Runs = append(a.Runs, run)
 		if run.Earlier {
@@ -59,28 +60,49 @@ func (t *tracer) account(ctx context.Context, readings ...store.Reading) (a Acco
 	return a, nil
 }
 
-// describe returns what the commit says of itself, which is no business of those whose stacks follow
-// another branch. Of a pull request's, only its runs know.
+// describe returns what the commit says of itself, which is the business only of those whose stacks it has
+// reached. Those whose stacks merely follow its branch get its SHA. Of a pull request's, only its runs know.
 func (t *tracer) describe(readings []store.Reading, runs []*TracedRun) protocol.Account {
-	var info lifecycle.CommitInfo
-	concerned := t.sight == nil
+	var copies []lifecycle.CommitInfo
+	followed, reached := false, t.sight == nil
+	for _, run := range runs {
+		if run.Revision.Commit == t.commit {
+			reached, copies = true, append(copies, cmp.Or(run.Commit, run.Revision.Info))
+		}
+	}
 	for _, reading := range readings {
 		for _, head := range reading.Heads {
 			if head.Commit == t.commit {
-				info = cmp.Or(info, head.CommitInfo)
+				copies = append(copies, head.CommitInfo)
 			}
 		}
-		concerned = concerned || slices.ContainsFunc(reading.Verdicts, func(v store.Verdict) bool { return v.Concerns(t.commit) && t.sight(v.Stack) })
-	}
-	for _, run := range runs {
-		if run.Revision.Commit == t.commit {
-			concerned, info = true, cmp.Or(info, run.Commit)
+		for _, v := range reading.Verdicts {
+			if v.Concerns(t.commit) && t.sight.sees(v.Stack) {
+				stopped := v.Obstacle == lifecycle.ObstaclePin || v.Obstacle == lifecycle.Obstacle(lifecycle.Broken)
+				followed, reached = true, reached || stopped || v.Run != "" || v.Via == t.commit
+			}
 		}
 	}
-	if !concerned {
+	switch {
+	case reached:
+		info := mostMasked(copies)
+		return protocol.Account{Commit: t.commit, Message: info.Subject, Author: info.Author}
+	case followed:
+		return protocol.Account{Commit: t.commit}
+	default:
 		return protocol.Account{}
 	}
-	return protocol.Account{Commit: t.commit, Message: info.Subject, Author: info.Author}
+}
+
+// mostMasked chooses among copies of what a commit says. Each runner masks only its own stack's secrets, and Git none.
+func mostMasked(copies []lifecycle.CommitInfo) (best lifecycle.CommitInfo) {
+	masks := func(info lifecycle.CommitInfo) int { return strings.Count(info.Subject+info.Author, redact.Mask) }
+	for _, info := range copies {
+		if best == (lifecycle.CommitInfo{}) || masks(info) > masks(best) {
+			best = info
+		}
+	}
+	return best
 }
 
 func (t *tracer) verdictOfRun(run *TracedRun) protocol.Verdict {
@@ -96,7 +118,7 @@ func (t *tracer) verdictOfRun(run *TracedRun) protocol.Verdict {
 	case run.Wait != nil:
 		v.Detail = run.Waiting
 		if run.Wait.Root != "" && !t.sight.sees(run.Wait.Root) {
-			v.HeldBy = run.Wait.On
+			v.HeldBy = run.Wait.SeenBy(t.sight.sees).On
 		}
 	}
 	return v

@@ -16,8 +16,12 @@ import (
 	"github.com/stackrun/stackrun/internal/store"
 )
 
-// searchedRuns is how many of the newest runs are searched for a commit that no reading has listed.
-const searchedRuns = 500
+const (
+	// searchedRuns is how many of the newest runs in sight are searched for a commit that no reading has listed.
+	searchedRuns = 500
+	// searchedCommits is how many of the commits that begin alike are looked at.
+	searchedCommits = 10
+)
 
 // CommitAccount is the account of a commit, by whichever refs it has come, with all that its statuses show.
 type CommitAccount struct {
@@ -31,6 +35,8 @@ type CommitAccount struct {
 	Notes []string
 	// Delivered is true if the readings that brought it are on record.
 	Delivered bool
+	// known is false if, for all that the reader may know, stackrun has never heard of it.
+	known bool
 }
 
 func (t *tracer) own(commit string) selection.Origin {
@@ -89,7 +95,13 @@ func TellCommit(ctx context.Context, s *store.Store, repository, commit string, 
 	if c.Account, err = t.account(ctx, readings...); err != nil {
 		return c, err
 	}
-	c.Commit = commit
+	c.known = sight == nil || c.Commit != "" || len(c.Runs) > 0 || slices.ContainsFunc(c.Statuses, func(status store.Status) bool {
+		// A request's status stays, as `watch` waits for one, but has news only if it has failed.
+		return status.Context != pull.Context || status.Status == lifecycle.StatusFailure
+	})
+	if c.Commit = commit; !c.known {
+		c.Delivered, c.Verdicts = false, nil
+	}
 	c.Stacks = slices.DeleteFunc(lifecycle.Listed(stacks), func(s lifecycle.Stack) bool { return !sight.sees(s.Name) })
 	c.judgeCommit(append(readings, store.Reading{Problems: record.Problems}), record.Head == commit)
 	return c, nil
@@ -176,6 +188,8 @@ func (c *CommitAccount) whyNothing(isHead bool) (reasons []string) {
 		return []string{"it changed nothing that a stack watches"}
 	case isHead:
 		return []string{"the repository has no stackrun.yaml; `stackrun init` writes one"}
+	case !c.known:
+		return []string{"stackrun has no record of it for the stacks that you can see"}
 	default:
 		return []string{"stackrun has no record of it: no stack has followed it, a later commit came in the same push, or it is over 90 days old"}
 	}
@@ -187,9 +201,9 @@ var (
 	ErrAmbiguous = errors.New("more than one commit")
 )
 
-// CompleteCommit returns the commit of a repository that begins with a prefix.
+// CompleteCommit returns the commit of a repository that begins with a prefix, of those that someone may know of.
 func CompleteCommit(ctx context.Context, s *store.Store, repository, prefix string, sight Sight) (string, error) {
-	found, err := s.CommitsFrom(ctx, repository, prefix)
+	found, err := listedCommits(ctx, s, repository, prefix, sight)
 	if err == nil && len(found) == 0 {
 		found, err = unlistedCommits(ctx, s, repository, sight)
 		found = slices.DeleteFunc(found, func(commit string) bool { return !strings.HasPrefix(commit, prefix) })
@@ -206,6 +220,22 @@ func CompleteCommit(ctx context.Context, s *store.Store, repository, prefix stri
 	}
 }
 
+// listedCommits returns those that readings have brought.
+func listedCommits(ctx context.Context, s *store.Store, repository, prefix string, sight Sight) (known []string, err error) {
+	commits, err := s.CommitsFrom(ctx, repository, prefix, searchedCommits)
+	if err != nil || sight == nil {
+		return commits, err
+	}
+	for _, commit := range commits {
+		if c, err := TellCommit(ctx, s, repository, commit, sight); err != nil {
+			return nil, err
+		} else if c.known {
+			known = append(known, commit)
+		}
+	}
+	return known, nil
+}
+
 // unlistedCommits returns those that stacks and recent runs name. They include hotfixes, and
 // commits from before readings were kept.
 func unlistedCommits(ctx context.Context, s *store.Store, repository string, sight Sight) (commits []string, err error) {
@@ -213,17 +243,24 @@ func unlistedCommits(ctx context.Context, s *store.Store, repository string, sig
 	if err != nil {
 		return nil, err
 	}
+	var names []string
 	for _, stack := range stacks {
 		if !sight.sees(stack.Name) {
 			continue
 		}
+		names = append(names, stack.Name)
 		if commits = append(commits, stack.Decision.Commit); stack.Deployed != nil {
 			commits = append(commits, stack.Deployed.Commit)
 		}
 	}
-	runs, err := s.Runs(ctx, "", "", searchedRuns)
+	var runs []*lifecycle.Run
+	if sight == nil {
+		runs, err = s.Runs(ctx, "", "", searchedRuns)
+	} else {
+		runs, err = s.RunsOf(ctx, names, "", searchedRuns)
+	}
 	for _, run := range runs {
-		if run.Repository == repository && sight.sees(run.Stack) {
+		if run.Repository == repository {
 			commits = append(append(commits, run.Revision.Commit), run.Commits...)
 		}
 	}

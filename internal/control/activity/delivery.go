@@ -21,12 +21,12 @@ import (
 // listed bounds the verdicts that a delivery comes with. Its commit's account has them all.
 const listed = 50
 
-// ExplainDeliveries says why each of some deliveries did or did not start a run.
-func ExplainDeliveries(ctx context.Context, s *store.Store, deliveries []store.Delivery, sight Sight) ([]protocol.Delivery, error) {
-	within, err := reachOf(ctx, s, sight)
-	if err != nil {
-		return nil, err
-	}
+// ExplainDeliveries says why each of some deliveries did or did not start a run, for someone who sees all stacks.
+func ExplainDeliveries(ctx context.Context, s *store.Store, deliveries []store.Delivery) ([]protocol.Delivery, error) {
+	return explainDeliveries(ctx, s, deliveries, reach{})
+}
+
+func explainDeliveries(ctx context.Context, s *store.Store, deliveries []store.Delivery, within reach) ([]protocol.Delivery, error) {
 	views := make([]protocol.Delivery, len(deliveries))
 	return views, s.Each(len(views), func(i int) (err error) {
 		views[i], err = explainDelivery(ctx, s, deliveries[i], within, allowance(i))
@@ -248,7 +248,8 @@ func (t *tracer) sketch(view *protocol.Delivery, o store.Outcome, readings []sto
 			started++
 		}
 	}
-	view.Account, view.Reason = t.describe(readings, nil), "its commit's page says what has come of it"
+	// Its message is left out, since one of the runs may have masked it.
+	view.Account, view.Reason = protocol.Account{Commit: t.describe(readings, nil).Commit}, "its commit's page says what has come of it"
 	if view.Problems, view.Notes = spell(o.Problems), spell(o.Problems); started > 0 {
 		view.Result, view.Reason = protocol.ResultStarted, "it started "+lifecycle.Count(started, "run")+" or more; "+view.Reason
 	}

@@ -8,9 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/stackrun/stackrun/internal/config"
 	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/protocol"
 	"github.com/stackrun/stackrun/internal/store"
@@ -43,6 +45,8 @@ type activity struct {
 	repositories    []string
 	sight           Sight
 	pending, traces []string
+	// seen names the stacks in sight.
+	seen []string
 }
 
 func (a *activity) add(format string, args ...any) {
@@ -90,6 +94,7 @@ func (a *activity) stack(ctx context.Context, stack lifecycle.Stack) error {
 	if !a.sight.sees(stack.Name) {
 		return nil
 	}
+	a.seen = append(a.seen, stack.Name)
 	a.traces = append(a.traces, fmt.Sprint(stack.Name, stack.Open, stack.Writes, stack.PeerView()))
 	runs, err := a.store.RunsByID(ctx, stack.Open)
 	if err != nil {
@@ -125,7 +130,7 @@ func (a *activity) due(ctx context.Context) error {
 			err = errors.Join(err, a.freezes(ctx))
 		case a.hidden(kind, name):
 		case kind == store.KindCommand:
-			a.add("a command for %s is being served", name)
+			err = errors.Join(err, a.command(ctx, name, key.Sort))
 		case kind == store.KindLinks:
 			a.add("the stacks that wait for %s are being told", name)
 		case kind == store.KindOpen:
@@ -138,21 +143,56 @@ func (a *activity) due(ctx context.Context) error {
 	}
 	statuses, statusErr := a.store.StatusesAt(ctx, messages)
 	for _, status := range statuses {
-		switch {
-		case status.Failures > 0:
-		case a.sight == nil:
-			a.add("%s is being sent", status)
-		case slices.Contains(a.repositories, status.Repository):
-			a.add("a message about %s is being sent", status.Repository)
+		if status.Failures == 0 {
+			err = errors.Join(err, a.message(ctx, status))
 		}
 	}
 	return errors.Join(err, statusErr)
 }
 
+func (a *activity) message(ctx context.Context, status store.Status) (err error) {
+	if a.sight == nil {
+		a.add("%s is being sent", status)
+		return nil
+	} else if !slices.Contains(a.repositories, status.Repository) {
+		return nil
+	}
+	seen, sv := true, newSieve(a.store, reach{sight: a.sight})
+	switch {
+	case status.Event != nil:
+		seen = a.sight(status.Event.Stack)
+	case status.Comment != nil && status.Comment.Command != "":
+		seen, err = sv.storedCommand(ctx, status.Repository, status.Comment.Command)
+	case status.Comment != nil:
+		seen, err = sv.pull(ctx, status.Repository, strconv.Itoa(status.Comment.Pull))
+	case stackOf(status) != "":
+		seen = a.sight(stackOf(status))
+	case status.Pull > 0:
+		seen, err = sv.pull(ctx, status.Repository, strconv.Itoa(status.Pull))
+	}
+	if seen {
+		a.add("a message about %s is being sent", status.Repository)
+	}
+	return err
+}
+
+func (a *activity) command(ctx context.Context, repository, id string) (err error) {
+	seen := a.sight == nil
+	if !seen {
+		seen, err = newSieve(a.store, reach{sight: a.sight}).storedCommand(ctx, repository, id)
+	}
+	if seen {
+		a.add("a command for %s is being served", repository)
+	}
+	return err
+}
+
 // freezes looks at their record, which may be due only for an end that is yet to come.
 func (a *activity) freezes(ctx context.Context) error {
 	untold, err := a.store.FreezesUntold(ctx)
-	if untold {
+	if slices.ContainsFunc(untold, func(pattern string) bool {
+		return a.sight == nil || slices.ContainsFunc(a.seen, func(stack string) bool { return config.Matches(pattern, stack) })
+	}) {
 		a.add("the stacks are being told of a freeze")
 	}
 	return err
@@ -188,6 +228,11 @@ func (a *activity) pull(ctx context.Context, key table.Key) error {
 	repository, name := store.ParsePull(key)
 	p, err := a.store.Pull(ctx, repository, name)
 	switch {
+	case a.sight != nil && !a.sight.seesPull(p):
+		// The reading may find that it has come to touch a stack in sight.
+		if text := "repository " + repository + " is being read"; (p.Behind() || p.Next.IsZero()) && !slices.Contains(a.pending, text) {
+			a.add("%s", text)
+		}
 	case p.Behind() && p.Error != "":
 		a.add("request %s of %s cannot be read: %s", name, repository, p.Error)
 	case p.Behind() || p.Next.IsZero():

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/stackrun/stackrun/internal/config"
+	"github.com/stackrun/stackrun/internal/lifecycle"
 	"github.com/stackrun/stackrun/internal/store"
 	"github.com/stackrun/stackrun/internal/table"
 )
@@ -19,12 +21,14 @@ func (s Sight) sees(stack string) bool { return s == nil || s(stack) }
 type reach struct {
 	sight Sight
 	above map[string]bool
+	// sources are what the stacks in sight follow, by repository.
+	sources map[string][]config.Source
 }
 
 func (r reach) matters(stack string) bool { return r.sight.sees(stack) || r.above[stack] }
 
 func reachOf(ctx context.Context, s *store.Store, sight Sight) (reach, error) {
-	r := reach{sight, map[string]bool{}}
+	r := reach{sight, map[string]bool{}, map[string][]config.Source{}}
 	if sight == nil {
 		return r, nil
 	}
@@ -36,16 +40,22 @@ func reachOf(ctx context.Context, s *store.Store, sight Sight) (reach, error) {
 		}
 	}
 	for len(names) > 0 && err == nil {
-		watched := make([][]string, len(names))
-		err = s.Each(len(names), func(i int) error {
-			stack, err := s.Stack(ctx, names[i])
-			if watched[i] = stack.Watched(); errors.Is(err, store.ErrNotFound) {
+		stacks := make([]lifecycle.Stack, len(names))
+		err = s.Each(len(names), func(i int) (err error) {
+			if stacks[i], err = s.Stack(ctx, names[i]); errors.Is(err, store.ErrNotFound) {
 				return nil
 			}
 			return err
 		})
+		var watched []string
+		for _, stack := range stacks {
+			watched = append(watched, stack.Watched()...)
+			if known := r.sources[stack.Repository]; sight(stack.Name) && !slices.Contains(known, stack.Settings.Source) {
+				r.sources[stack.Repository] = append(known, stack.Settings.Source)
+			}
+		}
 		names = nil
-		for _, name := range slices.Concat(watched...) {
+		for _, name := range watched {
 			if !r.matters(name) {
 				r.above[name], names = true, append(names, name)
 			}
