@@ -49,8 +49,11 @@ func (s *State) announceDrift(r *Run, detail string, causes []change.Cause) {
 	s.Announcements[len(s.Announcements)-1].Causes = causes
 }
 
-// EndOf returns the latest time at which an attempt that is over can have been at work.
+// EndOf returns the latest time at which an attempt can have been at work.
 func (r *Run) EndOf(a Attempt) time.Time {
+	if !a.Ended.IsZero() {
+		return a.Ended
+	}
 	// Not every heartbeat is recorded, and a runner that has gone silent may still be working.
 	return earliest(r.Ended, a.Heard.Add(silenceLimit))
 }

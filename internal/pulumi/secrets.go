@@ -34,11 +34,8 @@ func (s State) HasSecrets() bool { return bytes.Contains(s.Exported, []byte(sig.
 // OpenSecrets decrypts a state's secrets with its passphrase's key, or has Pulumi do it if that is nil.
 func (w *Workspace) OpenSecrets(ctx context.Context, s State, key *standin.Key) (Secrets, error) {
 	if key == nil {
-		exported, err := w.cli(ctx, nil, "stack", "export", "--show-secrets", "--stack", w.options.Stack)
-		if err == nil {
-			s, err = ParseState([]byte(exported))
-		}
-		if err != nil {
+		var err error
+		if s, err = w.OpenState(ctx); err != nil {
 			return nil, err
 		}
 	}

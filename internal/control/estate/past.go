@@ -1,7 +1,6 @@
 package estate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"regexp"
@@ -118,8 +117,7 @@ func timeOf(run *lifecycle.Run) time.Time {
 // writerAt returns the attempt with which a run was writing at some time, or "".
 func writerAt(run *lifecycle.Run, at time.Time) string {
 	for _, a := range slices.Backward(run.Attempts) {
-		ended := cmp.Or(a.Ended, run.Ended)
-		if a.Wrote && !at.Before(a.Claimed.Add(-skew)) && (ended.IsZero() || at.Before(ended.Add(skew))) {
+		if a.Wrote && !at.Before(a.Claimed.Add(-skew)) && at.Before(run.EndOf(a).Add(skew)) {
 			return a.ID
 		}
 	}
