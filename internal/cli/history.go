@@ -20,9 +20,8 @@ func (a *app) deliveriesCommand() *cobra.Command {
 		Example: "  stackrun deliveries\n  stackrun deliveries acme/infra --commit 1a2b3c4 --json",
 		RunE: func(command *cobra.Command, args []string) error {
 			const size = 25
-			deliveries := []protocol.Delivery{}
 			list := listing{path: "/deliveries", query: []string{"repository", optionalArg(args, 0), "commit", sha}, before: before, limit: size, largestPage: size}
-			err := readPages(command.Context(), a, list, func(d protocol.Delivery) error { deliveries = append(deliveries, d); return nil })
+			deliveries, err := readAll[protocol.Delivery](command.Context(), a, list)
 			if err != nil {
 				return err
 			}

@@ -26,12 +26,7 @@ func commitPage(v *visit) error {
 	return v.show(commitView(v, c))
 }
 
-func (c commit) pollSeconds() string {
-	if c.Outcome == protocol.OutcomeRunning {
-		return "2"
-	}
-	return "30"
-}
+func (c commit) pollSeconds() string { return pollEvery(c.Outcome == protocol.OutcomeRunning) }
 
 // statuses returns those that say more than the verdicts do: the ones that are no stack's, and the first that the host lacks.
 func (c commit) statuses() []protocol.CommitStatus {

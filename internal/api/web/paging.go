@@ -25,6 +25,24 @@ func (v *visit) with(name, value string) string {
 	return strings.TrimSuffix(v.r.URL.EscapedPath()+"?"+query.Encode(), "?")
 }
 
+// page returns the number of the page that the visit asks for.
+func (v *visit) page() string {
+	page, _ := strconv.Atoi(v.query("page"))
+	return strconv.Itoa(max(page, 1))
+}
+
+// pagerOf returns the links of a list that is divided into pages. They end with fragment.
+func (v *visit) pagerOf(page, pages, skipped, shown, total int, fragment string) pager {
+	p := pager{backText: "Previous", nextText: "Next", where: fmt.Sprintf("%d to %d of %d", skipped+1, skipped+shown, total)}
+	if page > 1 {
+		p.back = v.with("page", strconv.Itoa(page-1)) + fragment
+	}
+	if page < pages {
+		p.next = v.with("page", strconv.Itoa(page+1)) + fragment
+	}
+	return p
+}
+
 // numbered returns the page of a whole list that the visit asks for.
 func numbered[T any](v *visit, all []T, size int) ([]T, pager) {
 	starts := []int{0}
@@ -43,17 +61,7 @@ func pageOf[T any](v *visit, all []T, starts []int, fragment string) ([]T, pager
 	if page < last {
 		to = starts[page]
 	}
-	p := pager{backText: "Previous", nextText: "Next"}
-	if last > 1 {
-		p.where = fmt.Sprintf("%d to %d of %d", from+1, to, len(all))
-	}
-	if page > 1 {
-		p.back = v.with("page", strconv.Itoa(page-1)) + fragment
-	}
-	if page < last {
-		p.next = v.with("page", strconv.Itoa(page+1)) + fragment
-	}
-	return all[from:to], p
+	return all[from:to], v.pagerOf(page, last, from, to-from, len(all), fragment)
 }
 
 // searched reads a page of a list, newest first, of which the API says which page follows.

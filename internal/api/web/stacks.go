@@ -1,7 +1,6 @@
 package web
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 
@@ -37,24 +36,6 @@ func frontLink(v *visit, name, value string) string {
 		}
 	}
 	return link("/", append(query, name, value)...)
-}
-
-// page returns the number of the page that the visit asks for.
-func (v *visit) page() string {
-	page, _ := strconv.Atoi(v.query("page"))
-	return strconv.Itoa(max(page, 1))
-}
-
-// pagerOf returns the links of a list that the API has divided into pages. They end with fragment.
-func (v *visit) pagerOf(page, pages, skipped, shown, total int, fragment string) pager {
-	p := pager{backText: "Previous", nextText: "Next", where: fmt.Sprintf("%d to %d of %d", skipped+1, skipped+shown, total)}
-	if page > 1 {
-		p.back = v.with("page", strconv.Itoa(page-1)) + fragment
-	}
-	if page < pages {
-		p.next = v.with("page", strconv.Itoa(page+1)) + fragment
-	}
-	return p
 }
 
 func overviewPager(v *visit, o protocol.Overview) pager {

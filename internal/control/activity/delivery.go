@@ -110,7 +110,7 @@ func explainOutcome(ctx context.Context, s *store.Store, view *protocol.Delivery
 	sight := within.sight
 	view.Result, view.Outcome = protocol.ResultIdle, protocol.OutcomeNothing
 	// Deliveries that come together share a reading, whose runs are not this one's doing.
-	if pushed := source.OfRef(d.Ref); d.Ref != "" && len(o.Followed) > 0 && !slices.Contains(o.Followed, pushed) {
+	if pushed, nobodys := unfollowedRef(d, o); nobodys {
 		view.Reason = noneInSight
 		if sight == nil {
 			view.Reason = unfollowed(pushed, o.Followed)
@@ -170,11 +170,9 @@ func unfollowed(pushed config.Source, followed []config.Source) string {
 // readingsOf returns the reading that served a delivery or, if that had nothing new of its ref, those that had
 // brought its commit. What stacks have made of other refs is left out, as those have deliveries of their own.
 func (t *tracer) readingsOf(ctx context.Context, s *store.Store, d store.Delivery, o store.Outcome) (readings []store.Reading, repeat bool, err error) {
-	own := store.Reading{Verdicts: o.Verdicts}
-	if o.Reading != "" {
-		if own, err = s.Reading(ctx, d.Repository, o.Reading); err != nil && !errors.Is(err, store.ErrNotFound) {
-			return nil, false, err
-		}
+	own, err := readingOf(ctx, s, d.Repository, o)
+	if err != nil {
+		return nil, false, err
 	}
 	if t.commit == "" {
 		t.commit = firstCommit(own)
@@ -195,6 +193,24 @@ func (t *tracer) readingsOf(ctx context.Context, s *store.Store, d store.Deliver
 		forget(reading, func(v store.Verdict) bool { return !v.Concerns(t.commit) })
 	}
 	return readings, true, err
+}
+
+// readingOf returns the reading that an outcome names or holds. One that has expired is empty.
+func readingOf(ctx context.Context, s *store.Store, repository string, o store.Outcome) (store.Reading, error) {
+	if o.Reading == "" {
+		return store.Reading{Verdicts: o.Verdicts}, nil
+	}
+	reading, err := s.Reading(ctx, repository, o.Reading)
+	if errors.Is(err, store.ErrNotFound) {
+		return store.Reading{}, nil
+	}
+	return reading, err
+}
+
+// unfollowedRef returns what a delivery has pushed, and whether it is known that no stack followed that.
+func unfollowedRef(d store.Delivery, o store.Outcome) (config.Source, bool) {
+	pushed := source.OfRef(d.Ref)
+	return pushed, d.Ref != "" && len(o.Followed) > 0 && !slices.Contains(o.Followed, pushed)
 }
 
 // forget turns some of a reading's verdicts into those of stacks that had nothing to decide.

@@ -100,15 +100,13 @@ func (sv *sieve) outcome(ctx context.Context, d store.Delivery) (bool, error) {
 	if o == nil {
 		return false, err
 	}
-	if pushed := source.OfRef(d.Ref); d.Ref != "" && len(o.Followed) > 0 && !slices.Contains(o.Followed, pushed) {
+	if pushed, nobodys := unfollowedRef(d, *o); nobodys {
 		// No stack follows such a branch. A tag may be a lower one of a hidden stack's pattern.
 		return pushed.Branch != "", nil
 	}
-	reading := store.Reading{Verdicts: o.Verdicts}
-	if o.Reading != "" {
-		if reading, err = sv.store.Reading(ctx, d.Repository, o.Reading); err != nil && !errors.Is(err, store.ErrNotFound) {
-			return false, err
-		}
+	reading, err := readingOf(ctx, sv.store, d.Repository, *o)
+	if err != nil {
+		return false, err
 	}
 	above := false
 	for _, v := range reading.Verdicts {

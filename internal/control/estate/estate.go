@@ -1,8 +1,8 @@
 // Package estate answers questions about resources across stacks and runs: where one is, and what has
 // changed it. It reads the inventories and diffs that runs have stored, and never a state.
 //
-// It keeps no index and writes nothing, so an answer is never behind the records. It knows
-// nothing of rights: a caller names the stacks that it may look at.
+// It keeps no index and writes nothing, so an answer is never behind the records. It decides
+// no rights: a caller says which stacks it may look at.
 package estate
 
 import (
@@ -99,8 +99,6 @@ func (r Reader) Details(ctx context.Context, stack lifecycle.Stack) (inventory.D
 		return details, err
 	}
 	deployed, err := read(ctx, r, objects.DetailsKey, taken.Config, inventory.DecodeDetails)
-	if details.Config = deployed.Config; errors.Is(err, ErrNone) {
-		err = nil
-	}
-	return details, err
+	details.Config = deployed.Config
+	return details, unlessNone(err)
 }
